@@ -1,0 +1,27 @@
+/* Every bound on what a dump or a user can make us do. Each lies well above real use, and is
+ * there so that damaged input ends in an error instead of a hang or a huge allocation. */
+#ifndef CORE_BASE_LIMITS_H
+#define CORE_BASE_LIMITS_H
+
+#include <stdint.h>
+
+/* The dead process. */
+#define LIMIT_SEGMENTS (UINT32_C(1) << 24)
+#define LIMIT_THREADS (UINT32_C(1) << 20)
+#define LIMIT_MODULES (UINT32_C(1) << 16)
+#define LIMIT_C_STRING_BYTES (UINT32_C(1) << 16)
+
+/* The VM. */
+#define LIMIT_LAYOUT_ENTRIES (UINT32_C(1) << 16)
+#define LIMIT_CLASSES (UINT32_C(1) << 24)
+#define LIMIT_CLASS_DEPTH 1024
+#define LIMIT_FRAMES (UINT32_C(1) << 22)       /* in one stack */
+#define LIMIT_LIST_LINKS (UINT32_C(1) << 26)   /* steps along one of the VM's own linked lists */
+#define LIMIT_OBJECTS (UINT64_C(0xfffffff0))   /* node ids are 32 bits wide */
+#define LIMIT_STRING_UNITS (UINT32_C(1) << 24) /* characters of one Java string that are shown */
+
+/* Ourselves. */
+#define LIMIT_WORKERS 1024
+#define LIMIT_NOTES 40 /* warnings on one answer */
+
+#endif
