@@ -1,0 +1,48 @@
+/* What differs between processors, one table for each. */
+#ifndef CORE_ARCH_PROCESSOR_H
+#define CORE_ARCH_PROCESSOR_H
+
+#include "core/base/common.h"
+
+enum architecture {
+    ARCHITECTURE_X86_64,
+    ARCHITECTURE_AARCH64,
+    ARCHITECTURE_ARM,
+};
+
+#define REGISTERS_MOST 36
+
+/* General registers by their DWARF numbers, followed by the processor's other ones. */
+struct registers {
+    uint64_t values[REGISTERS_MOST];
+    uint64_t known; /* bit n is set if values[n] is known */
+    /* The register map: where in memory each value was found, or 0 if it was in no memory. */
+    uint64_t saved_at[REGISTERS_MOST];
+};
+
+struct processor {
+    enum architecture architecture;
+    const char *name; /* "x86-64" */
+    const char *const *register_names;
+    uint32_t register_count;
+    uint32_t pc;
+    uint32_t sp;
+    uint32_t fp;
+    uint32_t flags;
+    uint32_t latch; /* the register that points at the thread in Java code */
+};
+
+const struct processor *processor_for(enum architecture architecture);
+
+static inline bool registers_know(const struct registers *registers, uint32_t number) {
+    return (registers->known >> number) & 1;
+}
+
+static inline void registers_set(struct registers *registers, uint32_t number, uint64_t value,
+                                 uint64_t saved_at) {
+    registers->values[number] = value;
+    registers->saved_at[number] = saved_at;
+    registers->known |= UINT64_C(1) << number;
+}
+
+#endif

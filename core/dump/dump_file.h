@@ -1,0 +1,24 @@
+/* A dump's bytes, mapped read-only. A compressed file or a pipe is first unpacked into a sparse
+ * private file, so that every reader sees plain bytes. */
+#ifndef CORE_DUMP_DUMP_FILE_H
+#define CORE_DUMP_DUMP_FILE_H
+
+#include "core/base/notes.h"
+
+struct dump_file {
+    char *path; /* as the user gave it */
+    const uint8_t *bytes;
+    uint64_t size;
+    uint64_t identity; /* changes when the file does: for caches. 0 for a pipe */
+};
+
+/* `path` "-" is standard input. A missing, empty or unreadable file is an error that says so. */
+MUST_USE struct error *dump_file_open(const char *path, struct notes *notes,
+                                      struct dump_file **file);
+void dump_file_close(struct dump_file *file);
+
+/* An error if the file has shrunk since it was opened, in which case whatever was read from it
+ * since the last call is not to be believed. */
+MUST_USE struct error *dump_file_check(const struct dump_file *file);
+
+#endif

@@ -1,0 +1,62 @@
+/* A dead process, as an ELF core describes it. Knows no Java. */
+#ifndef CORE_DUMP_PROCESS_H
+#define CORE_DUMP_PROCESS_H
+
+#include "core/arch/processor.h"
+#include "core/base/lazy.h"
+#include "core/dump/dump_file.h"
+#include "core/dump/memory.h"
+
+struct signal_info {
+    int32_t number; /* 0: none */
+    int32_t code;
+    bool has_address; /* only a fault has one */
+    uint64_t address;
+    uint32_t sender; /* process id, if it was sent */
+};
+
+struct native_thread {
+    uint32_t tid;
+    struct registers registers;
+    struct signal_info signal;
+};
+
+struct file_mapping {
+    uint64_t start;
+    uint64_t end;
+    uint64_t file_offset;
+    const char *path;
+};
+
+/* Where to look for the files of the machine that crashed. Each may be null. */
+struct file_search {
+    const char *sysroot;
+    const char *jdk;
+    bool debuginfod;
+};
+
+struct process {
+    const struct dump_file *file;
+    const struct processor *processor;
+    struct file_search search;
+    struct memory memory;
+    VECTOR(struct native_thread) threads; /* the one that caused the dump is first */
+    VECTOR(struct file_mapping) mappings; /* ascending */
+    uint32_t pid;
+    const char *command_line; /* the kernel keeps only its start */
+    uint64_t cut_off_bytes;   /* how much shorter the file is than its headers say */
+    struct arena arena;
+    struct lazy_set lazies;
+};
+
+bool is_elf_file(const struct dump_file *file);
+
+/* Reads headers only. A cut-off core opens, with a warning; reads of what is gone then fail. */
+MUST_USE struct error *process_open(const struct dump_file *file, const struct file_search *search,
+                                    struct notes *notes, struct process **process);
+void process_close(struct process *process);
+
+/* Null if the core has no such thread. */
+const struct native_thread *process_thread(const struct process *process, uint32_t tid);
+
+#endif

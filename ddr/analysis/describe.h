@@ -1,0 +1,12 @@
+/* Saying what a word is. One ordered list of describers serves registers, stack slots,
+ * disassembly and `!whatis`. */
+#ifndef DDR_ANALYSIS_DESCRIBE_H
+#define DDR_ANALYSIS_DESCRIBE_H
+
+#include "ddr/target.h"
+
+/* Appends what `word` points at, with the command that opens it where there is one. False, with
+ * nothing appended, if it points at nothing that we know. It never walks the whole heap. */
+bool describe_word(struct target *target, uint64_t word, struct text *description);
+
+#endif

@@ -1,0 +1,25 @@
+/* What happened: the kind of death, in which thread, and where. It never waits for the heap. */
+#ifndef DDR_ANALYSIS_VERDICT_H
+#define DDR_ANALYSIS_VERDICT_H
+
+#include "ddr/target.h"
+#include "ddr/threads.h"
+
+struct verdict {
+    const char *kind;   /* "memory_fault" and so on; "none" for a live snapshot */
+    const char *signal; /* "SIGSEGV", or null */
+    bool has_fault_address;
+    uint64_t fault_address;
+    bool has_pc;
+    uint64_t pc;
+    const struct java_thread *thread; /* or null */
+    const char *message;              /* one plain sentence */
+    /* The same for the same bug, across addresses, runs and JDK versions. */
+    const char *signature;
+};
+
+/* Fills the zeroed `verdict`, with its strings in `arena`. */
+MUST_USE struct error *target_verdict(struct target *target, struct arena *arena,
+                                      struct notes *notes, struct verdict *verdict);
+
+#endif

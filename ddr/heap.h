@@ -1,0 +1,46 @@
+/* Walking every object of the heap, a span at a time, so that spans can be walked side by side. */
+#ifndef DDR_HEAP_H
+#define DDR_HEAP_H
+
+#include "ddr/vm.h"
+
+/* Objects start in [start, end), though the last may end beyond it. Spans ascend and are disjoint;
+ * a source cuts them small enough to share among many workers. */
+struct heap_span {
+    uint64_t start;
+    uint64_t end;
+};
+
+struct span_list VECTOR_OF(struct heap_span);
+
+struct heap_entry {
+    uint64_t address; /* a multiple of 4 */
+    uint64_t bytes;
+    uint32_t class_index;
+    /* In a scan, how many of the batch's targets are this object's. */
+    uint32_t target_count;
+};
+
+/* Objects in ascending order. In a scan, `targets` holds, object after object, those references of
+ * vm_each_reference that keep their targets alive: all but the weak and the phantom ones. An
+ * object whose targets do not fit one batch is the last of one and again the first of the next. */
+struct heap_batch {
+    const struct heap_entry *entries;
+    size_t entry_count;
+    const uint64_t *targets;
+    size_t target_count;
+};
+
+typedef struct error *batch_visitor(void *context, const struct heap_batch *batch);
+
+struct heap_operations {
+    /* On the main thread, before any walk. The list belongs to the vm. */
+    struct error *(*spans)(struct vm *vm, struct notes *notes, const struct span_list **spans);
+    /* From any thread. Damage is skipped, and is a gap in `notes`. Both give the same objects. */
+    struct error *(*walk)(struct vm *vm, size_t span, batch_visitor *visit, void *context,
+                          struct notes *notes);
+    struct error *(*scan)(struct vm *vm, size_t span, batch_visitor *visit, void *context,
+                          struct notes *notes);
+};
+
+#endif

@@ -1,0 +1,18 @@
+/* The VM's -XX flags. */
+#ifndef DDR_HOTSPOT_FLAGS_H
+#define DDR_HOTSPOT_FLAGS_H
+
+#include "ddr/hotspot/hotspot.h"
+
+/* A boolean or integer flag's value, or `otherwise` if this VM has no such flag. */
+int64_t hotspot_flag(struct hotspot *hotspot, const char *name, int64_t otherwise);
+
+/* `origin` is "default", "command line", "ergonomic" and so on. */
+typedef struct error *flag_visitor(void *context, const char *name, const char *value,
+                                   const char *origin);
+
+/* In the order of their names. */
+MUST_USE struct error *hotspot_each_flag(struct hotspot *hotspot, flag_visitor *visit,
+                                         void *context);
+
+#endif

@@ -1,0 +1,40 @@
+/* One opened dump, of whatever kind, and all that has been worked out from it. */
+#ifndef DDR_TARGET_H
+#define DDR_TARGET_H
+
+#include "core/dump/process.h"
+#include "ddr/vm.h"
+#include "gpu/engine.h"
+
+struct target_options {
+    struct file_search search;
+    enum engine_choice engine;
+    const char *layout_path;  /* --layout, or null */
+    const char *cache_folder; /* null: no saved index */
+    const char *object_model; /* --object-model, for sources that record no sizes; or null */
+    const char *companion;    /* --with: another dump of the same process; or null */
+};
+
+struct target {
+    const char *path;
+    struct target_options options;
+    struct dump_file *file;    /* null for a folder */
+    struct process *process;   /* null unless it is a core */
+    struct snapshot *snapshot; /* null unless it is an Arm trace snapshot */
+    struct vm *vm;             /* null if it holds no Java state that we can read, */
+    struct error *vm_absence;  /* and then this says why */
+    struct notes opening_notes;
+    struct lazy_set lazies; /* whose owner is the target */
+};
+
+/* Tells the dump's kind from its content, and reads headers only. */
+MUST_USE struct error *target_open(const char *path, const struct target_options *options,
+                                   struct target **target);
+void target_close(struct target *target);
+
+/* Each gives that part of the target, or an error that says what this kind of dump lacks. */
+MUST_USE struct error *target_vm(struct target *target, struct vm **vm);
+MUST_USE struct error *target_process(struct target *target, struct process **process);
+MUST_USE struct error *target_memory(struct target *target, const struct memory **memory);
+
+#endif
