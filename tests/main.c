@@ -1,0 +1,105 @@
+/* Runs the suites that the arguments name, by name or by folder ("tests/gpu"), or all of them. */
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "core/base/progress.h"
+#include "core/base/workers.h"
+#include "tests/support/suite.h"
+
+/* Only to end a hang: no test measures time. */
+enum {
+    TIMEOUT_SECONDS = 600
+};
+
+extern const struct suite_entry *const __start_inquest_suites[];
+extern const struct suite_entry *const __stop_inquest_suites[];
+
+/* Shared by the processes that run suites side by side. */
+struct tally {
+    atomic_int next_suite;
+    atomic_int passed;
+    atomic_int failed;
+    atomic_int skipped;
+};
+
+static bool is_chosen(const struct suite_entry *entry, char **words) {
+    for (char **word = words; *word != NULL; word++) {
+        if (strcmp(*word, entry->name) == 0 || strncmp(*word, entry->file, strlen(*word)) == 0) {
+            return true;
+        }
+    }
+    return words[0] == NULL;
+}
+
+static void report(TestResult *result, struct tally *tally) {
+    if (tr_rtype(result) == CK_PASS) {
+        tally->passed++;
+        return;
+    }
+    const bool skipped = strncmp(tr_msg(result), "skipped: ", strlen("skipped: ")) == 0;
+    atomic_fetch_add(skipped ? &tally->skipped : &tally->failed, 1);
+    if (skipped) {
+        printf("%s: %s\n", tr_tcname(result), tr_msg(result));
+    }
+}
+
+static void run_suite(const struct suite_entry *entry, struct tally *tally) {
+    const double started = monotonic_seconds();
+    Suite *suite = suite_create(entry->name);
+    TCase *tests = tcase_create(entry->name);
+    tcase_set_timeout(tests, TIMEOUT_SECONDS);
+    entry->add_tests(tests);
+    suite_add_tcase(suite, tests);
+    SRunner *runner = srunner_create(suite);
+    srunner_run_all(runner, CK_SILENT);
+    TestResult **results = srunner_results(runner);
+    const int count = srunner_ntests_run(runner);
+    for (int index = 0; index < count; index++) {
+        report(results[index], tally);
+    }
+    /* Only Check's own report names the test and its index. */
+    if (srunner_ntests_failed(runner) > 0) {
+        srunner_print(runner, CK_NORMAL);
+    }
+    printf("%-28s %4d tests %6.1f s\n", entry->name, count, monotonic_seconds() - started);
+    fflush(stdout);
+    free(results);
+    srunner_free(runner);
+}
+
+static void take_suites(char **words, struct tally *tally) {
+    const int count = (int)(__stop_inquest_suites - __start_inquest_suites);
+    for (int index; (index = atomic_fetch_add(&tally->next_suite, 1)) < count;) {
+        if (is_chosen(__start_inquest_suites[index], words)) {
+            run_suite(__start_inquest_suites[index], tally);
+        }
+    }
+}
+
+int main(int argument_count, char **arguments) {
+    (void)argument_count;
+    struct tally *tally =
+        mmap(NULL, sizeof(*tally), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (tally == MAP_FAILED || getenv("INQUEST_SCRATCH") == NULL) {
+        fputs("run the tests with `make test` or tests/run.sh\n", stderr);
+        return 2;
+    }
+    check_set_max_msg_size(1 << 20);
+    /* Each runner may start a JVM, so many processors do not mean as many runners. */
+    for (uint64_t runner = 0; runner < smaller(workers_count(), 4); runner++) {
+        if (fork() == 0) {
+            take_suites(arguments + 1, tally);
+            return 0;
+        }
+    }
+    for (int status = 0; wait(&status) > 0;) {
+        tally->failed += status != 0;
+    }
+    printf("%d passed, %d failed, %d skipped\n", tally->passed, tally->failed, tally->skipped);
+    return tally->failed > 0 || tally->passed == 0;
+}

@@ -1,0 +1,18 @@
+# Benchmarks and fuzzers are programs of their own, with their own makefiles.
+TEST_SOURCES := $(filter-out tests/bench/% tests/fuzz/%,$(call sources_in,tests))
+TEST_OBJECTS := $(call objects_of,$(TEST_SOURCES))
+TEST_LIBRARIES = $(shell pkg-config --libs check) -lutil
+
+$(TEST_OBJECTS): WARNINGS := -Wall -Wextra
+
+$(BUILD)/run-tests: $(TEST_OBJECTS) $(MODEL_OBJECTS)
+	$(LINK) -o $@ $^ $(LIBRARIES) $(ENGINE_LIBRARIES) $(TEST_LIBRARIES)
+
+.PHONY: test test-programs
+test-programs: $(BUILD)/inquest $(BUILD)/run-tests
+
+test:
+	@.ci/packages install build demo test
+	@fixtures/jdk.sh --install
+	@$(MAKE) --no-print-directory -s -j$$(nproc) test-programs
+	@tests/run.sh $(BUILD) $(SUITES)
