@@ -1,0 +1,75 @@
+/* The code cache: what lies at a code address. Everything returned belongs to the vm.
+ * Main thread only. */
+#ifndef DDR_HOTSPOT_FRAMES_CODE_H
+#define DDR_HOTSPOT_FRAMES_CODE_H
+
+#include "ddr/hotspot/methods.h"
+
+enum blob_kind {
+    BLOB_STUB, /* anything generated that is none of the others */
+    BLOB_INTERPRETER,
+    BLOB_COMPILED,       /* an nmethod */
+    BLOB_NATIVE_WRAPPER, /* an nmethod that calls a native method */
+};
+
+struct address_range {
+    uint64_t start;
+    uint64_t end;
+};
+
+struct code_blob {
+    uint64_t address;
+    enum blob_kind kind;
+    const char *name; /* the VM's: "StubRoutines (2)", "SafepointBlob", "nmethod" */
+    struct address_range code;
+    uint64_t frame_bytes;    /* return address included; 0 if its frames have no fixed size */
+    uint64_t frame_complete; /* the pc from which its frame is built; 0 if it has no such place */
+    uint64_t oop_maps;
+    bool caller_passes_arguments; /* a stub that stands in for a callee that is not yet known */
+
+    /* The rest is for nmethods. */
+    const struct hotspot_method *method; /* null if it has been unloaded */
+    uint32_t compile_id;
+    uint32_t tier; /* 1 to 3: C1; 4: C2 */
+    bool is_osr;
+    bool in_use; /* new calls may enter it */
+    uint64_t verified_entry;
+    uint64_t stubs; /* where the body ends, and its stubs and handlers begin */
+    uint64_t deopt_handlers[2];
+    uint32_t original_pc_offset; /* from sp, in a deoptimised frame */
+    struct address_range oops;
+    struct address_range metadata;
+    struct address_range scopes;
+    struct address_range pc_records;
+};
+
+/* The blob that holds `address`, in its header, code or data. Null if there is none, or if the code
+ * cache cannot be read. Safe on any word. */
+const struct code_blob *hotspot_blob_at(struct hotspot *hotspot, uint64_t address);
+
+typedef struct error *blob_visitor(void *context, const struct code_blob *blob);
+MUST_USE struct error *hotspot_each_blob(struct hotspot *hotspot, blob_visitor *visit,
+                                         void *context, struct notes *notes);
+
+/* The reserved address ranges of the code cache, one for each code heap. */
+MUST_USE struct error *hotspot_code_heaps(struct hotspot *hotspot,
+                                          const struct address_range **heaps, size_t *count);
+
+struct code_location {
+    const struct code_blob *blob;
+    /* A stub ("jbyte_disjoint_arraycopy"), an interpreter codelet ("invokevirtual"), a compiled
+     * method ("pkg.Class.name"), or failing those the blob's name. */
+    const char *name;
+    uint64_t start; /* of what is named */
+    /* In compiled code: the innermost method there, which may be an inlined one, and its line or
+     * -1. Unless `exact`, they are those of the nearest debug record. Otherwise null. */
+    const struct hotspot_method *method;
+    int32_t bytecode_index;
+    int32_t line;
+    bool exact;
+};
+
+/* False outside the code cache's blobs. Safe on any word. */
+bool hotspot_locate_code(struct hotspot *hotspot, uint64_t address, struct code_location *location);
+
+#endif
