@@ -8,6 +8,13 @@
 
 #include "core/base/common.h"
 
+/* For what kernels call too. */
+#ifdef __CUDACC__
+#define GRAPH_FUNCTION static inline __host__ __device__
+#else
+#define GRAPH_FUNCTION static inline
+#endif
+
 #define GRAPH_ROOT UINT32_C(0)
 #define GRAPH_NO_NODE UINT32_MAX
 
@@ -34,24 +41,24 @@ struct graph {
 };
 
 /* The number of `node`'s first edge. For `node_count` it is `edge_count`. */
-static inline uint64_t graph_row_start(const struct graph *graph, uint32_t node) {
+GRAPH_FUNCTION uint64_t graph_row_start(const struct graph *graph, uint32_t node) {
     const uint64_t block_start = graph->block_starts[node >> GRAPH_BLOCK_SHIFT];
     return block_start + (uint32_t)(graph->row_starts[node] - (uint32_t)block_start);
 }
 
-static inline uint32_t graph_degree(const struct graph *graph, uint32_t node) {
+GRAPH_FUNCTION uint32_t graph_degree(const struct graph *graph, uint32_t node) {
     return graph->row_starts[node + 1] - graph->row_starts[node];
 }
 
 /* For builders: to be called for every node, and for `node_count`. */
-static inline void graph_set_row_start(struct graph *graph, uint32_t node, uint64_t edge) {
+GRAPH_FUNCTION void graph_set_row_start(struct graph *graph, uint32_t node, uint64_t edge) {
     graph->row_starts[node] = (uint32_t)edge;
     if (node % (UINT32_C(1) << GRAPH_BLOCK_SHIFT) == 0) {
         graph->block_starts[node >> GRAPH_BLOCK_SHIFT] = edge;
     }
 }
 
-static inline const struct shape *graph_shape(const struct graph *graph, uint32_t node) {
+GRAPH_FUNCTION const struct shape *graph_shape(const struct graph *graph, uint32_t node) {
     return &graph->shapes[graph->node_shapes[node]];
 }
 

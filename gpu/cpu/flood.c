@@ -1,0 +1,193 @@
+#include "gpu/cpu/flood.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "core/base/large.h"
+#include "core/base/progress.h"
+#include "core/base/vector.h"
+#include "core/base/workers.h"
+
+enum {
+    BATCH_NODES = 64,
+    LONG_ROW = FLOOD_BATCH_EDGES / 2,
+    STACK_NODES = 4 * FLOOD_BATCH_EDGES,
+    WORTH_SHARING = 2 * BATCH_NODES,
+    REPORT_EDGES = 1 << 18,
+};
+
+/* Work that belongs to no worker yet. */
+struct pool {
+    const struct flood *flood;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    uint32_t *nodes;
+    size_t node_count;
+    VECTOR(struct span) long_rows;
+    uint32_t busy_workers;
+    atomic_bool hungry;
+    bool cancelled;
+};
+
+struct worker {
+    struct pool *pool;
+    size_t depth;
+    uint64_t unreported_edges;
+    uint32_t stack[STACK_NODES];
+};
+
+/* Called with the lock held, after adding to the pool. */
+static void announce_and_unlock(struct pool *pool) {
+    atomic_store_explicit(&pool->hungry, false, memory_order_relaxed);
+    pthread_cond_broadcast(&pool->changed);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+/* The older half goes: it lies nearer the roots, so more hangs from it. */
+static void share_half(struct worker *worker) {
+    struct pool *pool = worker->pool;
+    const size_t given = worker->depth / 2;
+    pthread_mutex_lock(&pool->lock);
+    memcpy(pool->nodes + pool->node_count, worker->stack, given * sizeof(uint32_t));
+    pool->node_count += given;
+    announce_and_unlock(pool);
+    worker->depth -= given;
+    memmove(worker->stack, worker->stack + given, worker->depth * sizeof(uint32_t));
+}
+
+static void share_row(struct pool *pool, struct span row) {
+    pthread_mutex_lock(&pool->lock);
+    VECTOR_PUSH(&pool->long_rows, row);
+    announce_and_unlock(pool);
+}
+
+static void follow(struct worker *worker, const struct span *spans, size_t count) {
+    const struct flood *flood = worker->pool->flood;
+    uint32_t *found = worker->stack + worker->depth;
+    worker->depth += flood->follow(flood->context, spans, count, found);
+}
+
+static void follow_batch(struct worker *worker) {
+    const struct flood *flood = worker->pool->flood;
+    const struct graph *graph = flood->graph;
+    struct span spans[BATCH_NODES];
+    size_t count = 0;
+    size_t depth = worker->depth;
+    uint32_t edges = 0;
+    while (depth > 0 && count < BATCH_NODES && edges < LONG_ROW) {
+        const uint32_t node = worker->stack[--depth];
+        if (flood->waiting != NULL) {
+            __atomic_fetch_and(&flood->waiting[node / 64], ~(UINT64_C(1) << (node % 64)),
+                               __ATOMIC_SEQ_CST);
+        }
+        const struct span row = {graph_row_start(graph, node), graph_degree(graph, node), node};
+        if (row.count > LONG_ROW) {
+            share_row(worker->pool, row);
+            continue;
+        }
+        __builtin_prefetch(graph->edges + row.first_edge);
+        spans[count] = row;
+        count += row.count > 0;
+        edges += row.count;
+    }
+    worker->depth = depth;
+    worker->unreported_edges += edges;
+    follow(worker, spans, count);
+}
+
+/* Returns false if the user has asked to stop. */
+static bool report(struct worker *worker) {
+    if (worker->unreported_edges < REPORT_EDGES) {
+        return true;
+    }
+    progress_advance(worker->unreported_edges);
+    worker->unreported_edges = 0;
+    return !progress_cancelled();
+}
+
+static bool drain_stack(struct worker *worker) {
+    while (report(worker)) {
+        if (worker->depth == 0) {
+            return true;
+        }
+        if (worker->depth > STACK_NODES - FLOOD_BATCH_EDGES ||
+            (worker->depth >= WORTH_SHARING &&
+             atomic_load_explicit(&worker->pool->hungry, memory_order_relaxed))) {
+            share_half(worker);
+        }
+        follow_batch(worker);
+    }
+    return false;
+}
+
+/* Waits, with the lock held, until the pool has work (true) or the flood is over (false). */
+static bool await_work(struct pool *pool) {
+    while (!pool->cancelled) {
+        if (pool->node_count > 0 || pool->long_rows.count > 0) {
+            return true;
+        }
+        if (pool->busy_workers == 0) {
+            break;
+        }
+        atomic_store_explicit(&pool->hungry, true, memory_order_relaxed);
+        pthread_cond_wait(&pool->changed, &pool->lock);
+    }
+    return false;
+}
+
+/* Moves nodes to the worker's empty stack, or else returns a piece of a long row. */
+static struct span take_work(struct worker *worker) {
+    struct pool *pool = worker->pool;
+    if (pool->node_count > 0) {
+        worker->depth = smaller(pool->node_count, FLOOD_BATCH_EDGES);
+        pool->node_count -= worker->depth;
+        memcpy(worker->stack, pool->nodes + pool->node_count, worker->depth * sizeof(uint32_t));
+        return (struct span){0};
+    }
+    struct span *row = &pool->long_rows.items[pool->long_rows.count - 1];
+    const struct span piece = {row->first_edge, (uint32_t)smaller(row->count, FLOOD_BATCH_EDGES),
+                               row->node};
+    row->first_edge += piece.count;
+    row->count -= piece.count;
+    pool->long_rows.count -= row->count == 0;
+    return piece;
+}
+
+static void work(void *context, uint32_t number) {
+    (void)number;
+    struct pool *pool = context;
+    struct worker *worker = allocate(1, sizeof(*worker));
+    worker->pool = pool;
+    pthread_mutex_lock(&pool->lock);
+    while (await_work(pool)) {
+        const struct span piece = take_work(worker);
+        pool->busy_workers++;
+        pthread_mutex_unlock(&pool->lock);
+        follow(worker, &piece, piece.count > 0);
+        worker->unreported_edges += piece.count;
+        const bool drained = drain_stack(worker);
+        pthread_mutex_lock(&pool->lock);
+        pool->busy_workers--;
+        pool->cancelled |= !drained;
+    }
+    announce_and_unlock(pool);
+    free(worker);
+}
+
+struct error *flood_run(const struct flood *flood, const uint32_t *seeds, size_t seed_count) {
+    struct pool pool = {
+        .flood = flood,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .changed = PTHREAD_COND_INITIALIZER,
+        .node_count = seed_count,
+    };
+    TRY(LARGE_ALLOCATE(pool.nodes, flood->graph->node_count, "the objects waiting to be traced"));
+    if (seed_count > 0) {
+        memcpy(pool.nodes, seeds, seed_count * sizeof(*seeds));
+    }
+    workers_run(work, &pool);
+    large_free(pool.nodes);
+    VECTOR_FREE(&pool.long_rows);
+    return pool.cancelled ? error_create(ERROR_CANCELLED, "interrupted") : NULL;
+}

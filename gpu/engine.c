@@ -1,0 +1,54 @@
+#include "gpu/engine.h"
+
+#include "core/base/progress.h"
+#include "gpu/cpu/cpu.h"
+
+struct engine {
+    const struct graph *graph;
+};
+
+struct error *engine_open(const struct graph *graph, enum engine_choice choice, struct notes *notes,
+                          struct engine **engine) {
+    (void)notes;
+    *engine = NULL;
+    if (choice == ENGINE_GPU || choice == ENGINE_TWIN) {
+        return error_create(ERROR_DEVICE, "this build has the CPU engine alone");
+    }
+    *engine = allocate(1, sizeof(**engine));
+    (*engine)->graph = graph;
+    return NULL;
+}
+
+void engine_close(struct engine *engine) {
+    free(engine);
+}
+
+const char *engine_name(const struct engine *engine) {
+    (void)engine;
+    return "cpu";
+}
+
+struct error *engine_trace(struct engine *engine, const struct trace_request *request,
+                           uint64_t *marks, struct notes *notes) {
+    (void)notes;
+    static const uint32_t root = GRAPH_ROOT;
+    struct trace_request explicit = *request;
+    if (request->starts == NULL) {
+        explicit.starts = &root;
+        explicit.start_count = 1;
+    }
+    progress_begin("tracing", engine->graph->edge_count);
+    struct error *error = cpu_trace(engine->graph, &explicit, marks);
+    progress_end();
+    return error;
+}
+
+struct error *engine_class_totals(struct engine *engine, const uint64_t *included,
+                                  const uint64_t *excluded, struct total *totals,
+                                  struct notes *notes) {
+    (void)notes;
+    progress_begin("totalling classes", 0);
+    struct error *error = cpu_class_totals(engine->graph, included, excluded, totals);
+    progress_end();
+    return error;
+}
