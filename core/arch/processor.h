@@ -29,7 +29,11 @@ struct processor {
     uint32_t sp;
     uint32_t fp;
     uint32_t flags;
-    uint32_t latch; /* the register that points at the thread in Java code */
+    uint32_t latch;        /* the register that points at the thread in Java code */
+    uint64_t callee_saved; /* a bit for each register that a C function must preserve */
+    /* Where each register lies, in words: in a core's NT_PRSTATUS, and in a signal's context. */
+    const uint8_t *core_slots;
+    const uint8_t *signal_slots;
 };
 
 const struct processor *processor_for(enum architecture architecture);

@@ -9,6 +9,9 @@
 #define LIMIT_SEGMENTS (UINT32_C(1) << 24)
 #define LIMIT_THREADS (UINT32_C(1) << 20)
 #define LIMIT_MODULES (UINT32_C(1) << 16)
+#define LIMIT_MODULE_SEGMENTS 256
+#define LIMIT_DYNAMIC_ENTRIES 4096
+#define LIMIT_SYMBOLS (UINT32_C(1) << 24) /* in one module */
 #define LIMIT_C_STRING_BYTES (UINT32_C(1) << 16)
 
 /* The VM. */

@@ -6,19 +6,14 @@
 #include "core/base/lazy.h"
 #include "core/dump/dump_file.h"
 #include "core/dump/memory.h"
-
-struct signal_info {
-    int32_t number; /* 0: none */
-    int32_t code;
-    bool has_address; /* only a fault has one */
-    uint64_t address;
-    uint32_t sender; /* process id, if it was sent */
-};
+#include "core/dump/signals.h"
 
 struct native_thread {
     uint32_t tid;
     struct registers registers;
     struct signal_info signal;
+    const uint8_t *vector_state; /* its NT_FPREGSET, or null */
+    size_t vector_state_size;
 };
 
 struct file_mapping {
@@ -42,6 +37,9 @@ struct process {
     struct memory memory;
     VECTOR(struct native_thread) threads; /* the one that caused the dump is first */
     VECTOR(struct file_mapping) mappings; /* ascending */
+    struct image_set *images;             /* see core/native/modules.h */
+    uint64_t loader_base;                 /* where the dynamic loader lay, or 0 */
+    uint64_t program_name;                /* the address of the executable's path, or 0 */
     uint32_t pid;
     const char *command_line; /* the kernel keeps only its start */
     uint64_t cut_off_bytes;   /* how much shorter the file is than its headers say */

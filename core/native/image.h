@@ -1,0 +1,49 @@
+/* A module with all that the files of this folder know about it. Others use modules.h. */
+#ifndef CORE_NATIVE_IMAGE_H
+#define CORE_NATIVE_IMAGE_H
+
+#include "core/dump/elf_bytes.h"
+#include "core/native/modules.h"
+
+struct program_headers VECTOR_OF(Elf64_Phdr);
+
+struct image {
+    struct module module; /* first, so that a module leads to its image */
+    struct process *process;
+    uint64_t bias;                  /* an address in the process less the same in the file */
+    uint64_t dynamic;               /* the address of its dynamic section, or 0 */
+    struct program_headers headers; /* none if neither the dump nor a file has them */
+    struct lazy_set lazies;         /* whose owner is the image */
+};
+
+struct image_set VECTOR_OF(struct image); /* ascending */
+
+/* Finds the modules, and completes the process's memory from their files. */
+void images_open(struct process *process, struct notes *notes);
+void images_close(struct image_set *images);
+
+static inline struct image *image_of(const struct module *module) {
+    return (struct image *)module;
+}
+
+/* Reads the program headers of the ELF file that begins at the cursor. False if it is none. */
+bool read_program_headers(struct cursor file, struct program_headers *headers);
+
+/* The first of that type, or null. */
+const Elf64_Phdr *find_program_header(const struct program_headers *headers, uint32_t type);
+
+/* The dynamic symbol table, as it lay in memory. */
+struct dynamic_symbols {
+    struct cursor symbols;
+    const char *names;
+    uint64_t names_size;
+    const char *soname; /* or null */
+};
+
+MUST_USE struct error *image_dynamic_symbols(const struct image *image,
+                                             struct dynamic_symbols *table);
+
+/* Null if the offset is outside the table. */
+const char *dynamic_symbol_name(const struct dynamic_symbols *table, uint64_t offset);
+
+#endif
