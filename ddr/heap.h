@@ -5,7 +5,8 @@
 #include "ddr/vm.h"
 
 /* Objects start in [start, end), though the last may end beyond it. Spans ascend and are disjoint;
- * a source cuts them small enough to share among many workers. */
+ * a source cuts them small enough to share among many workers. The object graph spends a byte on
+ * every 32 that spans cover, so they leave out wide stretches in which no object starts. */
 struct heap_span {
     uint64_t start;
     uint64_t end;
@@ -33,6 +34,28 @@ struct heap_batch {
 
 typedef struct error *batch_visitor(void *context, const struct heap_batch *batch);
 
+/* An object that cannot be read, or that can but is not as the VM would have left it. */
+struct heap_damage {
+    uint64_t address;
+    uint64_t skipped_bytes; /* from there to the next object that could be read; may be 0 */
+    uint64_t previous;      /* the sound object before it, or 0 */
+    const char *problem;    /* lasts for the visit */
+};
+
+typedef struct error *damage_visitor(void *context, const struct heap_damage *damage);
+
+/* The regions of one kind, such as "eden", taken together. */
+struct heap_space {
+    const char *name;
+    uint64_t start;
+    uint64_t end;
+    uint64_t regions;
+    uint64_t used_bytes;
+    uint64_t capacity_bytes;
+};
+
+typedef struct error *space_visitor(void *context, const struct heap_space *space);
+
 struct heap_operations {
     /* On the main thread, before any walk. The list belongs to the vm. */
     struct error *(*spans)(struct vm *vm, struct notes *notes, const struct span_list **spans);
@@ -41,6 +64,12 @@ struct heap_operations {
                           struct notes *notes);
     struct error *(*scan)(struct vm *vm, size_t span, batch_visitor *visit, void *context,
                           struct notes *notes);
+    /* Like a walk, but slower and more suspicious, and it visits the damage. May be null. */
+    struct error *(*check)(struct vm *vm, size_t span, damage_visitor *visit, void *context,
+                           struct notes *notes);
+    /* May be null. */
+    struct error *(*each_space)(struct vm *vm, space_visitor *visit, void *context,
+                                struct notes *notes);
 };
 
 #endif

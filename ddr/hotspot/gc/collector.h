@@ -1,0 +1,86 @@
+/* HotSpot's heap: what the rest of the source may ask of it, and what a collector's file provides.
+ *
+ * A collector only says where its objects lie. Walking, open allocation buffers, damage and
+ * forwarding through the mark word are the same for all of them, and are dealt with elsewhere in
+ * this folder. */
+#ifndef DDR_HOTSPOT_GC_COLLECTOR_H
+#define DDR_HOTSPOT_GC_COLLECTOR_H
+
+#include "ddr/heap.h"
+#include "ddr/hotspot/hotspot.h"
+
+extern const struct heap_operations hotspot_heap_operations;
+
+/* Sets hotspot->heal where forwarding must be followed. To be called once, before any reference is
+ * read. It needs no classes. */
+MUST_USE struct error *hotspot_prepare_references(struct hotspot *hotspot, struct notes *notes);
+
+/* The object that `address` lies in, or ERROR_NOT_FOUND. It walks only the neighbourhood.
+ * For the main thread. */
+MUST_USE struct error *hotspot_object_containing(struct hotspot *hotspot, uint64_t address,
+                                                 struct java_object *object);
+
+/* In the order in which a young collection empties them. */
+enum area_kind {
+    AREA_EDEN,
+    AREA_SURVIVOR,
+    AREA_OLD,
+    AREA_HUMONGOUS,
+    AREA_GENERAL, /* the collector has no generations, or does not say */
+    AREA_FREE,    /* only counted: it is never walked */
+};
+
+/* A space, a region or a page. Objects lie in [start, top), one after the other unless
+ * `next_object` says otherwise. An object that spans several regions has one area. */
+struct heap_area {
+    uint64_t start;
+    uint64_t top;
+    uint64_t end;
+    enum area_kind kind;
+    /* It may hold dead objects whose classes have been unloaded, which are then no damage. */
+    bool keeps_dead_objects;
+    /* Only an address range: objects are found by validation, and what is skipped is not told. */
+    bool guessed;
+    uint32_t smallest_block; /* the bytes that even a smaller object takes up; usually 0 */
+    /* Null, or where the next object to visit starts: at or after `address`, and `top` if there is
+     * none. `address` is `start`, or lies beyond the object before. Called from any thread. */
+    uint64_t (*next_object)(const struct heap_area *area, uint64_t address);
+    const void *state; /* for `next_object` */
+};
+
+struct area_list VECTOR_OF(struct heap_area);
+
+struct collector_operations {
+    /* Appends the areas, in any order; the caller checks their bounds. What `state` points at goes
+     * into `arena`, or otherwise lasts as long as the vm. The classes have been read. */
+    struct error *(*areas)(struct hotspot *hotspot, struct area_list *areas, struct arena *arena,
+                           struct notes *notes);
+    /* For hotspot_prepare_references. Null if the collector moves objects only in pauses, and
+     * leaves the new address in the mark word. */
+    struct error *(*prepare_references)(struct hotspot *hotspot, struct notes *notes);
+};
+
+extern const struct collector_operations serial_collector;
+extern const struct collector_operations parallel_collector;
+extern const struct collector_operations g1_collector;
+extern const struct collector_operations cms_collector;
+extern const struct collector_operations shenandoah_collector;
+extern const struct collector_operations epsilon_collector;
+extern const struct collector_operations z_collector;
+
+/* An ERROR_UNSUPPORTED for a collector that has no file here. */
+MUST_USE struct error *hotspot_collector(const struct hotspot *hotspot,
+                                         const struct collector_operations **collector);
+
+/* What every collector's CollectedHeap says. */
+struct collected_heap {
+    uint64_t address;
+    uint64_t low; /* the reserved range */
+    uint64_t high;
+    bool in_pause; /* the world was stopped for a collection */
+};
+
+MUST_USE struct error *hotspot_collected_heap(const struct hotspot *hotspot,
+                                              struct collected_heap *heap);
+
+#endif
