@@ -22,8 +22,13 @@
 #define LIMIT_LIST_LINKS (UINT32_C(1) << 26)   /* steps along one of the VM's own linked lists */
 #define LIMIT_OBJECTS (UINT64_C(0xfffffff0))   /* node ids are 32 bits wide */
 #define LIMIT_STRING_UNITS (UINT32_C(1) << 24) /* characters of one Java string that are shown */
+#define LIMIT_COLLECTION_LINKS (UINT32_C(1) << 28) /* followed in one Java collection */
+#define LIMIT_COLLECTION_WRAPPERS 1024
 
 /* Ourselves. */
+#define LIMIT_CACHE_BYTES (UINT64_C(16) << 30) /* of all saved indexes together */
+#define LIMIT_TREE_ROWS (UINT32_C(1) << 20)    /* of a tree that is merged by class */
+#define LIMIT_TREE_DEPTH 256
 #define LIMIT_WORKERS 1024
 #define LIMIT_NOTES 40 /* warnings on one answer */
 

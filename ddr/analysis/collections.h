@@ -23,7 +23,8 @@ struct collection_item {
 
 typedef struct error *item_visitor(void *context, const struct collection_item *item);
 
-/* Visits the items in the order of the collection's own iterator. A visitor's ERROR_ENOUGH stops
+/* Visits the items in the order of the collection's own iterator, except for Set.of and Map.of,
+ * whose order is random. A visitor's ERROR_ENOUGH stops
  * the visit and is not returned. Links that run in a circle are ERROR_DAMAGED, after the items
  * that could be read; a wrapper around a collection that we cannot read is ERROR_UNSUPPORTED. */
 MUST_USE struct error *collection_each_item(struct vm *vm, const struct java_object *collection,
