@@ -1,5 +1,13 @@
 #include "ddr/threads.h"
 
+void thread_append_label(struct text *text, const struct java_thread *thread) {
+    if (thread->name != NULL) {
+        text_format(text, "\"%s\"", thread->name);
+    } else {
+        text_format(text, "thread %" PRIu32, thread->tid);
+    }
+}
+
 void stack_free(struct stack *stack) {
     VECTOR_FREE(&stack->frames);
     arena_free(&stack->arena);

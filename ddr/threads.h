@@ -21,6 +21,9 @@ struct java_thread {
 
 struct thread_list VECTOR_OF(const struct java_thread *);
 
+/* For messages: its name in quotes, or else "thread 4711". */
+void thread_append_label(struct text *text, const struct java_thread *thread);
+
 enum frame_kind {
     FRAME_NATIVE,
     FRAME_TRAP,

@@ -18,6 +18,7 @@
 #define LIMIT_LAYOUT_ENTRIES (UINT32_C(1) << 16)
 #define LIMIT_CLASSES (UINT32_C(1) << 24)
 #define LIMIT_CLASS_DEPTH 1024
+#define LIMIT_THREAD_NAME_UNITS 4096
 #define LIMIT_FRAMES (UINT32_C(1) << 22)       /* in one stack */
 #define LIMIT_LIST_LINKS (UINT32_C(1) << 26)   /* steps along one of the VM's own linked lists */
 #define LIMIT_OBJECTS (UINT64_C(0xfffffff0))   /* node ids are 32 bits wide */

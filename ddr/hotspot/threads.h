@@ -53,6 +53,10 @@ MUST_USE struct error *hotspot_platform_threads(struct vm *vm, struct notes *not
 MUST_USE struct error *hotspot_virtual_threads(struct vm *vm, struct notes *notes,
                                                const struct thread_list **threads);
 
+/* Fills in a virtual thread of which `java.object` and `java.carrier` are set. */
+MUST_USE struct error *hotspot_read_virtual_thread(struct hotspot *hotspot, struct arena *arena,
+                                                   struct hotspot_thread *thread);
+
 /* The address of every JavaThread. It reads no class and no object. The list belongs to the vm. */
 MUST_USE struct error *hotspot_java_threads(struct hotspot *hotspot, struct notes *notes,
                                             const struct address_list **addresses);

@@ -1,0 +1,10 @@
+/* Who holds and who wants the monitors of a HotSpot VM. */
+#ifndef DDR_HOTSPOT_LOCKS_H
+#define DDR_HOTSPOT_LOCKS_H
+
+#include "ddr/threads.h"
+
+/* The thread_operations `locks`. */
+struct error *hotspot_locks(struct vm *vm, struct notes *notes, const struct lock_list **locks);
+
+#endif
