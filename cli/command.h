@@ -49,6 +49,8 @@ struct command {
     const char *arguments;
     uint32_t fewest_arguments; /* waived when objects are piped in */
     uint32_t most_arguments;
+    /* Its first `fewest_arguments` words are arguments even if they look like `>` or an option. */
+    bool takes_operators;
     const struct command_option *options; /* ends with an empty one. May be null */
     const char *summary;                  /* one line */
     const char *details;                  /* a short paragraph for help and the manual, or null */
@@ -101,6 +103,9 @@ MUST_USE struct error *call_count_option(const struct call *call, const char *na
 /* A usage error unless `word` is hexadecimal; or, for a count, decimal or 0x hexadecimal. */
 MUST_USE struct error *call_parse_address(const char *word, uint64_t *address);
 MUST_USE struct error *call_parse_count(const char *word, uint64_t *count);
+
+/* Ends the prompt or the script once this line has finished. */
+void call_quit(struct call *call);
 
 /* Whether an earlier stage feeds this one. */
 bool call_is_piped(const struct call *call);

@@ -4,7 +4,9 @@
 
 #include <string.h>
 
+#include "core/base/arena.h"
 #include "core/base/error.h"
+#include "core/base/text.h"
 
 enum value_kind {
     VALUE_UNKNOWN, /* JSON's null. What is not known is never 0 */
@@ -69,6 +71,19 @@ struct record {
 
 /* The value of the column of this name. Unknown if there is no such column. */
 const struct value *record_value(const struct record *record, const char *name);
+
+/* The column's place, in any letter case; or the number of columns if there is none. */
+size_t schema_find_column(const struct schema *schema, const char *name);
+
+/* The place of its first COLUMN_OBJECT, likewise. */
+size_t schema_object_column(const struct schema *schema);
+
+/* A copy that borrows nothing, and lasts as long as the arena. */
+struct value value_copy(struct arena *arena, const struct value *value);
+struct record record_copy(struct arena *arena, const struct record *record);
+
+/* Appends the value with no decoration or escaping: "1234", "0x7f00", "null", "a, b". */
+void value_append(struct text *text, const struct value *value);
 
 static inline struct value unknown_value(void) {
     return (struct value){.kind = VALUE_UNKNOWN};

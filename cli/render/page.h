@@ -43,4 +43,7 @@ void page_pointer(struct page *page, const char *opener, uint64_t address);
 /* "1.5 GiB" */
 void page_size(struct page *page, uint64_t bytes);
 
+/* Whether the command was stopped at its `records_shown`, so that a total would be of a part. */
+bool page_is_cut_short(const struct page *page);
+
 #endif

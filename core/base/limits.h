@@ -31,6 +31,8 @@
 #define LIMIT_TREE_ROWS (UINT32_C(1) << 20)    /* of a tree that is merged by class */
 #define LIMIT_TREE_DEPTH 256
 #define LIMIT_WORKERS 1024
+#define LIMIT_LINE_BYTES (UINT32_C(1) << 24) /* of one command, or one line of saved results */
+#define LIMIT_STAGES 256 /* in one pipe */
 #define LIMIT_NOTES 40 /* warnings on one answer */
 
 #endif

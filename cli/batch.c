@@ -1,0 +1,124 @@
+#include "cli/batch.h"
+
+#include <unistd.h>
+
+#include "cli/render/page_state.h"
+#include "cli/script.h"
+#include "cli/terminal.h"
+
+struct batch_line {
+    const char *text;
+    const char *origin; /* or null */
+};
+
+struct batch {
+    struct session *session;
+    VECTOR(struct batch_line) lines;
+    struct arena arena;
+};
+
+typedef void line_taker(struct batch *batch, const char *text, const char *origin);
+
+static void keep_line(struct batch *batch, const char *text, const char *origin) {
+    VECTOR_PUSH(&batch->lines, (struct batch_line){arena_string(&batch->arena, text),
+                                                   origin != NULL
+                                                       ? arena_string(&batch->arena, origin)
+                                                       : NULL});
+}
+
+static void run_line(struct batch *batch, const char *text, const char *origin) {
+    session_run(batch->session, text, origin);
+}
+
+static bool goes_on(const struct session *session) {
+    return !session->quit && !session->stopped;
+}
+
+static struct error *take_script(struct batch *batch, const char *path, line_taker *take) {
+    struct script script;
+    TRY(script_open(path, &script));
+    struct text origin = {0};
+    struct error *error = NULL;
+    while (goes_on(batch->session)) {
+        const char *text = NULL;
+        error = script_next(&script, &text);
+        if (error != NULL || text == NULL) {
+            break;
+        }
+        text_clear(&origin);
+        text_format(&origin, "%s:%zu", script.name, script.line_number);
+        take(batch, text, text_string(&origin));
+    }
+    text_free(&origin);
+    script_close(&script);
+    return error;
+}
+
+/* With one dump, standard input is read line by line as it comes, and not beforehand. */
+static bool follows_input(const struct options *options) {
+    return options->sources.count == 1 && options->dumps.count == 1 &&
+           options->sources.items[0].is_script && strcmp(options->sources.items[0].text, "-") == 0;
+}
+
+static struct error *gather_lines(struct batch *batch) {
+    const struct options *options = batch->session->options;
+    for (size_t index = 0; index < options->sources.count; index++) {
+        const struct command_source *source = &options->sources.items[index];
+        if (source->is_script) {
+            TRY(take_script(batch, source->text, keep_line));
+            continue;
+        }
+        const char *text = script_trim(arena_string(&batch->arena, source->text));
+        if (text != NULL) {
+            keep_line(batch, text, NULL);
+        }
+    }
+    return NULL;
+}
+
+static void announce(const char *dump, bool first) {
+    struct page page = {.stream = stdout, .colour = terminal_has_colour(stdout)};
+    if (!first) {
+        page_end_line(&page);
+    }
+    page_style(&page, STYLE_HEADING);
+    page_print(&page, "==> %s <==", dump);
+    page_close(&page);
+}
+
+static void run_on_dump(struct batch *batch) {
+    struct session *session = batch->session;
+    if (follows_input(session->options)) {
+        struct error *error = take_script(batch, "-", run_line);
+        if (error != NULL) {
+            session_conclude(session, NULL, NULL, error);
+        }
+    }
+    for (size_t index = 0; index < batch->lines.count && goes_on(session); index++) {
+        run_line(batch, batch->lines.items[index].text, batch->lines.items[index].origin);
+    }
+}
+
+void batch_run(struct session *session) {
+    const struct options *options = session->options;
+    struct batch batch = {.session = session};
+    struct error *error = follows_input(options) ? NULL : gather_lines(&batch);
+    if (error != NULL) {
+        session_conclude(session, NULL, NULL, error);
+        session->stopped = true;
+    } else if (options->dumps.count == 0) {
+        run_on_dump(&batch);
+    }
+    for (size_t index = 0; index < options->dumps.count && !session->stopped; index++) {
+        const struct dump_name *dump = &options->dumps.items[index];
+        if (options->dumps.count > 1 && !options->json) {
+            announce(dump->path, index == 0);
+        }
+        if (session_open(session, dump->path, dump->companion)) {
+            run_on_dump(&batch);
+        }
+        session_close(session);
+    }
+    VECTOR_FREE(&batch.lines);
+    arena_free(&batch.arena);
+}

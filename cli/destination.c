@@ -1,0 +1,75 @@
+#include "cli/destination.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+static struct error *open_extended(struct destination *destination) {
+    TRY(output_file_check(destination->name));
+    const int descriptor =
+        open(destination->name, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    destination->stream = descriptor >= 0 ? fdopen(descriptor, "a") : NULL;
+    return destination->stream != NULL ? NULL
+                                       : error_from_errno("cannot write %s", destination->name);
+}
+
+struct error *destination_open(struct destination *destination) {
+    switch (destination->kind) {
+    case DESTINATION_STANDARD:
+        destination->name = "the output";
+        destination->stream = stdout;
+        return NULL;
+    case DESTINATION_REPLACED_FILE:
+        TRY(output_file_open(destination->name, &destination->replacement));
+        destination->stream = destination->replacement.stream;
+        return NULL;
+    case DESTINATION_EXTENDED_FILE:
+        return open_extended(destination);
+    case DESTINATION_SHELL:
+        fflush(stdout);
+        destination->stream = popen(destination->name, "we");
+        break;
+    }
+    return destination->stream != NULL ? NULL
+                                       : error_from_errno("cannot run %s", destination->name);
+}
+
+static struct error *close_shell(struct destination *destination, struct notes *notes) {
+    const int ending = pclose(destination->stream);
+    if (ending < 0) {
+        return error_from_errno("cannot wait for %s", destination->name);
+    }
+    const int status = WIFEXITED(ending) ? WEXITSTATUS(ending) : 128 + WTERMSIG(ending);
+    /* 1 is how grep and diff say "no", which is an answer. */
+    if (status == 1) {
+        notes_warn(notes, "the shell command ended with status 1");
+    } else if (status != 0 && status != 128 + SIGPIPE) {
+        return error_create(ERROR_SYSTEM, "the shell command `%s` ended with status %d",
+                            destination->name, status);
+    }
+    return NULL;
+}
+
+struct error *destination_close(struct destination *destination, int write_errno,
+                                struct notes *notes, struct error *outcome) {
+    if (outcome == NULL && write_errno != 0 && write_errno != EPIPE) {
+        errno = write_errno;
+        outcome = error_from_errno("cannot write %s", destination->name);
+    }
+    struct error *error = NULL;
+    if (destination->kind == DESTINATION_REPLACED_FILE) {
+        return output_file_finish(&destination->replacement, outcome);
+    }
+    if (destination->kind == DESTINATION_SHELL) {
+        error = close_shell(destination, notes);
+    } else if (destination->kind == DESTINATION_EXTENDED_FILE && fclose(destination->stream) != 0) {
+        error = error_from_errno("cannot write %s", destination->name);
+    }
+    if (outcome == NULL) {
+        return error;
+    }
+    error_free(error);
+    return outcome;
+}

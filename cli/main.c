@@ -1,0 +1,98 @@
+#include <errno.h>
+#include <locale.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "cli/batch.h"
+#include "cli/destination.h"
+#include "cli/render/page_state.h"
+#include "cli/terminal.h"
+#include "core/base/workers.h"
+
+static void report_exhaustion(size_t needed_bytes) {
+    fflush(stdout);
+    fprintf(stderr, "inquest: out of memory: %zu more bytes were needed\n", needed_bytes);
+    _exit(EXIT_FAILED);
+}
+
+/* With a handler, the write fails and we can say so or end quietly. Unlike SIG_IGN, a handler is
+ * not passed on to a shell command. */
+static void leave_to_the_write(int signal_number) {
+    (void)signal_number;
+}
+
+static void prepare_process(const struct options *options) {
+    const struct sigaction action = {.sa_handler = leave_to_the_write, .sa_flags = SA_RESTART};
+    sigaction(SIGPIPE, &action, NULL);
+    sigaction(SIGXFSZ, &action, NULL);
+    /* We write UTF-8 whatever the locale, and need the widths of its characters. */
+    setlocale(LC_CTYPE, "C.UTF-8");
+    workers_set_count((uint32_t)options->jobs);
+    terminal_watch_progress(options->timings);
+    for (size_t index = 0; index < options->dumps.count; index++) {
+        const char *path = options->dumps.items[index].path;
+        output_file_protect(strcmp(path, "-") == 0 ? "/dev/stdin" : path);
+    }
+    if (options->target.companion != NULL) {
+        output_file_protect(options->target.companion);
+    }
+}
+
+static void run(struct session *session) {
+    batch_run(session);
+}
+
+/* Standard output itself is pointed at -outfile, so that a shell command's output goes there too. */
+static void run_into_file(struct session *session) {
+    const struct options *options = session->options;
+    struct destination file = {
+        .kind = options->append ? DESTINATION_EXTENDED_FILE : DESTINATION_REPLACED_FILE,
+        .name = options->output_path,
+    };
+    struct error *error = destination_open(&file);
+    if (error != NULL) {
+        session_conclude(session, NULL, NULL, error);
+        return;
+    }
+    dup2(fileno(file.stream), STDOUT_FILENO);
+    run(session);
+    /* The reason has been given already. What was there is worth more than no output at all. */
+    if (ferror(stdout) || (session->status == EXIT_FAILED && ftello(stdout) == 0)) {
+        error = error_create(ERROR_ENOUGH, "nothing to keep");
+    }
+    error = error_unless_enough(destination_close(&file, 0, NULL, error));
+    if (error != NULL) {
+        session_conclude(session, NULL, NULL, error);
+    }
+}
+
+static enum exit_status describe_program(const struct options *options) {
+    struct page page = {.stream = stdout};
+    if (options->version) {
+        page_print(&page, "inquest %s", INQUEST_VERSION);
+    } else {
+        options_print_help(&page);
+    }
+    page_close(&page);
+    return page.write_errno == 0 || page.write_errno == EPIPE ? EXIT_COMPLETE : EXIT_FAILED;
+}
+
+int main(int count, char **words) {
+    allocate_set_handler(report_exhaustion);
+    struct options options = {0};
+    struct session session = {.options = &options};
+    struct error *error = options_parse(count, words, &options);
+    if (error != NULL) {
+        terminal_say(STYLE_ALARM, "inquest", "%s", error->message);
+        fputs("Usage: inquest DUMP [-c COMMAND]...    `inquest --help` says more.\n", stderr);
+        error_free(error);
+        session.status = EXIT_USAGE;
+    } else if (options.version || (options.help && options.sources.count == 0)) {
+        session.status = describe_program(&options);
+    } else {
+        prepare_process(&options);
+        (options.output_path != NULL ? run_into_file : run)(&session);
+    }
+    options_free(&options);
+    return (int)session.status;
+}

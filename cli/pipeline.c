@@ -1,0 +1,86 @@
+#include "cli/pipeline.h"
+
+#include "core/base/progress.h"
+
+static struct error *meet_needs(struct call *call, enum command_needs needs) {
+    if (needs == NEEDS_PROCESS) {
+        return target_process(call->target, &call->process);
+    }
+    if (needs == NEEDS_VM) {
+        const struct class_list *classes = NULL;
+        TRY(target_vm(call->target, &call->vm));
+        return vm_classes(call->vm, call->notes, &classes);
+    }
+    return NULL;
+}
+
+static struct error *run_stage(struct pipeline *pipeline, size_t place, record_visitor *visit,
+                               void *context) {
+    const struct stage_words *words = &pipeline->line->stages.items[place];
+    struct target *target = pipeline->target;
+    struct stage stage = {pipeline, place, words, visit, context, false};
+    struct call call = {
+        .target = target,
+        .arguments = words->arguments.items,
+        .argument_count = words->arguments.count,
+        .notes = pipeline->notes,
+        .arena = &pipeline->line->arena,
+        .stage = &stage,
+    };
+    const enum command_group group = words->command->group;
+    if (target != NULL) {
+        call.vm = target->vm;
+        call.process = target->process;
+        TRY(meet_needs(&call, words->command->needs));
+    } else if (group != GROUP_PROMPT && group != GROUP_FILTERS) {
+        return error_create(ERROR_USAGE, "!%s needs a dump", words->command->name);
+    }
+    return error_unless_enough(words->command->run(&call));
+}
+
+struct error *pipeline_run(struct pipeline *pipeline, record_visitor *visit, void *context) {
+    return run_stage(pipeline, pipeline->line->stages.count - 1, visit, context);
+}
+
+struct error *pipeline_run_text(struct target *target, const char *text, struct notes *notes,
+                                record_visitor *visit, void *context) {
+    struct line line = {0};
+    struct pipeline pipeline = {.line = &line, .target = target, .notes = notes};
+    struct error *error = line_parse(text, target, &line);
+    if (error == NULL) {
+        error = pipeline_run(&pipeline, visit, context);
+    }
+    line_free(&line);
+    return error;
+}
+
+struct error *call_emit(struct call *call, const struct schema *schema,
+                        const struct value *values) {
+    struct stage *stage = call->stage;
+    if (stage->satisfied) {
+        return error_create(ERROR_ENOUGH, "the next stage wants no more");
+    }
+    TRY(progress_check());
+    struct error *error = stage->consume(stage->consumer, &(struct record){schema, values});
+    stage->satisfied = error != NULL && error->kind == ERROR_ENOUGH;
+    return error;
+}
+
+void call_quit(struct call *call) {
+    call->stage->pipeline->quit = true;
+}
+
+bool call_is_piped(const struct call *call) {
+    return call->stage->place > 0;
+}
+
+struct error *call_each_record(struct call *call, record_visitor *visit, void *context) {
+    const struct stage *stage = call->stage;
+    return call_is_piped(call) ? run_stage(stage->pipeline, stage->place - 1, visit, context)
+                               : NULL;
+}
+
+struct error *call_run_line(struct call *call, const char *line, record_visitor *visit,
+                            void *context) {
+    return pipeline_run_text(call->target, line, call->notes, visit, context);
+}

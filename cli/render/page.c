@@ -1,0 +1,120 @@
+#include <errno.h>
+
+#include "cli/render/escape.h"
+#include "cli/render/page_state.h"
+
+static const char *const style_codes[] = {
+    [STYLE_PLAIN] = "\033[0m",       [STYLE_HEADING] = "\033[0;1m",  [STYLE_FAINT] = "\033[0;2m",
+    [STYLE_ALARM] = "\033[0;1;31m", [STYLE_COMMAND] = "\033[0;36m",
+};
+
+static void note_failure(struct page *page) {
+    page->stopped = true;
+    page->write_errno = errno;
+}
+
+void page_write(struct page *page, const struct text *bytes) {
+    if (!page->stopped &&
+        fwrite_unlocked(text_string(bytes), 1, bytes->length, page->stream) != bytes->length) {
+        note_failure(page);
+    }
+}
+
+void page_add_escaped(struct page *page, const char *bytes, size_t width) {
+    text_append(&page->line, bytes);
+    page->width += width;
+}
+
+static void add_scratch(struct page *page) {
+    page->width += escape_for_terminal(&page->line, page->scratch.bytes, page->scratch.length);
+    text_clear(&page->scratch);
+}
+
+void page_print(struct page *page, const char *format, ...) {
+    TEXT_APPEND_ARGUMENTS(&page->scratch, format);
+    add_scratch(page);
+}
+
+void page_end_line(struct page *page) {
+    page_style(page, STYLE_PLAIN);
+    text_append(&page->line, "\n");
+    if (!page->stopped && page->admit_line != NULL) {
+        page->stopped = !page->admit_line(page->width);
+    }
+    page_write(page, &page->line);
+    text_clear(&page->line);
+    page->width = 0;
+}
+
+void page_pad(struct page *page, size_t column) {
+    do {
+        page_add_escaped(page, " ", 1);
+    } while (page->width < column);
+}
+
+void page_style(struct page *page, enum style style) {
+    if (page->colour && style != page->style) {
+        text_append(&page->line, style_codes[style]);
+    }
+    page->style = style;
+}
+
+static void append_grouped(struct text *text, int64_t number) {
+    char digits[24];
+    const int length = snprintf(digits, sizeof(digits), "%" PRId64, number);
+    const int first_digit = number < 0 ? 1 : 0;
+    for (int index = 0; index < length; index++) {
+        if (index > first_digit && (length - index) % 3 == 0) {
+            text_append(text, ",");
+        }
+        text_append_bytes(text, &digits[index], 1);
+    }
+}
+
+void page_format_value(struct text *text, const struct value *value, const char *opener) {
+    if (value->kind == VALUE_UNKNOWN) {
+        text_append(text, "-");
+    } else if (value->kind == VALUE_NUMBER) {
+        append_grouped(text, value->number);
+    } else if (value->kind == VALUE_REAL) {
+        text_format(text, "%.3f", value->real);
+    } else if (value->kind == VALUE_ADDRESS && opener != NULL) {
+        text_format(text, "%s " ADDRESS_FORMAT, opener, value->address);
+    } else {
+        value_append(text, value);
+    }
+}
+
+void page_value(struct page *page, const struct value *value) {
+    page_format_value(&page->scratch, value, NULL);
+    add_scratch(page);
+}
+
+void page_pointer(struct page *page, const char *opener, uint64_t address) {
+    const enum style before = page->style;
+    const struct value value = address_value(address);
+    page_style(page, STYLE_COMMAND);
+    page_format_value(&page->scratch, &value, opener);
+    add_scratch(page);
+    page_style(page, before);
+}
+
+void page_size(struct page *page, uint64_t bytes) {
+    text_append_size(&page->scratch, bytes);
+    add_scratch(page);
+}
+
+bool page_is_cut_short(const struct page *page) {
+    return page->cut_short;
+}
+
+void page_close(struct page *page) {
+    if (page->line.length > 0) {
+        page_end_line(page);
+    }
+    if (fflush(page->stream) != 0 && page->write_errno == 0) {
+        note_failure(page);
+    }
+    text_free(&page->line);
+    text_free(&page->scratch);
+}
