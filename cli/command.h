@@ -104,6 +104,15 @@ MUST_USE struct error *call_count_option(const struct call *call, const char *na
 MUST_USE struct error *call_parse_address(const char *word, uint64_t *address);
 MUST_USE struct error *call_parse_count(const char *word, uint64_t *count);
 
+enum call_audience {
+    AUDIENCE_PERSON, /* text */
+    AUDIENCE_JSON,
+    AUDIENCE_STAGE, /* a later stage, or call_run_line */
+};
+
+/* Who gets this command's records: for choosing how many are worth working out. */
+enum call_audience call_audience(const struct call *call);
+
 /* Ends the prompt or the script once this line has finished. */
 void call_quit(struct call *call);
 

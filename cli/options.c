@@ -127,12 +127,13 @@ static struct error *unknown_flag(const char *word) {
     for (size_t index = 0; index < COUNT_OF(flags); index++) {
         suggestion_consider(&suggestion, flags[index].name);
     }
-    return suggestion.best != NULL ? error_create(ERROR_USAGE, "unknown option %s: did you mean %s?",
-                                                  word, suggestion.best)
-                                   : error_create(ERROR_USAGE, "unknown option %s", word);
+    return suggestion.best != NULL
+               ? error_create(ERROR_USAGE, "unknown option %s: did you mean %s?", word,
+                              suggestion.best)
+               : error_create(ERROR_USAGE, "unknown option %s", word);
 }
 
-struct reader {
+struct scanner {
     struct options *options;
     char **next; /* ends with null */
     bool after_core;
@@ -140,28 +141,28 @@ struct reader {
     struct text trailing;
 };
 
-static struct error *read_flag(struct reader *reader, const struct flag *flag, const char *word) {
-    char *member = (char *)reader->options + flag->offset;
+static struct error *read_flag(struct scanner *scanner, const struct flag *flag, const char *word) {
+    char *member = (char *)scanner->options + flag->offset;
     const char *equals = strchr(word, '=');
     if (flag->argument == NULL) {
         *(bool *)member = true;
         return equals == NULL ? NULL : error_create(ERROR_USAGE, "%s takes no value", flag->name);
     }
-    if (equals == NULL && *reader->next == NULL) {
+    if (equals == NULL && *scanner->next == NULL) {
         return error_create(ERROR_USAGE, "%s needs %s after it", flag->name, flag->argument);
     }
-    const char *value = equals != NULL ? equals + 1 : *reader->next++;
-    reader->after_core |= flag->take == take_dump;
+    const char *value = equals != NULL ? equals + 1 : *scanner->next++;
+    scanner->after_core |= flag->take == take_dump;
     if (flag->take != NULL) {
-        return error_context(flag->take(reader->options, value), "%s", flag->name);
+        return error_context(flag->take(scanner->options, value), "%s", flag->name);
     }
     memcpy(member, &value, sizeof(value));
     return NULL;
 }
 
-static bool begins_command(const struct reader *reader, const char *word) {
-    const struct options *options = reader->options;
-    if (reader->after_core || options->help) {
+static bool begins_command(const struct scanner *scanner, const char *word) {
+    const struct options *options = scanner->options;
+    if (scanner->after_core || options->help) {
         return true;
     }
     if (options->dumps.count == 0 || access(word, F_OK) == 0) {
@@ -169,7 +170,7 @@ static bool begins_command(const struct reader *reader, const char *word) {
     }
     struct text words = {0};
     const char *rest = NULL;
-    text_format(&words, "%s %s", word, *reader->next != NULL ? *reader->next : "");
+    text_format(&words, "%s %s", word, *scanner->next != NULL ? *scanner->next : "");
     const bool known = command_match(text_string(&words), &rest) != NULL;
     text_free(&words);
     return known || word[0] == '!';
@@ -185,19 +186,19 @@ static void extend_trailing(struct text *trailing, const char *word) {
     }
 }
 
-static struct error *read_words(struct reader *reader) {
-    while (*reader->next != NULL) {
-        const char *word = *reader->next++;
-        const bool dashed = word[0] == '-' && word[1] != '\0' && !reader->after_flags;
+static struct error *read_words(struct scanner *scanner) {
+    while (*scanner->next != NULL) {
+        const char *word = *scanner->next++;
+        const bool dashed = word[0] == '-' && word[1] != '\0' && !scanner->after_flags;
         const struct flag *flag = dashed ? find_flag(word) : NULL;
         if (dashed && strcmp(word, "--") == 0) {
-            reader->after_flags = true;
+            scanner->after_flags = true;
         } else if (flag != NULL) {
-            TRY(read_flag(reader, flag, word));
-        } else if (reader->trailing.length > 0 || (!dashed && begins_command(reader, word))) {
-            extend_trailing(&reader->trailing, word);
+            TRY(read_flag(scanner, flag, word));
+        } else if (scanner->trailing.length > 0 || (!dashed && begins_command(scanner, word))) {
+            extend_trailing(&scanner->trailing, word);
         } else {
-            TRY(dashed ? unknown_flag(word) : take_dump(reader->options, word));
+            TRY(dashed ? unknown_flag(word) : take_dump(scanner->options, word));
         }
     }
     return NULL;
@@ -266,14 +267,14 @@ static void settle_cache(struct options *options) {
 }
 
 struct error *options_parse(int count, char **words, struct options *options) {
-    struct reader reader = {.options = options, .next = count > 0 ? words + 1 : words};
-    struct error *error = read_words(&reader);
-    if (error == NULL && reader.trailing.length > 0) {
-        error = take_line(options, arena_format(&options->arena, "%s%s",
-                                                options->help ? "!help " : "",
-                                                text_string(&reader.trailing)));
+    struct scanner scanner = {.options = options, .next = count > 0 ? words + 1 : words};
+    struct error *error = read_words(&scanner);
+    if (error == NULL && scanner.trailing.length > 0) {
+        error =
+            take_line(options, arena_format(&options->arena, "%s%s", options->help ? "!help " : "",
+                                            text_string(&scanner.trailing)));
     }
-    text_free(&reader.trailing);
+    text_free(&scanner.trailing);
     if (error != NULL || options->help || options->version) {
         return error;
     }

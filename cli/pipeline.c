@@ -45,7 +45,8 @@ struct error *pipeline_run(struct pipeline *pipeline, record_visitor *visit, voi
 struct error *pipeline_run_text(struct target *target, const char *text, struct notes *notes,
                                 record_visitor *visit, void *context) {
     struct line line = {0};
-    struct pipeline pipeline = {.line = &line, .target = target, .notes = notes};
+    struct pipeline pipeline = {
+        .line = &line, .target = target, .notes = notes, .audience = AUDIENCE_STAGE};
     struct error *error = line_parse(text, target, &line);
     if (error == NULL) {
         error = pipeline_run(&pipeline, visit, context);
@@ -64,6 +65,12 @@ struct error *call_emit(struct call *call, const struct schema *schema,
     struct error *error = stage->consume(stage->consumer, &(struct record){schema, values});
     stage->satisfied = error != NULL && error->kind == ERROR_ENOUGH;
     return error;
+}
+
+enum call_audience call_audience(const struct call *call) {
+    const struct pipeline *pipeline = call->stage->pipeline;
+    return call->stage->place + 1 < pipeline->line->stages.count ? AUDIENCE_STAGE
+                                                                 : pipeline->audience;
 }
 
 void call_quit(struct call *call) {

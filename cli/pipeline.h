@@ -9,7 +9,8 @@ struct pipeline {
     struct line *line;
     struct target *target; /* null where only help is asked for */
     struct notes *notes;
-    bool quit; /* set by a command */
+    enum call_audience audience; /* of the last stage */
+    bool quit;                   /* set by a command */
 };
 
 /* Hands the last stage's records to `visit`, whose ERROR_ENOUGH stops the line and is not

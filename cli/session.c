@@ -192,7 +192,11 @@ static struct error *run_parsed(struct session *session, const char *text, struc
     struct destination destination = destination_of(line);
     TRY(destination_open(&destination));
     struct display display = make_display(session, line, destination.stream);
-    struct pipeline pipeline = {.line = line, .target = session->target, .notes = notes};
+    struct pipeline pipeline = {.line = line,
+                                .target = session->target,
+                                .notes = notes,
+                                .audience =
+                                    session->options->json ? AUDIENCE_JSON : AUDIENCE_PERSON};
     struct error *error = pipeline_run(&pipeline, show_record, &display);
     progress_end();
     error = check_dump(session->target, error);
