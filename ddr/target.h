@@ -32,6 +32,10 @@ MUST_USE struct error *target_open(const char *path, const struct target_options
                                    struct target **target);
 void target_close(struct target *target);
 
+/* Whether these are a portable heap dump and the javacore of the same process, in either order, so
+ * that one can be the other's companion. It never reads from a pipe. */
+bool target_paths_pair(const char *first, const char *second);
+
 /* Each gives that part of the target, or an error that says what this kind of dump lacks. */
 MUST_USE struct error *target_vm(struct target *target, struct vm **vm);
 MUST_USE struct error *target_process(struct target *target, struct process **process);

@@ -90,11 +90,15 @@ typedef struct error *reference_visitor(void *context, const struct java_referen
 typedef struct error *fact_visitor(void *context, const char *name, const char *value);
 
 struct vm;
+struct verdict;
 
 struct vm_operations {
     const char *source_name; /* for messages: "a HotSpot core", "a portable heap dump" */
     void (*close)(struct vm *vm);
     struct error *(*each_fact)(struct vm *vm, fact_visitor *visit, void *context);
+    /* Why the dump was written, where the source records it: ddr/analysis/recorded_verdict.h. */
+    struct error *(*recorded_verdict)(struct vm *vm, struct arena *arena, struct notes *notes,
+                                      struct verdict *verdict);
 
     struct error *(*classes)(struct vm *vm, struct notes *notes, const struct class_list **classes);
     struct error *(*object_at)(struct vm *vm, uint64_t address, struct java_object *object);
