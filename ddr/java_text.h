@@ -29,6 +29,9 @@ MUST_USE struct error *java_append_value(struct vm *vm, struct java_value value,
  * "x/Y$$Lambda+0x1234" for a hidden class. */
 const char *java_class_name(struct arena *arena, const char *internal_name);
 
+/* "int" for 'I' and so on; null for a letter that is no primitive's. */
+const char *java_primitive_name(char type);
+
 /* A field signature or an array class's name as source code spells it: "java.lang.String[]". */
 void java_append_type(struct text *text, const char *signature);
 

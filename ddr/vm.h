@@ -56,6 +56,9 @@ struct java_class {
     enum strength referent_strength;
     /* It can never be unloaded, so its mirror is a root and instances need no edge to it. */
     bool permanent;
+    /* The VM knows it but has not loaded it: it is only archived, is being defined, or is the old
+     * version of a redefined class. It has no statics, though archived instances may exist. */
+    bool dormant;
     const struct java_field *fields; /* those that it declares, static or not */
     uint32_t field_count;
 };
@@ -183,6 +186,15 @@ struct field_list VECTOR_OF(const struct java_field *);
 
 /* Appends the instance fields, declared and inherited, by offset. */
 void class_instance_fields(const struct java_class *type, struct field_list *fields);
+
+/* For sources: what `referent_strength` has to be, going by the superclasses' names. */
+enum strength class_referent_strength(const struct java_class *type);
+
+/* How strongly an instance of `type` holds what is in this field. */
+enum strength field_strength(const struct java_class *type, const struct java_field *field);
+
+/* "strong", "soft" and so on. */
+const char *strength_name(enum strength strength);
 
 static inline bool field_is_static(const struct java_field *field) {
     return (field->access & JAVA_ACCESS_STATIC) != 0;

@@ -18,6 +18,7 @@
 #define LIMIT_LAYOUT_ENTRIES (UINT32_C(1) << 16)
 #define LIMIT_CLASSES (UINT32_C(1) << 24)
 #define LIMIT_CLASS_DEPTH 1024
+#define LIMIT_FIELD_BYTES (UINT32_C(1) << 21) /* of the list of one class's fields */
 #define LIMIT_THREAD_NAME_UNITS 4096
 #define LIMIT_FRAMES (UINT32_C(1) << 22)       /* in one stack */
 #define LIMIT_LIST_LINKS (UINT32_C(1) << 26)   /* steps along one of the VM's own linked lists */
@@ -32,7 +33,7 @@
 #define LIMIT_TREE_DEPTH 256
 #define LIMIT_WORKERS 1024
 #define LIMIT_LINE_BYTES (UINT32_C(1) << 24) /* of one command, or one line of saved results */
-#define LIMIT_STAGES 256 /* in one pipe */
-#define LIMIT_NOTES 40 /* warnings on one answer */
+#define LIMIT_STAGES 256                     /* in one pipe */
+#define LIMIT_NOTES 40                       /* warnings on one answer */
 
 #endif

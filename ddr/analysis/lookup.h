@@ -7,6 +7,9 @@
 /* Hexadecimal, with or without 0x, in either case. */
 bool parse_address(const char *word, uint64_t *address);
 
+/* Whether `name` fits a pattern in which `*` stands for any run, and a slash for a dot. */
+bool name_matches(const char *pattern, const char *name);
+
 /* Appends the classes that `pattern` names: dots or slashes, `*`, `[B` or `byte[]`, or the address
  * of a class or of its Class object. ERROR_NOT_FOUND, with a suggestion, if there is none. */
 MUST_USE struct error *lookup_classes(struct vm *vm, const char *pattern, struct notes *notes,

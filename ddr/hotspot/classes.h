@@ -18,6 +18,7 @@ struct hotspot_class {
     enum object_shape shape;
     uint32_t element_shift; /* of an array: log2 of an element's size */
     uint64_t loader_data;   /* its ClassLoaderData */
+    const char *state;      /* "loaded", "initialized" and so on; null for an array */
     /* Ascending offsets of an instance's references, declared or inherited, that keep their
      * targets alive: a weak or phantom referent is not among them. */
     const uint32_t *reference_offsets;
@@ -38,6 +39,7 @@ struct hotspot_loader {
 
 struct hotspot_classes {
     struct class_list list;
+    struct hotspot_class *all; /* what the list points at, in its order */
     VECTOR(struct hotspot_loader) loaders;
     const struct hotspot_class **slots; /* by Klass address, for hotspot_class_at */
     uint64_t slot_mask;

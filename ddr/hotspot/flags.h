@@ -4,10 +4,13 @@
 
 #include "ddr/hotspot/hotspot.h"
 
+/* Done once, on opening. */
+MUST_USE struct error *hotspot_read_flags(struct hotspot *hotspot);
+
 /* A boolean or integer flag's value, or `otherwise` if this VM has no such flag. */
 int64_t hotspot_flag(struct hotspot *hotspot, const char *name, int64_t otherwise);
 
-/* `origin` is "default", "command line", "ergonomic" and so on. */
+/* `origin` is "default", "command line", "ergonomic" and so on. `value` is null if it is lost. */
 typedef struct error *flag_visitor(void *context, const char *name, const char *value,
                                    const char *origin);
 

@@ -39,7 +39,9 @@ struct hotspot {
     uint32_t release; /* 8, 11, 17, ...: only for an encoding that nothing in the tables reveals */
     enum collector collector;
     struct object_format format;
-    bool unsigned5_skips_zero; /* see ddr/hotspot/unsigned5.h */
+    struct vm_field symbol_length, symbol_body;
+    const struct hotspot_classes *classes; /* null until hotspot_classes has succeeded */
+    bool unsigned5_skips_zero;             /* see ddr/hotspot/unsigned5.h */
     /* Null unless the collector leaves references stale or coloured. It turns one, as stored or as
      * expanded, into the address where its object now is. Set by hotspot_classes. */
     uint64_t (*heal)(const struct hotspot *hotspot, uint64_t reference);
@@ -76,6 +78,11 @@ static inline uint64_t hotspot_decode(const struct hotspot *hotspot, uint64_t st
 /* The object in the OopHandle at `address`, or 0. */
 uint64_t hotspot_read_handle(const struct hotspot *hotspot, struct reader *reader,
                              uint64_t address);
+
+/* The object in a field of the structure at `base`, which is a plain reference in older VMs and an
+ * OopHandle in newer ones. */
+uint64_t hotspot_read_object_field(const struct hotspot *hotspot, struct reader *reader,
+                                   uint64_t base, const struct layout_field *field);
 
 /* The text of the Symbol at `address`, copied into `arena`. "" if the reader has failed. */
 const char *hotspot_read_symbol(const struct hotspot *hotspot, struct reader *reader,

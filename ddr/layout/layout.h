@@ -6,7 +6,7 @@
 #ifndef DDR_LAYOUT_LAYOUT_H
 #define DDR_LAYOUT_LAYOUT_H
 
-#include "core/dump/process.h"
+#include "core/native/modules.h"
 
 struct layout_type {
     const char *name;
@@ -37,8 +37,9 @@ struct layout {
     struct arena arena;
 };
 
-/* ERROR_NOT_FOUND if the process has no HotSpot VM in it. */
-MUST_USE struct error *layout_read(struct process *process, struct layout *layout);
+/* `module` is libjvm. The names point into the dump. */
+MUST_USE struct error *layout_read(struct process *process, const struct module *module,
+                                   struct layout *layout);
 
 /* Sorts the lists, for whoever else has filled them. */
 void layout_seal(struct layout *layout);
@@ -48,6 +49,10 @@ void layout_free(struct layout *layout);
 const struct layout_type *layout_type(const struct layout *layout, const char *names);
 const struct layout_field *layout_field(const struct layout *layout, const char *names);
 const struct layout_constant *layout_constant(const struct layout *layout, const char *names);
+
+/* Null for a pointer, and where the tables do not give the field's type. */
+const struct layout_type *layout_type_of(const struct layout *layout,
+                                         const struct layout_field *field);
 
 /* A field, ready to read. */
 struct vm_field {
@@ -65,6 +70,10 @@ static inline bool vm_field_exists(struct vm_field field) {
 /* The field of the structure at `base`, sign-extended if its type is signed. Reading a field that
  * does not exist fails the reader. */
 uint64_t reader_field(struct reader *reader, uint64_t base, struct vm_field field);
+
+/* The same by name, for a field that is read once. A failure names the field. */
+uint64_t reader_named(struct reader *reader, const struct layout *layout, uint64_t base,
+                      const char *names);
 
 /* Each module keeps the part of the layout that it needs in a structure of its own, and has a
  * table with a row for each member:

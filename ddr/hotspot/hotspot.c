@@ -1,0 +1,225 @@
+#include "ddr/hotspot/hotspot.h"
+
+#include "ddr/hotspot/facts.h"
+#include "ddr/hotspot/flags.h"
+#include "ddr/hotspot/gc/collector.h"
+#include "ddr/hotspot/objects.h"
+#include "ddr/hotspot/roots.h"
+#include "ddr/hotspot/threads.h"
+#include "ddr/java_text.h"
+
+enum {
+    OLDEST_RELEASE = 8,
+    NEWEST_RELEASE = 25,
+    FIRST_RELEASE_SKIPPING_ZERO = 20,
+};
+
+static const struct {
+    const char *name;
+    const char *flag;
+} collectors[] = {
+    [COLLECTOR_UNKNOWN] = {"unknown", ""},
+    [COLLECTOR_SERIAL] = {"Serial", "UseSerialGC"},
+    [COLLECTOR_PARALLEL] = {"Parallel", "UseParallelGC"},
+    [COLLECTOR_G1] = {"G1", "UseG1GC"},
+    [COLLECTOR_CMS] = {"CMS", "UseConcMarkSweepGC"},
+    [COLLECTOR_SHENANDOAH] = {"Shenandoah", "UseShenandoahGC"},
+    [COLLECTOR_EPSILON] = {"Epsilon", "UseEpsilonGC"},
+    [COLLECTOR_Z] = {"ZGC", "UseZGC"},
+};
+
+const char *collector_name(enum collector collector) {
+    return collectors[collector].name;
+}
+
+static enum collector find_collector(struct hotspot *hotspot) {
+    for (size_t index = 0; index < COUNT_OF(collectors); index++) {
+        if (hotspot_flag(hotspot, collectors[index].flag, 0) != 0) {
+            return (enum collector)index;
+        }
+    }
+    /* A VM that still has ParNew sets no flag when it falls back to the serial heap. */
+    return hotspot_flag(hotspot, "UseParNewGC", -1) >= 0 ? COLLECTOR_SERIAL : COLLECTOR_UNKNOWN;
+}
+
+static struct error *read_release(struct hotspot *hotspot, struct notes *notes) {
+    const struct layout *layout = &hotspot->layout;
+    struct reader reader = hotspot_reader(hotspot);
+    /* JDK 8's VM calls itself version 25, so the JDK's own number comes first. */
+    const struct layout_field *version = layout_field(layout, "JDK_Version::_current");
+    hotspot->release =
+        (uint32_t)(version != NULL
+                       ? reader_named(&reader, layout, version->offset, "JDK_Version::_major")
+                       : reader_named(&reader, layout, 0,
+                                      "Abstract_VM_Version::_vm_major_version"));
+    TRY(reader.error);
+    if (hotspot->release < OLDEST_RELEASE) {
+        return error_create(ERROR_UNSUPPORTED,
+                            "this VM calls itself JDK %" PRIu32
+                            ", and the oldest that is read is %d",
+                            hotspot->release, OLDEST_RELEASE);
+    }
+    if (hotspot->release > NEWEST_RELEASE) {
+        notes_warn(notes,
+                   "JDK %" PRIu32 " is newer than any that inquest knows (%d): it is read through "
+                   "its own tables, which do not reveal every change",
+                   hotspot->release, NEWEST_RELEASE);
+    }
+    hotspot->unsigned5_skips_zero = hotspot->release >= FIRST_RELEASE_SKIPPING_ZERO;
+    return NULL;
+}
+
+static void read_reference_format(struct hotspot *hotspot, struct reader *reader) {
+    struct object_format *format = &hotspot->format;
+    format->reference_bytes = hotspot_flag(hotspot, "UseCompressedOops", 0) != 0 ? 4 : 8;
+    if (format->reference_bytes == 4) {
+        format->reference_base = reader_named(
+            reader, &hotspot->layout, 0,
+            "CompressedOops::_base|CompressedOops::_narrow_oop._base|Universe::_narrow_oop._base");
+        format->reference_shift =
+            (uint32_t)reader_named(reader, &hotspot->layout, 0,
+                                   "CompressedOops::_shift|CompressedOops::_narrow_oop._shift|"
+                                   "Universe::_narrow_oop._shift");
+    }
+}
+
+static void read_class_format(struct hotspot *hotspot, struct reader *reader) {
+    struct object_format *format = &hotspot->format;
+    format->class_bytes = hotspot_flag(hotspot, "UseCompressedClassPointers", 1) != 0 ? 4 : 8;
+    if (format->class_bytes == 4) {
+        format->class_base = reader_named(
+            reader, &hotspot->layout, 0,
+            "CompressedKlassPointers::_base|CompressedKlassPointers::_narrow_klass._base|"
+            "Universe::_narrow_klass._base");
+        format->class_shift = (uint32_t)reader_named(
+            reader, &hotspot->layout, 0,
+            "CompressedKlassPointers::_shift|CompressedKlassPointers::_narrow_klass._shift|"
+            "Universe::_narrow_klass._shift");
+    }
+    if (hotspot_flag(hotspot, "UseCompactObjectHeaders", 0) != 0) {
+        const struct layout_constant *shift =
+            layout_constant(&hotspot->layout, "markWord::klass_shift");
+        format->class_bytes = 0;
+        format->class_mark_shift = shift != NULL ? (uint32_t)shift->value : UINT32_MAX;
+    }
+    format->length_offset = (uint32_t)sizeof(uint64_t) + format->class_bytes;
+}
+
+static struct error *read_format(struct hotspot *hotspot) {
+    struct object_format *format = &hotspot->format;
+    struct reader reader = hotspot_reader(hotspot);
+    read_reference_format(hotspot, &reader);
+    read_class_format(hotspot, &reader);
+    TRY(reader.error);
+    format->alignment = (uint32_t)hotspot_flag(hotspot, "ObjectAlignmentInBytes", 8);
+    if (format->reference_shift > 8 || format->class_shift > 16 || format->class_mark_shift > 63 ||
+        format->alignment < 8 || format->alignment > 256 ||
+        __builtin_popcount(format->alignment) != 1) {
+        return error_create(ERROR_DAMAGED, "the VM's settings for object headers are impossible");
+    }
+    return NULL;
+}
+
+static const struct layout_row basic_rows[] = {
+    REQUIRED_FIELD(struct hotspot, symbol_length, "Symbol::_length"),
+    REQUIRED_FIELD(struct hotspot, symbol_body, "Symbol::_body"),
+};
+
+static struct error *read_vm(struct hotspot *hotspot, const struct module *library,
+                             struct notes *notes) {
+    TRY(layout_read(hotspot->process, library, &hotspot->layout));
+    TRY(LAYOUT_BIND(&hotspot->layout, basic_rows, hotspot));
+    TRY(read_release(hotspot, notes));
+    TRY(hotspot_read_flags(hotspot));
+    hotspot->collector = find_collector(hotspot);
+    return read_format(hotspot);
+}
+
+static void close_vm(struct vm *vm) {
+    struct hotspot *hotspot = hotspot_of(vm);
+    layout_free(&hotspot->layout);
+    free(hotspot);
+}
+
+static struct error *list_classes(struct vm *vm, struct notes *notes,
+                                  const struct class_list **list) {
+    const struct hotspot_classes *classes = NULL;
+    TRY(hotspot_classes(hotspot_of(vm), notes, &classes));
+    *list = &classes->list;
+    return NULL;
+}
+
+static const struct vm_operations operations = {
+    .source_name = "a HotSpot core",
+    .close = close_vm,
+    .each_fact = hotspot_each_fact,
+    .classes = list_classes,
+    .object_at = hotspot_object_at,
+    .read_field = hotspot_read_field,
+    .read_static = hotspot_read_static,
+    .read_element = hotspot_read_element,
+    .read_primitives = hotspot_read_primitives,
+    .class_of_mirror = hotspot_class_of_mirror,
+    .each_reference = hotspot_each_reference,
+    .heap = &hotspot_heap_operations,
+    .roots = &hotspot_root_operations,
+    .threads = &hotspot_thread_operations,
+};
+
+struct error *hotspot_open(struct process *process, const char *layout_path, struct notes *notes,
+                           struct vm **vm) {
+    (void)layout_path;
+    const struct module *library = module_named(process, "libjvm.so");
+    if (library == NULL) {
+        return error_create(ERROR_NOT_FOUND, "this process had no HotSpot VM (libjvm.so) in it");
+    }
+    struct hotspot *hotspot = allocate(1, sizeof(*hotspot));
+    *hotspot = (struct hotspot){
+        .vm.operations = &operations, .process = process, .memory = &process->memory};
+    struct error *error = read_vm(hotspot, library, notes);
+    if (error != NULL) {
+        vm_close(&hotspot->vm);
+        return error;
+    }
+    *vm = &hotspot->vm;
+    return NULL;
+}
+
+struct hotspot *hotspot_of(struct vm *vm) {
+    return vm != NULL && vm->operations == &operations ? (struct hotspot *)vm : NULL;
+}
+
+uint64_t hotspot_read_handle(const struct hotspot *hotspot, struct reader *reader,
+                             uint64_t address) {
+    const uint64_t slot = reader_word(reader, address);
+    return slot != 0 ? hotspot_resolve(hotspot, reader_word(reader, slot)) : 0;
+}
+
+uint64_t hotspot_read_object_field(const struct hotspot *hotspot, struct reader *reader,
+                                   uint64_t base, const struct layout_field *field) {
+    return field->type != NULL && strcmp(field->type, "OopHandle") == 0
+               ? hotspot_read_handle(hotspot, reader, base + field->offset)
+               : hotspot_resolve(hotspot, reader_word(reader, base + field->offset));
+}
+
+const char *hotspot_read_symbol(const struct hotspot *hotspot, struct reader *reader,
+                                uint64_t address, struct arena *arena) {
+    const size_t length = (uint16_t)reader_field(reader, address, hotspot->symbol_length);
+    const uint8_t *bytes =
+        length != 0 ? reader_view(reader, address + hotspot->symbol_body.offset, length) : NULL;
+    if (bytes == NULL) {
+        return "";
+    }
+    uint8_t all_bits = 0;
+    for (size_t index = 0; index < length; index++) {
+        all_bits |= bytes[index];
+    }
+    if (all_bits < 0x80) {
+        return arena_copy(arena, bytes, length);
+    }
+    struct text text = {0};
+    java_append_modified_utf8(&text, bytes, length);
+    const char *symbol = arena_string(arena, text_string(&text));
+    text_free(&text);
+    return symbol;
+}
