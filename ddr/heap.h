@@ -70,6 +70,16 @@ struct heap_operations {
     /* May be null. */
     struct error *(*each_space)(struct vm *vm, space_visitor *visit, void *context,
                                 struct notes *notes);
+    /* A reachable object's reference to no object is damage. A dump that a VM wrote may leave out
+     * some of the VM's own objects, and such a reference is then only worth a warning. */
+    bool holds_every_object;
 };
+
+/* The `spans` operation, or the error that says that this source has no heap. */
+MUST_USE static inline struct error *heap_spans(struct vm *vm, struct notes *notes,
+                                                const struct span_list **spans) {
+    const struct heap_operations *heap = vm->operations->heap;
+    return heap != NULL ? heap->spans(vm, notes, spans) : vm_lacks(vm, "heap");
+}
 
 #endif

@@ -30,6 +30,20 @@ const struct graph *object_graph_rows(const struct object_graph *graph);
 uint32_t object_graph_node(const struct object_graph *graph, uint64_t address);
 uint64_t object_graph_address(const struct object_graph *graph, uint32_t node);
 
+/* The same, with an ERROR_NOT_FOUND for the user. */
+MUST_USE struct error *object_graph_require_node(const struct object_graph *graph, uint64_t address,
+                                                 uint32_t *node);
+
+/* The first node at or after `address`; the node count if there is none. */
+uint32_t object_graph_node_from(const struct object_graph *graph, uint64_t address);
+
+/* Of all objects together. */
+uint64_t object_graph_bytes(const struct object_graph *graph);
+
+/* The bitmap of nodes with a reference that leads to no object; null if there are none. In the
+ * rows, such a reference is an edge from the node to itself. */
+const uint64_t *object_graph_broken_nodes(const struct object_graph *graph);
+
 /* The roots that are objects, with lasting details: edge i of node 0 is root i. */
 const struct root *object_graph_roots(const struct object_graph *graph, size_t *count);
 
