@@ -2,6 +2,7 @@
 
 #include "core/base/output_file.h"
 #include "ddr/hotspot/hotspot.h"
+#include "ddr/hprof/hprof.h"
 
 static struct error *open_core(struct target *target) {
     struct notes *notes = &target->opening_notes;
@@ -17,7 +18,10 @@ static struct error *open_by_content(struct target *target) {
     if (is_elf_file(target->file)) {
         return open_core(target);
     }
-    return error_create(ERROR_FORMAT, "%s is not an ELF core", target->path);
+    if (is_hprof_file(target->file)) {
+        return hprof_open(target->file, target->options.object_model, &target->vm);
+    }
+    return error_create(ERROR_FORMAT, "%s is not an ELF core or an HPROF heap dump", target->path);
 }
 
 struct error *target_open(const char *path, const struct target_options *options,

@@ -44,6 +44,25 @@ static inline uint64_t load_big(const uint8_t *bytes, size_t width) {
     return __builtin_bswap64(load_little(bytes, width)) >> (64 - 8 * width);
 }
 
+/* Copies `count` numbers of `width` bytes from big-endian to the host's order, or back again.
+ * `to` may be `from`. */
+static inline void copy_big_endian(void *to, const void *from, size_t count, size_t width) {
+    if (width == 1) {
+        memmove(to, from, count);
+        return;
+    }
+    for (size_t offset = 0; offset < count * width; offset += width) {
+        const uint64_t value = load_big((const uint8_t *)from + offset, width);
+        if (width == 2) {
+            memcpy((uint8_t *)to + offset, &(uint16_t){(uint16_t)value}, 2);
+        } else if (width == 4) {
+            memcpy((uint8_t *)to + offset, &(uint32_t){(uint32_t)value}, 4);
+        } else {
+            memcpy((uint8_t *)to + offset, &value, 8);
+        }
+    }
+}
+
 /* Reads through a buffer. A read past the end sets `overrun`, which stays set, and gives 0: check
  * it once after a group of reads, before anything read is believed. */
 struct cursor {

@@ -8,4 +8,7 @@
 MUST_USE struct error *recorded_verdict(struct target *target, struct arena *arena,
                                         struct notes *notes, struct verdict *verdict);
 
+/* For sources: the signature of a death of this kind at `place`, a method or symbol, or null. */
+const char *recorded_signature(struct arena *arena, const char *kind, const char *place);
+
 #endif

@@ -1,0 +1,83 @@
+#include "ddr/hprof/hprof.h"
+
+#include <stdio.h>
+#include <time.h>
+
+#include "ddr/hprof/reader.h"
+
+bool is_hprof_file(const struct dump_file *file) {
+    return file->size >= strlen(HPROF_NAME) &&
+           memcmp(file->bytes, HPROF_NAME, strlen(HPROF_NAME)) == 0;
+}
+
+static struct error *get_classes(struct vm *vm, struct notes *notes,
+                                 const struct class_list **classes) {
+    struct hprof *hprof = (struct hprof *)vm;
+    TRY(hprof_need_classes(hprof, notes));
+    *classes = &hprof->classes->list;
+    return NULL;
+}
+
+static struct error *each_fact(struct vm *vm, fact_visitor *visit, void *context) {
+    struct hprof *hprof = (struct hprof *)vm;
+    char text[96];
+    snprintf(text, sizeof(text), "HPROF 1.0.%c, with %u-byte ids",
+             hprof->file->bytes[strlen(HPROF_NAME)], hprof->id_bytes);
+    TRY(visit(context, "format", text));
+    const time_t seconds =
+        (time_t)(load_big(hprof->file->bytes + HPROF_HEADER_BYTES - 8, 8) / 1000);
+    struct tm parts;
+    if (gmtime_r(&seconds, &parts) != NULL &&
+        strftime(text, sizeof(text), "%Y-%m-%d %H:%M:%S UTC", &parts) > 0) {
+        TRY(visit(context, "written", text));
+    }
+    TRY(hprof_need_classes(hprof, NULL));
+    if (hprof->id_shift != 0) {
+        TRY(visit(context, "addresses", "not recorded: each is 8 times the object's id"));
+    }
+    return visit(context, "object model", hprof->classes->model_origin);
+}
+
+static void close_hprof(struct vm *vm) {
+    free(vm);
+}
+
+struct error *hprof_open(const struct dump_file *file, const char *object_model, struct vm **vm) {
+    struct object_model wanted = {0};
+    if (object_model != NULL) {
+        TRY(object_model_parse(object_model, &wanted));
+    }
+    struct cursor header = {file->bytes, file->size, strlen(HPROF_NAME), false};
+    const uint8_t *version = cursor_take(&header, 2);
+    const uint64_t id_bytes = cursor_big(&header, 4);
+    if (cursor_take(&header, 8) == NULL) {
+        return error_at(ERROR_FORMAT, file->size,
+                        "%s is cut off in its HPROF header, at offset %" PRIu64, file->path,
+                        file->size);
+    }
+    if ((version[0] != '1' && version[0] != '2') || version[1] != '\0') {
+        return error_create(ERROR_UNSUPPORTED,
+                            "%s is not HPROF 1.0.1 or 1.0.2, by its version at offset 13: one from "
+                            "Android has to go through hprof-conv first",
+                            file->path);
+    }
+    if (id_bytes != 4 && id_bytes != 8) {
+        return error_at(ERROR_FORMAT, 19,
+                        "%s is damaged: at offset 19, ids have %" PRIu64 " bytes and not 4 or 8",
+                        file->path, id_bytes);
+    }
+    struct hprof *hprof = allocate(1, sizeof(*hprof));
+    hprof->file = file;
+    hprof->id_bytes = (uint32_t)id_bytes;
+    hprof->wanted_model = wanted;
+    hprof->operations = (struct vm_operations){.source_name = "an HPROF heap dump",
+                                               .close = close_hprof,
+                                               .each_fact = each_fact,
+                                               .classes = get_classes};
+    hprof_offer_objects(hprof);
+    hprof_offer_heap(hprof);
+    hprof_offer_threads(hprof);
+    hprof->vm.operations = &hprof->operations;
+    *vm = &hprof->vm;
+    return NULL;
+}
