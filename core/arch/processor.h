@@ -20,6 +20,11 @@ struct registers {
     uint64_t saved_at[REGISTERS_MOST];
 };
 
+struct flag_name {
+    const char *name;
+    uint32_t bit;
+};
+
 struct processor {
     enum architecture architecture;
     const char *name; /* "x86-64" */
@@ -28,13 +33,24 @@ struct processor {
     uint32_t pc;
     uint32_t sp;
     uint32_t fp;
+    uint32_t link; /* holds the return address on entry; the pc where a call pushes it instead */
     uint32_t flags;
     uint32_t latch;        /* the register that points at the thread in Java code */
     uint64_t callee_saved; /* a bit for each register that a C function must preserve */
     /* Where each register lies, in words: in a core's NT_PRSTATUS, and in a signal's context. */
     const uint8_t *core_slots;
     const uint8_t *signal_slots;
+    const struct flag_name *flag_names; /* ends with an empty one */
+    const char *vector_prefix;          /* "xmm" */
+    uint32_t vector_count;
+    const struct trap_accessor *traps; /* see core/arch/trap_frame.h */
 };
+
+#define REGISTER_BITS(first, last) ((UINT64_C(2) << (last)) - (UINT64_C(1) << (first)))
+
+extern const struct processor x86_64_processor;
+extern const struct processor aarch64_processor;
+extern const struct processor arm_processor;
 
 const struct processor *processor_for(enum architecture architecture);
 

@@ -1,5 +1,6 @@
 #include "core/base/lazy.h"
 
+#include <assert.h>
 #include <string.h>
 
 struct lazy_entry {
@@ -46,6 +47,14 @@ struct error *lazy_get(struct lazy_set *set, const struct lazy_recipe *recipe, v
     }
     memcpy(result, &entry->product, sizeof(entry->product));
     return NULL;
+}
+
+void *lazy_infallible(struct lazy_set *set, const struct lazy_recipe *recipe, void *owner) {
+    void *product = NULL;
+    const bool built = succeeded(lazy_get(set, recipe, owner, NULL, &product));
+    assert(built && product != NULL);
+    (void)built;
+    return product;
 }
 
 void *lazy_peek(const struct lazy_set *set, const struct lazy_recipe *recipe) {

@@ -24,6 +24,10 @@ struct lazy_set {
 MUST_USE struct error *lazy_get(struct lazy_set *set, const struct lazy_recipe *recipe, void *owner,
                                 struct notes *notes, void *result);
 
+/* The product of a recipe whose build never fails and makes no notes. */
+void *lazy_infallible(struct lazy_set *set, const struct lazy_recipe *recipe, void *owner)
+    __attribute__((returns_nonnull));
+
 /* The product if it has been built, otherwise null. */
 void *lazy_peek(const struct lazy_set *set, const struct lazy_recipe *recipe);
 

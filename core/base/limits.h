@@ -11,7 +11,12 @@
 #define LIMIT_MODULES (UINT32_C(1) << 16)
 #define LIMIT_MODULE_SEGMENTS 256
 #define LIMIT_DYNAMIC_ENTRIES 4096
-#define LIMIT_SYMBOLS (UINT32_C(1) << 24) /* in one module */
+#define LIMIT_BUILD_ID_BYTES 64
+#define LIMIT_CALL_FRAME_BYTES (UINT32_C(1) << 30) /* the .eh_frame of one module */
+#define LIMIT_GUESSED_FRAME_BYTES (UINT32_C(1) << 20)
+#define LIMIT_TRAP_SEARCH_BYTES (UINT32_C(1) << 18) /* of a stack that cannot be unwound */
+#define LIMIT_TRAP_FRAMES 256                       /* nested in one thread */
+#define LIMIT_SYMBOLS (UINT32_C(1) << 24)           /* in one module */
 #define LIMIT_C_STRING_BYTES (UINT32_C(1) << 16)
 
 /* The VM. */

@@ -49,7 +49,8 @@ static bool read_thread_detail(struct process *process, const struct elf_note *n
         thread->vector_state = note->content.bytes;
         thread->vector_state_size = note->content.size;
     } else if (process->threads.count == 1) {
-        thread->signal = signal_info_decode(note->content.bytes);
+        const struct signal_info signal = signal_info_decode(note->content.bytes);
+        thread->signal = signal.number != 0 ? signal : thread->signal;
     }
     return true;
 }

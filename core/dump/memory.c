@@ -14,6 +14,14 @@ static int compare_starts(const void *left, const void *right) {
                             ((const struct segment *)right)->start);
 }
 
+static struct segment slice(const struct segment *segment, uint64_t start, uint64_t end) {
+    struct segment part = *segment;
+    part.start = start;
+    part.end = end;
+    part.bytes = segment->bytes != NULL ? segment->bytes + (start - segment->start) : NULL;
+    return part;
+}
+
 void memory_seal(struct memory *memory) {
     VECTOR_SORT(&memory->segments, compare_starts);
     size_t kept = 0;
@@ -24,14 +32,56 @@ void memory_seal(struct memory *memory) {
             continue;
         }
         if (segment.start < covered) {
-            segment.bytes =
-                segment.bytes != NULL ? segment.bytes + (covered - segment.start) : NULL;
-            segment.start = covered;
+            segment = slice(&segment, covered, segment.end);
         }
         covered = segment.end;
         memory->segments.items[kept++] = segment;
     }
     memory->segments.count = kept;
+}
+
+/* Bytes that the dump has give way to equal ones of the file, so that a table which begins in a
+ * library's first page, the only one dumped, can still be viewed in one piece. */
+static struct segment patched(struct segment part, const struct segment *patch) {
+    const struct segment offer = slice(patch, part.start, part.end);
+    bool accepted = part.state == SEGMENT_NOT_DUMPED && part.permissions != 0;
+    if (offer.state == SEGMENT_PRESENT) {
+        accepted = part.state != SEGMENT_PRESENT ||
+                   memcmp(part.bytes, offer.bytes, part.end - part.start) == 0;
+        part.permissions |= offer.permissions;
+    }
+    if (accepted && (part.permissions & SEGMENT_WRITABLE) == 0) {
+        part.state = offer.state;
+        part.bytes = offer.bytes;
+        part.path = offer.path;
+    }
+    return part;
+}
+
+void memory_patch(struct memory *memory, const struct memory *patches) {
+    struct memory result = {0};
+    size_t next = 0;
+    for (size_t index = 0; index < memory->segments.count; index++) {
+        const struct segment *segment = &memory->segments.items[index];
+        uint64_t position = segment->start;
+        while (next < patches->segments.count && position < segment->end) {
+            const struct segment *patch = &patches->segments.items[next];
+            const uint64_t start = smaller(larger(position, patch->start), segment->end);
+            const uint64_t end = smaller(patch->end, segment->end);
+            if (start < end) {
+                memory_add(&result, slice(segment, position, start));
+                memory_add(&result, patched(slice(segment, start, end), patch));
+                position = end;
+            }
+            if (patch->end > segment->end) {
+                break;
+            }
+            next++;
+        }
+        memory_add(&result, slice(segment, position, segment->end));
+    }
+    memory_free(memory);
+    *memory = result;
 }
 
 void memory_free(struct memory *memory) {

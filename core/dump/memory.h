@@ -39,6 +39,12 @@ void memory_add(struct memory *memory, struct segment segment);
 
 /* Sorts the segments, trimming any that overlaps a lower one. */
 void memory_seal(struct memory *memory);
+
+/* Completes a sealed memory from `patches`, which are sealed too and stand for read-only parts of
+ * files. A present patch supplies what the dump lacks; one whose file is missing says so of what
+ * was left out. Writable segments are never patched: the file cannot know what they held. */
+void memory_patch(struct memory *memory, const struct memory *patches);
+
 void memory_free(struct memory *memory);
 
 /* Null if the address was not mapped. */

@@ -1,5 +1,7 @@
 #include "core/dump/process.h"
 
+#include <sys/stat.h>
+
 #include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/dump/core_notes.h"
@@ -177,9 +179,25 @@ static void warn_of_cut(const struct process *process, struct notes *notes) {
     text_free(&text);
 }
 
+static struct error *check_folder(const char *option, const char *path) {
+    struct stat status;
+    if (path != NULL && (stat(path, &status) != 0 || !S_ISDIR(status.st_mode))) {
+        return error_create(ERROR_NOT_FOUND, "%s names %s, which is not a folder", option, path);
+    }
+    return NULL;
+}
+
+static struct error *check_search(const struct file_search *search) {
+    TRY(check_folder("--sysroot", search->sysroot));
+    TRY(check_folder("--jdk", search->jdk));
+    return search->debuginfod ? debuginfod_check() : NULL;
+}
+
 struct error *process_open(const struct dump_file *file, const struct file_search *search,
                            struct notes *notes, struct process **process) {
     elf_version(EV_CURRENT);
+    *process = NULL;
+    TRY(check_search(search));
     *process = allocate(1, sizeof(**process));
     **process = (struct process){.file = file, .search = *search, .command_line = ""};
     struct error *error = read_segments(*process, notes);
@@ -217,4 +235,17 @@ const struct native_thread *process_thread(const struct process *process, uint32
         }
     }
     return NULL;
+}
+
+static int compare_with_mapping(const void *key, const void *item) {
+    const uint64_t address = *(const uint64_t *)key;
+    const struct file_mapping *mapping = item;
+    return address < mapping->start ? -1 : address >= mapping->end;
+}
+
+const struct file_mapping *process_mapping(const struct process *process, uint64_t address) {
+    return process->mappings.count == 0
+               ? NULL
+               : bsearch(&address, process->mappings.items, process->mappings.count,
+                         sizeof(*process->mappings.items), compare_with_mapping);
 }

@@ -54,6 +54,9 @@ MUST_USE struct error *process_open(const struct dump_file *file, const struct f
                                     struct notes *notes, struct process **process);
 void process_close(struct process *process);
 
+/* Null if no file was mapped there, or the core does not say. */
+const struct file_mapping *process_mapping(const struct process *process, uint64_t address);
+
 /* Null if the core has no such thread. */
 const struct native_thread *process_thread(const struct process *process, uint32_t tid);
 

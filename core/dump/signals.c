@@ -4,6 +4,7 @@
 
 /* Offsets in siginfo_t. */
 enum {
+    INFO_ERRNO = 4,
     INFO_CODE = 8,
     INFO_DETAIL = 16,
 };
@@ -46,6 +47,10 @@ static const struct {
 struct signal_info signal_info_decode(const uint8_t *bytes) {
     struct signal_info signal = {.number = (int32_t)load_u32(bytes),
                                  .code = (int32_t)load_u32(bytes + INFO_CODE)};
+    if (signal.number <= 0 || signal.number > SIGNAL_LAST || load_u32(bytes + INFO_ERRNO) != 0 ||
+        signal.code > SIGNAL_CODE_KERNEL || signal.code < -SIGNAL_CODE_KERNEL) {
+        return (struct signal_info){.code = SIGNAL_CODE_UNKNOWN};
+    }
     if (signal.code <= 0) {
         signal.sender = load_u32(bytes + INFO_DETAIL);
     } else if (signal_is_fault(signal.number) && signal.code != SIGNAL_CODE_KERNEL) {

@@ -28,7 +28,8 @@ struct signal_info {
     uint32_t sender; /* process id, if it was sent */
 };
 
-/* From the start of a kernel's siginfo_t, of which SIGNAL_INFO_BYTES are needed. */
+/* From the start of a kernel's siginfo_t, of which SIGNAL_INFO_BYTES are needed. Bytes that
+ * cannot be one give signal 0. */
 #define SIGNAL_INFO_BYTES 24
 struct signal_info signal_info_decode(const uint8_t *bytes);
 

@@ -5,6 +5,8 @@
 #include "core/dump/elf_bytes.h"
 #include "core/native/modules.h"
 
+#define SMALLEST_PAGE 4096
+
 struct program_headers VECTOR_OF(Elf64_Phdr);
 
 struct image {
@@ -31,6 +33,41 @@ bool read_program_headers(struct cursor file, struct program_headers *headers);
 
 /* The first of that type, or null. */
 const Elf64_Phdr *find_program_header(const struct program_headers *headers, uint32_t type);
+
+/* Adds every module that the core gives a sign of, in no order. */
+void images_discover(struct process *process, struct image_set *images);
+
+/* Sets the image's extent from its headers and bias. */
+void image_measure(struct image *image);
+
+/* Whether the core's list of mapped files, if it has one, agrees with this segment of the image. */
+bool image_load_fits(const struct image *image, const Elf64_Phdr *load);
+
+/* What of a range of the process's memory lies in one piece from its start. */
+struct cursor image_bytes(const struct image *image, uint64_t address, uint64_t size);
+
+/* Each gives it in hexadecimal, in the process's arena; the second null if the notes hold none. */
+const char *spell_build_id(struct process *process, const uint8_t *bytes, size_t size);
+const char *find_build_id(struct process *process, struct cursor notes);
+
+/* Null unless it is a regular file in ELF. A path that comes from a dump may name anything. */
+Elf *open_elf_file(const char *path);
+
+struct image_file {
+    enum file_state state;
+    const char *path;
+    Elf *elf; /* null unless it may be used; so are the next two empty */
+    struct cursor bytes;
+    struct program_headers headers;
+};
+
+const struct image_file *image_file(struct image *image);
+
+/* An error unless debuginfod can be asked. */
+MUST_USE struct error *debuginfod_check(void);
+
+/* The separate file of debug information, or null. */
+Elf *image_debug_file(struct image *image);
 
 /* The dynamic symbol table, as it lay in memory. */
 struct dynamic_symbols {

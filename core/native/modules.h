@@ -12,6 +12,10 @@ struct module {
     const char *build_id; /* in hexadecimal, or null */
 };
 
+/* In ascending order. */
+size_t module_count(const struct process *process);
+const struct module *module_numbered(const struct process *process, size_t index);
+
 /* Each gives null if there is none. */
 const struct module *module_named(struct process *process, const char *name);
 const struct module *module_at(struct process *process, uint64_t address);
@@ -19,6 +23,20 @@ const struct module *module_at(struct process *process, uint64_t address);
 /* Looks in the dynamic symbol table in the process's own memory, so it needs no file. */
 MUST_USE struct error *module_exported_symbol(struct process *process, const struct module *module,
                                               const char *name, uint64_t *address);
+
+/* Looks for a symbol, as the linker spells it, in the module's file. False if the file is absent
+ * or stripped, so the caller must be able to do without. */
+bool module_private_symbol(const struct module *module, const char *name, uint64_t *address);
+
+enum file_state {
+    FILE_SAME_BUILD,
+    FILE_UNCHECKED, /* it is laid out alike, and the dump holds nothing more to compare it with */
+    FILE_OTHER_BUILD,
+    FILE_ABSENT,
+};
+
+/* Looks for the module's file on this machine, once. `path` is then what was found, or null. */
+enum file_state module_file_state(const struct module *module, const char **path);
 
 struct native_location {
     const struct module *module;
@@ -30,5 +48,8 @@ struct native_location {
 
 /* False outside every module. The strings belong to the process. */
 bool native_locate(struct process *process, uint64_t address, struct native_location *location);
+
+/* The same without `file` and `line`, which spares reading the debug information. */
+bool native_symbol(struct process *process, uint64_t address, struct native_location *location);
 
 #endif

@@ -1,0 +1,125 @@
+/* Finding a module's separate debug information, in the places where distributions put it. */
+#include <dlfcn.h>
+#include <elfutils/debuginfod.h>
+#include <elfutils/libdwelf.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "core/base/text.h"
+#include "core/native/image.h"
+
+#define DEBUGINFOD_LIBRARY "libdebuginfod.so.1"
+#define DEBUG_FOLDER "/usr/lib/debug"
+
+struct debug_search {
+    struct image *image;
+    GElf_Word checksum; /* that the module's file expects */
+    Elf *found;
+};
+
+static bool belongs_to_module(const struct debug_search *search, Elf *elf) {
+    const char *wanted = search->image->module.build_id;
+    if (wanted == NULL) {
+        size_t size = 0;
+        const char *bytes = elf_rawfile(elf, &size);
+        return crc32_z(0, (const uint8_t *)bytes, size) == search->checksum;
+    }
+    const void *bytes = NULL;
+    const ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
+    return size > 0 &&
+           strcmp(spell_build_id(search->image->process, bytes, (size_t)size), wanted) == 0;
+}
+
+PRINTF_LIKE(2, 3) static void try_path(struct debug_search *search, const char *format, ...) {
+    if (search->found != NULL) {
+        return;
+    }
+    struct text path = {0};
+    TEXT_APPEND_ARGUMENTS(&path, format);
+    Elf *elf = open_elf_file(text_string(&path));
+    text_free(&path);
+    if (elf != NULL && belongs_to_module(search, elf)) {
+        search->found = elf;
+    } else {
+        elf_end(elf);
+    }
+}
+
+static void try_debug_link(struct debug_search *search, const char *root) {
+    const struct image_file *file = image_file(search->image);
+    const char *name =
+        file->elf != NULL ? dwelf_elf_gnu_debuglink(file->elf, &search->checksum) : NULL;
+    if (name == NULL) {
+        return;
+    }
+    const struct module *module = &search->image->module;
+    const int here = (int)(basename(file->path) - file->path);
+    try_path(search, "%.*s%s", here, file->path, name);
+    try_path(search, "%.*s.debug/%s", here, file->path, name);
+    try_path(search, "%s" DEBUG_FOLDER "%.*s%s", root, (int)(module->name - module->path),
+             module->path, name);
+}
+
+/* The client is loaded only when asked for: it brings curl and TLS, which would slow every start.
+ */
+static void try_debuginfod(struct debug_search *search) {
+    void *library = dlopen(DEBUGINFOD_LIBRARY, RTLD_NOW | RTLD_NODELETE);
+    if (library == NULL) {
+        return;
+    }
+    __typeof__(debuginfod_begin) *begin = dlsym(library, "debuginfod_begin");
+    __typeof__(debuginfod_find_debuginfo) *find = dlsym(library, "debuginfod_find_debuginfo");
+    __typeof__(debuginfod_end) *end = dlsym(library, "debuginfod_end");
+    debuginfod_client *client = begin();
+    char *path = NULL;
+    const uint8_t *digits = (const uint8_t *)search->image->module.build_id;
+    const int descriptor = client != NULL ? find(client, digits, 0, &path) : -1;
+    if (descriptor >= 0) {
+        try_path(search, "%s", path);
+        close(descriptor);
+        free(path);
+    }
+    end(client);
+    dlclose(library);
+}
+
+struct error *debuginfod_check(void) {
+    const char *servers = getenv(DEBUGINFOD_URLS_ENV_VAR);
+    if (servers == NULL || *servers == '\0') {
+        return error_create(ERROR_USAGE, "--debuginfod needs servers in " DEBUGINFOD_URLS_ENV_VAR);
+    }
+    void *library = dlopen(DEBUGINFOD_LIBRARY, RTLD_NOW | RTLD_NODELETE);
+    if (library == NULL) {
+        return error_create(ERROR_SYSTEM, "--debuginfod needs libdebuginfod: %s", dlerror());
+    }
+    dlclose(library);
+    return NULL;
+}
+
+static struct error *find_debug_file(void *owner, void *product, struct notes *notes) {
+    (void)notes;
+    struct debug_search search = {.image = owner};
+    const struct file_search *places = &search.image->process->search;
+    const char *root = places->sysroot != NULL ? places->sysroot : "";
+    const char *build_id = search.image->module.build_id;
+    if (build_id != NULL) {
+        try_path(&search, "%s" DEBUG_FOLDER "/.build-id/%.2s/%s.debug", root, build_id,
+                 build_id + 2);
+        try_path(&search, DEBUG_FOLDER "/.build-id/%.2s/%s.debug", build_id, build_id + 2);
+    }
+    try_debug_link(&search, root);
+    if (search.found == NULL && build_id != NULL && places->debuginfod) {
+        try_debuginfod(&search);
+    }
+    *(Elf **)product = search.found;
+    return NULL;
+}
+
+static void release_debug_file(void *product) {
+    elf_end(*(Elf **)product);
+}
+
+Elf *image_debug_file(struct image *image) {
+    static const struct lazy_recipe recipe = {sizeof(Elf *), find_debug_file, release_debug_file};
+    return *(Elf **)lazy_infallible(&image->lazies, &recipe, image);
+}

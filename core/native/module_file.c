@@ -1,0 +1,176 @@
+/* Finding a module's file on this machine. A file of the same name may be another build, whose
+ * bytes and symbols would be silently wrong, so each candidate is compared with the dump. */
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/base/limits.h"
+#include "core/base/text.h"
+#include "core/native/image.h"
+
+#define SAMPLED_PAGES 64
+
+Elf *open_elf_file(const char *path) {
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0) {
+        return NULL;
+    }
+    const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor < 0) {
+        return NULL;
+    }
+    Elf *elf = elf_begin(descriptor, ELF_C_READ_MMAP, NULL);
+    if (elf != NULL && (elf_kind(elf) != ELF_K_ELF || elf_cntl(elf, ELF_C_FDREAD) != 0)) {
+        elf_end(elf);
+        elf = NULL;
+    }
+    close(descriptor);
+    return elf;
+}
+
+static struct cursor content_of(const struct image_file *file, const Elf64_Phdr *header) {
+    struct cursor cursor = file->bytes;
+    cursor_take(&cursor, header->p_offset);
+    const uint8_t *bytes = cursor_take(&cursor, header->p_filesz);
+    return (struct cursor){.bytes = bytes, .size = bytes != NULL ? header->p_filesz : 0};
+}
+
+static enum file_state compare_build_ids(const struct image *image, const struct image_file *file) {
+    for (size_t index = 0; index < file->headers.count; index++) {
+        const Elf64_Phdr *header = &file->headers.items[index];
+        const char *build_id = header->p_type == PT_NOTE
+                                   ? find_build_id(image->process, content_of(file, header))
+                                   : NULL;
+        if (build_id != NULL && strcmp(build_id, image->module.build_id) == 0) {
+            return FILE_SAME_BUILD;
+        }
+    }
+    return FILE_OTHER_BUILD;
+}
+
+struct evidence {
+    uint64_t agreeing;
+    uint64_t differing;
+};
+
+/* The ELF header is passed over, because stripping a file changes it. */
+static void compare_pages(const struct image *image, const struct image_file *file,
+                          const Elf64_Phdr *load, struct evidence *pages) {
+    const struct cursor content = content_of(file, load);
+    const uint64_t stride = align_up(content.size / SAMPLED_PAGES + 1, SMALLEST_PAGE);
+    for (uint64_t page = 0; page < content.size; page += stride) {
+        const uint64_t offset = load->p_offset + page == 0 ? sizeof(Elf64_Ehdr) : page;
+        const uint64_t end = larger(offset, smaller(page + SMALLEST_PAGE, content.size));
+        const struct cursor dumped =
+            image_bytes(image, image->bias + load->p_vaddr + offset, end - offset);
+        if (dumped.size > 0) {
+            const bool same = memcmp(dumped.bytes, content.bytes + offset, dumped.size) == 0;
+            pages->agreeing += same;
+            pages->differing += !same;
+        }
+    }
+}
+
+/* The dynamic section is writable, so even a core with no code has it; and it holds the sizes and
+ * places of the code, the relocations and the symbols. The loader adds the bias to some. */
+static void compare_dynamic(const struct image *image, const struct image_file *file,
+                            const Elf64_Phdr *header, struct evidence *entries) {
+    const uint64_t address = image->bias + header->p_vaddr;
+    entries->differing += image->dynamic != 0 && image->dynamic != address;
+    struct cursor stored = content_of(file, header);
+    struct cursor dumped = image_bytes(image, address, stored.size);
+    Elf64_Dyn before;
+    Elf64_Dyn after;
+    while (elf_take(&stored, ELF_T_DYN, &before, sizeof(before)) &&
+           elf_take(&dumped, ELF_T_DYN, &after, sizeof(after))) {
+        const uint64_t change = after.d_un.d_val - before.d_un.d_val;
+        const bool same = before.d_tag == after.d_tag &&
+                          (change == 0 || change == image->bias || before.d_tag == DT_DEBUG);
+        entries->agreeing += same;
+        entries->differing += !same;
+    }
+}
+
+static enum file_state compare_with_dump(const struct image *image, const struct image_file *file) {
+    if (image->module.build_id != NULL) {
+        return compare_build_ids(image, file);
+    }
+    struct evidence pages = {0};
+    struct evidence entries = {0};
+    for (size_t index = 0; index < file->headers.count; index++) {
+        const Elf64_Phdr *header = &file->headers.items[index];
+        if (header->p_type == PT_DYNAMIC) {
+            compare_dynamic(image, file, header, &entries);
+        } else if (header->p_type == PT_LOAD && !image_load_fits(image, header)) {
+            return FILE_OTHER_BUILD;
+        } else if (header->p_type == PT_LOAD && (header->p_flags & PF_W) == 0) {
+            compare_pages(image, file, header, &pages);
+        }
+    }
+    /* A few pages of many may differ: installers write their prefix into a library's strings. */
+    if (entries.differing > 0 || pages.differing > pages.agreeing / 16) {
+        return FILE_OTHER_BUILD;
+    }
+    if (entries.agreeing + pages.agreeing > 0) {
+        return FILE_SAME_BUILD;
+    }
+    return image->process->mappings.count > 0 ? FILE_UNCHECKED : FILE_OTHER_BUILD;
+}
+
+static void release_file(void *product) {
+    struct image_file *file = product;
+    elf_end(file->elf);
+    VECTOR_FREE(&file->headers);
+    file->elf = NULL;
+    file->bytes = (struct cursor){0};
+}
+
+/* Does nothing once a file has been accepted. */
+static void try_file(struct image *image, struct image_file *file, const char *folder,
+                     const char *rest) {
+    if (file->elf != NULL || folder == NULL) {
+        return;
+    }
+    struct text path = {0};
+    text_format(&path, "%s%s%s", folder, *folder != '\0' && *rest != '/' ? "/" : "", rest);
+    file->elf = open_elf_file(text_string(&path));
+    if (file->elf != NULL) {
+        file->bytes.bytes = (const uint8_t *)elf_rawfile(file->elf, &file->bytes.size);
+        file->state = read_program_headers(file->bytes, &file->headers)
+                          ? compare_with_dump(image, file)
+                          : FILE_OTHER_BUILD;
+        file->path = arena_string(&image->process->arena, text_string(&path));
+        if (file->state == FILE_OTHER_BUILD) {
+            release_file(file);
+        }
+    }
+    text_free(&path);
+}
+
+static struct error *find_file(void *owner, void *product, struct notes *notes) {
+    (void)notes;
+    struct image *image = owner;
+    struct image_file *file = product;
+    const struct file_search *search = &image->process->search;
+    const char *path = image->module.path;
+    file->state = FILE_ABSENT;
+    /* Where the JDK's home ended in the path is not known, so every tail of it is tried. */
+    for (const char *tail = strchr(path, '/'); tail != NULL; tail = strchr(tail + 1, '/')) {
+        try_file(image, file, search->jdk, tail);
+    }
+    try_file(image, file, search->sysroot, path);
+    try_file(image, file, search->sysroot, image->module.name);
+    try_file(image, file, path != image->module.name ? "" : NULL, path);
+    return NULL;
+}
+
+const struct image_file *image_file(struct image *image) {
+    static const struct lazy_recipe recipe = {sizeof(struct image_file), find_file, release_file};
+    return lazy_infallible(&image->lazies, &recipe, image);
+}
+
+enum file_state module_file_state(const struct module *module, const char **path) {
+    const struct image_file *file = image_file(image_of(module));
+    *path = file->path;
+    return file->state;
+}

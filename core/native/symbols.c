@@ -1,0 +1,195 @@
+/* From an address to its symbol and source line. Only a symbol whose extent covers the address
+ * counts: the nearest one before it would be an invented name. */
+#include <elfutils/libdw.h>
+#include <libiberty/demangle.h>
+
+#include "core/native/image.h"
+
+struct symbol {
+    uint64_t address; /* in the file */
+    uint64_t size;
+    const char *name;
+    const char *shown; /* demangled on first use */
+    uint32_t rank;     /* among names for one address, the lowest is shown */
+};
+
+struct symbol_table VECTOR_OF(struct symbol);
+
+static void add_symbol(struct symbol_table *table, const Elf64_Sym *symbol, const char *name) {
+    const uint32_t type = ELF64_ST_TYPE(symbol->st_info);
+    if (name == NULL || *name == '\0' || symbol->st_shndx == SHN_UNDEF ||
+        symbol->st_shndx == SHN_ABS ||
+        (type != STT_FUNC && type != STT_OBJECT && type != STT_GNU_IFUNC)) {
+        return;
+    }
+    /* A library's public name for a function, not its internal aliases. */
+    const uint32_t rank = (symbol->st_size == 0 ? 16U : 0) +
+                          (ELF64_ST_BIND(symbol->st_info) == STB_LOCAL ? 8U : 0) +
+                          (name[0] != '_'   ? 0
+                           : name[1] != '_' ? 1U
+                                            : 2U);
+    VECTOR_PUSH(table, (struct symbol){.address = symbol->st_value,
+                                       .size = larger(symbol->st_size, 1),
+                                       .name = name,
+                                       .rank = rank});
+}
+
+static void add_file_symbols(struct symbol_table *table, Elf *elf) {
+    Elf_Scn *section = NULL;
+    while (elf != NULL && (section = elf_nextscn(elf, section)) != NULL) {
+        GElf_Shdr header;
+        if (gelf_getshdr(section, &header) == NULL || header.sh_type != SHT_SYMTAB) {
+            continue;
+        }
+        Elf_Data *data = elf_getdata(section, NULL);
+        GElf_Sym symbol;
+        for (int index = 0; gelf_getsym(data, index, &symbol) != NULL; index++) {
+            add_symbol(table, &symbol, elf_strptr(elf, header.sh_link, symbol.st_name));
+        }
+    }
+}
+
+static int compare_symbols(const void *left, const void *right) {
+    const struct symbol *first = left;
+    const struct symbol *second = right;
+    if (first->address != second->address) {
+        return compare_unsigned(first->address, second->address);
+    }
+    if (first->rank != second->rank) {
+        return compare_unsigned(second->rank, first->rank);
+    }
+    const int by_length = compare_unsigned(strlen(second->name), strlen(first->name));
+    return by_length != 0 ? by_length : strcmp(second->name, first->name);
+}
+
+static struct error *build_symbols(void *owner, void *product, struct notes *notes) {
+    (void)notes;
+    struct image *image = owner;
+    struct symbol_table *table = product;
+    add_file_symbols(table, image_file(image)->elf);
+    if (table->count == 0) {
+        add_file_symbols(table, image_debug_file(image));
+    }
+    struct dynamic_symbols exported;
+    if (table->count == 0 && succeeded(image_dynamic_symbols(image, &exported))) {
+        Elf64_Sym symbol;
+        while (elf_take(&exported.symbols, ELF_T_SYM, &symbol, sizeof(symbol))) {
+            add_symbol(table, &symbol, dynamic_symbol_name(&exported, symbol.st_name));
+        }
+    }
+    VECTOR_SORT(table, compare_symbols);
+    return NULL;
+}
+
+static void release_symbols(void *product) {
+    VECTOR_FREE((struct symbol_table *)product);
+}
+
+static struct symbol_table *symbols_of(struct image *image) {
+    static const struct lazy_recipe recipe = {sizeof(struct symbol_table), build_symbols,
+                                              release_symbols};
+    return lazy_infallible(&image->lazies, &recipe, image);
+}
+
+bool module_private_symbol(const struct module *module, const char *name, uint64_t *address) {
+    struct image *image = image_of(module);
+    const struct symbol_table *table = symbols_of(image);
+    for (size_t index = 0; index < table->count; index++) {
+        if (strcmp(table->items[index].name, name) == 0) {
+            *address = image->bias + table->items[index].address;
+            return true;
+        }
+    }
+    return false;
+}
+
+static struct symbol *find_symbol(const struct symbol_table *table, uint64_t address) {
+    size_t low = 0;
+    size_t high = table->count;
+    while (low < high) {
+        const size_t middle = low + (high - low) / 2;
+        if (table->items[middle].address <= address) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    struct symbol *symbol = low > 0 ? &table->items[low - 1] : NULL;
+    return symbol != NULL && address - symbol->address < symbol->size ? symbol : NULL;
+}
+
+/* Without its version, and without C++ parameter types, which would fill the line. */
+static const char *shown_name(struct process *process, struct symbol *symbol) {
+    if (symbol->shown == NULL) {
+        symbol->shown = arena_copy(&process->arena, symbol->name, strcspn(symbol->name, "@"));
+        char *demangled = cplus_demangle(symbol->shown, DMGL_AUTO);
+        if (demangled != NULL) {
+            symbol->shown = arena_string(&process->arena, demangled);
+            free(demangled);
+        }
+    }
+    return symbol->shown;
+}
+
+bool native_symbol(struct process *process, uint64_t address, struct native_location *location) {
+    *location = (struct native_location){.module = module_at(process, address)};
+    if (location->module == NULL) {
+        return false;
+    }
+    struct image *image = image_of(location->module);
+    struct symbol *symbol = find_symbol(symbols_of(image), address - image->bias);
+    location->symbol = symbol != NULL ? shown_name(process, symbol) : NULL;
+    location->offset =
+        address - (symbol != NULL ? image->bias + symbol->address : location->module->start);
+    return true;
+}
+
+static struct error *open_dwarf(void *owner, void *product, struct notes *notes) {
+    (void)notes;
+    Dwarf **dwarf = product;
+    *dwarf = dwarf_begin_elf(image_file(owner)->elf, DWARF_C_READ, NULL);
+    if (*dwarf == NULL) {
+        *dwarf = dwarf_begin_elf(image_debug_file(owner), DWARF_C_READ, NULL);
+    }
+    return NULL;
+}
+
+static void close_dwarf(void *product) {
+    dwarf_end(*(Dwarf **)product);
+}
+
+/* clang writes no table of address ranges unless told to, and then each unit has to be asked. */
+static bool find_unit(Dwarf *dwarf, uint64_t address, Dwarf_Die *unit) {
+    Dwarf_Aranges *ranges = NULL;
+    size_t range_count = 0;
+    if (dwarf_getaranges(dwarf, &ranges, &range_count) == 0 && range_count > 0) {
+        return dwarf_addrdie(dwarf, address, unit) != NULL;
+    }
+    Dwarf_CU *next = NULL;
+    while (dwarf_get_units(dwarf, next, &next, NULL, NULL, unit, NULL) == 0) {
+        if (dwarf_haspc(unit, address) > 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool native_locate(struct process *process, uint64_t address, struct native_location *location) {
+    static const struct lazy_recipe recipe = {sizeof(Dwarf *), open_dwarf, close_dwarf};
+    if (!native_symbol(process, address, location)) {
+        return false;
+    }
+    struct image *image = image_of(location->module);
+    Dwarf *dwarf = *(Dwarf **)lazy_infallible(&image->lazies, &recipe, image);
+    Dwarf_Die unit;
+    if (dwarf == NULL || !find_unit(dwarf, address - image->bias, &unit)) {
+        return true;
+    }
+    Dwarf_Line *line = dwarf_getsrc_die(&unit, address - image->bias);
+    int number = 0;
+    if (dwarf_lineno(line, &number) == 0 && number > 0) {
+        location->file = dwarf_linesrc(line, NULL, NULL);
+        location->line = (uint32_t)number;
+    }
+    return true;
+}

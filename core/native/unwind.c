@@ -1,0 +1,182 @@
+#include "core/native/unwind.h"
+
+#include <dwarf.h>
+
+#include "core/arch/trap_frame.h"
+#include "core/base/limits.h"
+#include "core/native/call_frames.h"
+
+#define WORD sizeof(uint64_t)
+
+/* AArch64 may sign a return address in the bits above those that a user's address has. */
+static uint64_t without_signature(const struct processor *processor, uint64_t address) {
+    return processor->link != processor->pc ? address & ((UINT64_C(1) << 48) - 1) : address;
+}
+
+static struct registers preserved_by_call(const struct processor *processor,
+                                          const struct registers *registers) {
+    struct registers caller = *registers;
+    caller.known &= processor->callee_saved;
+    return caller;
+}
+
+/* Leaves `caller` alone if the rules do not say that the register was saved; `*undefined` then
+ * tells "it is gone" from "it is unchanged". */
+static struct error *restore_register(const struct frame_state *state, Dwarf_Frame *frame,
+                                      uint32_t number, struct registers *caller, bool *undefined) {
+    Dwarf_Op room[3];
+    Dwarf_Op *steps = NULL;
+    size_t count = 0;
+    if (dwarf_frame_register(frame, (int)number, room, &steps, &count) != 0) {
+        return error_create(ERROR_DAMAGED, "the frame's unwinding rules are damaged");
+    }
+    *undefined = count == 0 && steps != NULL;
+    if (count == 0) {
+        return NULL;
+    }
+    uint64_t result = 0;
+    TRY(call_frame_evaluate(state, steps, count, &result));
+    if (steps[0].atom == DW_OP_regx) {
+        registers_set(caller, number, result, state->registers->saved_at[steps[0].number]);
+    } else if (steps[count - 1].atom == DW_OP_stack_value) {
+        registers_set(caller, number, result, 0);
+    } else {
+        uint64_t value = 0;
+        TRY(memory_read_unsigned(state->memory, result, WORD, &value));
+        registers_set(caller, number, value, result);
+    }
+    return NULL;
+}
+
+static struct error *unwind_by_rules(const struct process *process, Dwarf_Frame *frame,
+                                     const struct registers *registers, struct native_step *step) {
+    const struct processor *processor = process->processor;
+    struct frame_state state = {.memory = &process->memory, .registers = registers};
+    Dwarf_Op *steps = NULL;
+    size_t count = 0;
+    if (dwarf_frame_cfa(frame, &steps, &count) != 0 || count == 0) {
+        return error_create(ERROR_DAMAGED, "the frame's unwinding rules are damaged");
+    }
+    TRY(call_frame_evaluate(&state, steps, count, &state.frame_address));
+    /* The return address stays in a link register until the function saves it. */
+    struct registers returned = *registers;
+    const uint32_t link = (uint32_t)dwarf_frame_info(frame, NULL, NULL, NULL);
+    if (link >= processor->register_count) {
+        return error_create(ERROR_DAMAGED, "the frame's unwinding rules are damaged");
+    }
+    TRY(restore_register(&state, frame, link, &returned, &step->outermost));
+    if (step->outermost) {
+        return NULL;
+    }
+    if (!registers_know(&returned, link)) {
+        return error_create(ERROR_DAMAGED, "the return address is in a register that is not known");
+    }
+    step->caller = preserved_by_call(processor, registers);
+    for (uint32_t number = 0; number < processor->register_count; number++) {
+        bool undefined = false;
+        if ((processor->callee_saved >> number & 1) != 0 &&
+            !succeeded(restore_register(&state, frame, number, &step->caller, &undefined))) {
+            step->caller.known &= ~(UINT64_C(1) << number);
+        }
+    }
+    registers_set(&step->caller, processor->sp, state.frame_address, 0);
+    registers_set(&step->caller, processor->pc, without_signature(processor, returned.values[link]),
+                  returned.saved_at[link]);
+    return NULL;
+}
+
+static bool may_be_code(const struct process *process, uint64_t address) {
+    const struct segment *segment = memory_segment(&process->memory, address);
+    /* gcore does not record the permissions of what it leaves out. */
+    return segment != NULL && ((segment->permissions & SEGMENT_EXECUTABLE) != 0 ||
+                               segment->state == SEGMENT_FILE_MISSING);
+}
+
+/* As if the function had only just been called. */
+static bool guess_from_entry(const struct process *process, const struct registers *registers,
+                             struct registers *caller) {
+    const struct processor *processor = process->processor;
+    uint64_t sp = registers->values[processor->sp];
+    uint64_t pc = registers->values[processor->link];
+    uint64_t saved_at = registers->saved_at[processor->link];
+    bool known = registers_know(registers, processor->link);
+    if (processor->link == processor->pc) {
+        known = memory_peek(&process->memory, sp, WORD, &pc);
+        saved_at = sp;
+        sp += WORD;
+    }
+    *caller = preserved_by_call(processor, registers);
+    registers_set(caller, processor->sp, sp, 0);
+    registers_set(caller, processor->pc, without_signature(processor, pc), saved_at);
+    return known && may_be_code(process, caller->values[processor->pc]);
+}
+
+/* Where this function saved the other registers is not known, so they are lost. */
+static bool guess_from_frame_pointer(const struct process *process,
+                                     const struct registers *registers, struct registers *caller) {
+    const struct processor *processor = process->processor;
+    const uint64_t fp = registers->values[processor->fp];
+    const uint64_t sp = registers->values[processor->sp];
+    const uint8_t *record = memory_view(&process->memory, fp, 2 * WORD);
+    if (!registers_know(registers, processor->fp) || record == NULL || fp % WORD != 0 || fp < sp ||
+        fp - sp > LIMIT_GUESSED_FRAME_BYTES) {
+        return false;
+    }
+    *caller = (struct registers){0};
+    registers_set(caller, processor->fp, load_u64(record), fp);
+    registers_set(caller, processor->pc, without_signature(processor, load_u64(record + WORD)),
+                  fp + WORD);
+    registers_set(caller, processor->sp, fp + 2 * WORD, 0);
+    return may_be_code(process, caller->values[processor->pc]);
+}
+
+static struct error *unwind_by_guess(struct process *process, const struct registers *registers,
+                                     bool interrupted, struct native_step *step) {
+    const uint64_t pc = registers->values[process->processor->pc];
+    const bool in_code = may_be_code(process, pc);
+    step->guessed = true;
+    if ((interrupted && !in_code && guess_from_entry(process, registers, &step->caller)) ||
+        ((interrupted || in_code) && guess_from_frame_pointer(process, registers, &step->caller)) ||
+        (interrupted && guess_from_entry(process, registers, &step->caller))) {
+        return NULL;
+    }
+    const uint64_t sp = registers->values[process->processor->sp];
+    if (memory_view(&process->memory, sp, WORD) == NULL) {
+        return error_context(memory_explain(&process->memory, sp, WORD), "the stack");
+    }
+    if (!in_code) {
+        return error_at(ERROR_DAMAGED, pc, ADDRESS_FORMAT " is not in any code", pc);
+    }
+    if (memory_view(&process->memory, pc, 1) == NULL) {
+        return memory_explain(&process->memory, pc, 1);
+    }
+    return error_at(ERROR_NOT_FOUND, pc,
+                    "the code at " ADDRESS_FORMAT " has no unwinding rules and no frame pointer",
+                    pc);
+}
+
+struct error *native_unwind(struct process *process, const struct registers *registers,
+                            bool interrupted, struct native_step *step) {
+    const struct processor *processor = process->processor;
+    const uint64_t pc = registers->values[processor->pc];
+    *step = (struct native_step){0};
+    struct trap_frame trap;
+    if (trap_frame_returned_to(process, registers, &trap)) {
+        step->caller = trap.registers;
+        step->signal_frame = true;
+        return NULL;
+    }
+    /* A call that never returns may be the last instruction of its function. */
+    const uint64_t inside = interrupted ? pc : pc - 1;
+    const struct module *module = module_at(process, inside);
+    Dwarf_Frame *frame = module != NULL ? call_frame_at(image_of(module), inside) : NULL;
+    TRY(frame != NULL ? unwind_by_rules(process, frame, registers, step)
+                      : unwind_by_guess(process, registers, interrupted, step));
+    const uint64_t sp = registers->values[processor->sp];
+    const uint64_t caller_sp = step->caller.values[processor->sp];
+    if (!step->outermost && (caller_sp < sp || (caller_sp == sp && !interrupted))) {
+        return error_at(ERROR_DAMAGED, sp,
+                        "the frame at " ADDRESS_FORMAT " leads back down the stack", sp);
+    }
+    return NULL;
+}
