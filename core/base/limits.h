@@ -40,5 +40,8 @@
 #define LIMIT_LINE_BYTES (UINT32_C(1) << 24) /* of one command, or one line of saved results */
 #define LIMIT_STAGES 256                     /* in one pipe */
 #define LIMIT_NOTES 40                       /* warnings on one answer */
+#define LIMIT_REDUCED_EDGES                                                                        \
+    UINT64_C(0xfffffff0) /* references left once trees and chains are folded */
+#define LIMIT_NOTES 40   /* warnings on one answer */
 
 #endif

@@ -3,8 +3,8 @@
 #include "core/base/bitmap.h"
 #include "core/base/large.h"
 #include "core/base/workers.h"
-#include "gpu/barriers.h"
 #include "gpu/cpu/cpu.h"
+#include "gpu/node_sets.h"
 
 struct census {
     const struct graph *graph;
@@ -23,7 +23,7 @@ static struct error *count_shapes(void *context, uint32_t worker, uint64_t begin
         bits &= census->included == NULL ? UINT64_MAX : census->included[word];
         bits &= census->excluded == NULL ? UINT64_MAX : ~census->excluded[word];
         for (; bits != 0; bits &= bits - 1) {
-            counts[node_shapes[word * 64 + (uint64_t)__builtin_ctzll(bits)]]++;
+            counts[node_shapes[lowest_node(word, bits)]]++;
         }
     }
     return NULL;

@@ -1,9 +1,9 @@
 #include "core/base/bitmap.h"
 #include "core/base/large.h"
 #include "core/base/workers.h"
-#include "gpu/barriers.h"
 #include "gpu/cpu/cpu.h"
 #include "gpu/cpu/flood.h"
+#include "gpu/node_sets.h"
 
 struct trace {
     const struct graph *graph;
