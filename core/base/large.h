@@ -15,4 +15,14 @@ MUST_USE struct error *large_allocate(uint64_t count, size_t size, const char *p
 /* Null is ignored. */
 void large_free(void *array);
 
+/* From now on these arrays take at most half of `bytes` in memory, which leaves the rest for small
+ * allocations. The others live in nameless files in `folder`, of which the kernel keeps in memory
+ * what it has room for. A null folder means $TMPDIR, or else /var/tmp; 0 bytes means no bound.
+ * Call it while no other thread allocates. `folder` must last. */
+void large_set_budget(uint64_t bytes, const char *folder);
+
+/* The most bytes of such arrays that were in memory at once since the last call, touched or not.
+ * Those in files do not count. */
+uint64_t large_take_peak(void);
+
 #endif
