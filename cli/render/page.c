@@ -4,7 +4,7 @@
 #include "cli/render/page_state.h"
 
 static const char *const style_codes[] = {
-    [STYLE_PLAIN] = "\033[0m",       [STYLE_HEADING] = "\033[0;1m",  [STYLE_FAINT] = "\033[0;2m",
+    [STYLE_PLAIN] = "\033[0m",      [STYLE_HEADING] = "\033[0;1m",  [STYLE_FAINT] = "\033[0;2m",
     [STYLE_ALARM] = "\033[0;1;31m", [STYLE_COMMAND] = "\033[0;36m",
 };
 
@@ -59,23 +59,11 @@ void page_style(struct page *page, enum style style) {
     page->style = style;
 }
 
-static void append_grouped(struct text *text, int64_t number) {
-    char digits[24];
-    const int length = snprintf(digits, sizeof(digits), "%" PRId64, number);
-    const int first_digit = number < 0 ? 1 : 0;
-    for (int index = 0; index < length; index++) {
-        if (index > first_digit && (length - index) % 3 == 0) {
-            text_append(text, ",");
-        }
-        text_append_bytes(text, &digits[index], 1);
-    }
-}
-
 void page_format_value(struct text *text, const struct value *value, const char *opener) {
     if (value->kind == VALUE_UNKNOWN) {
         text_append(text, "-");
     } else if (value->kind == VALUE_NUMBER) {
-        append_grouped(text, value->number);
+        text_append_count(text, value->number);
     } else if (value->kind == VALUE_REAL) {
         text_format(text, "%.3f", value->real);
     } else if (value->kind == VALUE_ADDRESS && opener != NULL) {

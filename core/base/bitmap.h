@@ -20,6 +20,18 @@ static inline void bitmap_clear(uint64_t *bitmap, uint64_t bit) {
     bitmap[bit / 64] &= ~(UINT64_C(1) << (bit % 64));
 }
 
+/* The first set bit from `bit` on, or `end` if there is none below that. */
+static inline uint64_t bitmap_next(const uint64_t *bitmap, uint64_t bit, uint64_t end) {
+    while (bit < end) {
+        const uint64_t word = bitmap[bit / 64] >> (bit % 64);
+        if (word != 0) {
+            return smaller(bit + (uint64_t)__builtin_ctzll(word), end);
+        }
+        bit = (bit | 63) + 1;
+    }
+    return end;
+}
+
 /* For a bitmap that other threads are setting too. Returns whether this call set the bit. */
 static inline bool bitmap_claim(uint64_t *bitmap, uint64_t bit) {
     const uint64_t mask = UINT64_C(1) << (bit % 64);

@@ -47,6 +47,18 @@ void text_format_list(struct text *text, const char *format, va_list arguments) 
     text->bytes[text->length] = '\0';
 }
 
+void text_append_count(struct text *text, int64_t number) {
+    char digits[24];
+    const int length = snprintf(digits, sizeof(digits), "%" PRId64, number);
+    const int first_digit = number < 0 ? 1 : 0;
+    for (int index = 0; index < length; index++) {
+        if (index > first_digit && (length - index) % 3 == 0) {
+            text_append(text, ",");
+        }
+        text_append_bytes(text, &digits[index], 1);
+    }
+}
+
 void text_append_size(struct text *text, uint64_t bytes) {
     static const char *const units[] = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
     if (bytes < 1024) {

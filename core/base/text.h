@@ -17,6 +17,9 @@ void text_append_bytes(struct text *text, const void *bytes, size_t length);
 void text_format(struct text *text, const char *format, ...) PRINTF_LIKE(2, 3);
 void text_format_list(struct text *text, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
 
+/* Appends a number in groups of three digits: "1,234,567". */
+void text_append_count(struct text *text, int64_t number);
+
 /* Appends a size as people read it: "512 bytes", "1.5 GiB". */
 void text_append_size(struct text *text, uint64_t bytes);
 
