@@ -277,6 +277,14 @@ struct error *java_append_value(struct vm *vm, struct java_value value, struct t
     return NULL;
 }
 
+void java_append_via(struct text *text, const struct java_reference *reference) {
+    if (reference->field == NULL && reference->label == NULL) {
+        text_format(text, "[%" PRIu32 "]", reference->index);
+    } else {
+        text_append(text, reference->field != NULL ? reference->field->name : reference->label);
+    }
+}
+
 const char *java_class_name(struct arena *arena, const char *internal_name) {
     char *name = arena_string(arena, internal_name);
     for (char *slash = strchr(name, '/'); slash != NULL; slash = strchr(slash, '/')) {

@@ -25,6 +25,9 @@ bool java_is_string(const struct java_object *object);
 MUST_USE struct error *java_append_value(struct vm *vm, struct java_value value, struct text *text,
                                          struct notes *notes);
 
+/* How an object refers to another: a field's name, "[3]", or a label. */
+void java_append_via(struct text *text, const struct java_reference *reference);
+
 /* The name that Class.getName() gives for a VM's internal one: "java/lang/String", "[Lx/Y;", and
  * "x/Y$$Lambda+0x1234" for a hidden class. */
 const char *java_class_name(struct arena *arena, const char *internal_name);

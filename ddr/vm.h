@@ -59,6 +59,7 @@ struct java_class {
     /* The VM knows it but has not loaded it: it is only archived, is being defined, or is the old
      * version of a redefined class. It has no statics, though archived instances may exist. */
     bool dormant;
+    const char *state; /* "linked", "initialized" and so on; null for an array, or if unknown */
     const struct java_field *fields; /* those that it declares, static or not */
     uint32_t field_count;
 };
@@ -125,7 +126,8 @@ struct vm_operations {
 /* A source's own structure begins with this one. */
 struct vm {
     const struct vm_operations *operations;
-    struct lazy_set lazies; /* whose owner is the vm */
+    struct lazy_set lazies;   /* whose owner is the vm */
+    uint32_t reference_bytes; /* in an object; set once the classes are read */
 };
 
 void vm_close(struct vm *vm);

@@ -84,7 +84,7 @@ static struct error *read_shape(const struct class_reading *reading, struct hots
     type->loader_data = reader_field(&reader, klass, layout->loader_data);
     if (helper > 0) {
         const int64_t state = (int64_t)reader_field(&reader, klass, layout->state);
-        type->state = state_name(layout, type->java.dormant ? -1 : state);
+        type->java.state = state_name(layout, type->java.dormant ? -1 : state);
         type->java.dormant |= state < layout->loaded;
     }
     TRY(reader.error);

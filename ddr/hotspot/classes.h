@@ -18,7 +18,6 @@ struct hotspot_class {
     enum object_shape shape;
     uint32_t element_shift; /* of an array: log2 of an element's size */
     uint64_t loader_data;   /* its ClassLoaderData */
-    const char *state;      /* "loaded", "initialized" and so on; null for an array */
     /* Ascending offsets of an instance's references, declared or inherited, that keep their
      * targets alive: a weak or phantom referent is not among them. */
     const uint32_t *reference_offsets;

@@ -111,6 +111,7 @@ static struct error *read_format(struct hotspot *hotspot) {
     read_reference_format(hotspot, &reader);
     read_class_format(hotspot, &reader);
     TRY(reader.error);
+    hotspot->vm.reference_bytes = format->reference_bytes;
     format->alignment = (uint32_t)hotspot_flag(hotspot, "ObjectAlignmentInBytes", 8);
     if (format->reference_shift > 8 || format->class_shift > 16 || format->class_mark_shift > 63 ||
         format->alignment < 8 || format->alignment > 256 ||

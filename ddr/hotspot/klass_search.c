@@ -1,6 +1,6 @@
 #include "ddr/hotspot/klass_search.h"
 
-#include "core/base/limits.h"
+#include "core/dump/list_guard.h"
 
 struct search_layout {
     struct vm_field first_loader, next_loader, loader_klasses, next_klass;
@@ -21,21 +21,15 @@ static const struct layout_row rows[] = {
     OPTIONAL_FIELD(struct search_layout, higher_dimension, "ArrayKlass::_higher_dimension"),
 };
 
-/* Appends the members of a linked list. A loop is noticed by comparing each member with the one
- * at the latest power of two (Brent, 1980). */
 static void append_chain(struct reader *reader, uint64_t first, struct vm_field next,
                          struct address_list *list) {
-    uint64_t milestone = 0;
-    uint64_t length = 0;
-    for (uint64_t member = first; member != 0; member = reader_field(reader, member, next)) {
-        if (member == milestone || list->count >= LIMIT_CLASSES) {
-            reader_fail(reader, error_at(ERROR_DAMAGED, member,
-                                         "the list has no end, at " ADDRESS_FORMAT, member));
-            return;
+    struct list_guard guard = {0};
+    for (uint64_t member = first; list_continues(&guard, reader, member);
+         member = reader_field(reader, member, next)) {
+        if (list->count >= LIMIT_CLASSES) {
+            reader_fail(reader, error_at(ERROR_DAMAGED, member, "the lists have no end"));
         }
         VECTOR_PUSH(list, member);
-        length++;
-        milestone = (length & (length - 1)) == 0 ? member : milestone;
     }
 }
 
