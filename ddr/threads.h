@@ -82,7 +82,8 @@ typedef struct error *local_visitor(void *context, const struct local *local);
 
 struct lock {
     uint64_t object;
-    bool is_monitor;                 /* otherwise a java.util.concurrent synchronizer */
+    const char *class_name; /* of the object, if the source cannot look objects up; or null */
+    bool is_monitor;        /* otherwise a java.util.concurrent synchronizer */
     const struct java_thread *owner; /* or null */
     struct thread_list blocked;      /* trying to take it */
     struct thread_list waiting;      /* in Object.wait on it */

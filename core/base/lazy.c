@@ -34,7 +34,8 @@ struct error *lazy_get(struct lazy_set *set, const struct lazy_recipe *recipe, v
         entry = allocate(1, sizeof(*entry));
         entry->recipe = recipe;
         entry->product = allocate(1, recipe->size);
-        struct error *error = recipe->build(owner, entry->product, &entry->notes);
+        struct error *error =
+            recipe->build != NULL ? recipe->build(owner, entry->product, &entry->notes) : NULL;
         if (error != NULL) {
             free_entry(entry);
             return error;

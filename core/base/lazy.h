@@ -10,7 +10,8 @@
 
 struct lazy_recipe {
     size_t size;
-    /* Fills the zeroed `product`. It may ask for other products of the same owner. */
+    /* Fills the zeroed `product`. It may ask for other products of the same owner.
+     * Null leaves it zeroed, as for a cache. */
     struct error *(*build)(void *owner, void *product, struct notes *notes);
     /* Releases what `product` holds, also after a failed build. May be null. */
     void (*release)(void *product);

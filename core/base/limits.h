@@ -25,10 +25,12 @@
 #define LIMIT_CLASS_DEPTH 1024
 #define LIMIT_FIELD_BYTES (UINT32_C(1) << 21) /* of the list of one class's fields */
 #define LIMIT_THREAD_NAME_UNITS 4096
-#define LIMIT_FRAMES (UINT32_C(1) << 22)       /* in one stack */
-#define LIMIT_LIST_LINKS (UINT32_C(1) << 26)   /* steps along one of the VM's own linked lists */
-#define LIMIT_OBJECTS (UINT64_C(0xfffffff0))   /* node ids are 32 bits wide */
-#define LIMIT_STRING_UNITS (UINT32_C(1) << 24) /* characters of one Java string that are shown */
+#define LIMIT_DATAFLOW_WORK (UINT32_C(1) << 28) /* slots compared in analysing one method */
+#define LIMIT_MONITOR_BLOCK 4096                /* monitors that are allocated together */
+#define LIMIT_FRAMES (UINT32_C(1) << 22)        /* in one stack */
+#define LIMIT_LIST_LINKS (UINT32_C(1) << 26)    /* steps along one of the VM's own linked lists */
+#define LIMIT_OBJECTS (UINT64_C(0xfffffff0))    /* node ids are 32 bits wide */
+#define LIMIT_STRING_UNITS (UINT32_C(1) << 24)  /* characters of one Java string that are shown */
 #define LIMIT_COLLECTION_LINKS (UINT32_C(1) << 28) /* followed in one Java collection */
 #define LIMIT_COLLECTION_WRAPPERS 1024
 

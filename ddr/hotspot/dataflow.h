@@ -16,6 +16,8 @@ enum slot_content {
 /* A frame just before the instruction at some bytecode index runs. */
 struct slot_contents {
     const uint8_t *locals; /* an enum slot_content for each */
+    /* For each, one of IFJDL; 0 if it is dead, a return address, or the second of two slots. */
+    const char *local_types;
     uint32_t local_count;
     const uint8_t *operands; /* likewise, the first one pushed first */
     uint32_t operand_count;
@@ -23,6 +25,8 @@ struct slot_contents {
      * included. Once the callee runs they are its to describe. Otherwise 0. */
     uint32_t argument_count;
     bool is_call;
+    bool has_receiver;
+    const char *callee_signature; /* as the call spells it, with no appendix; or null */
 };
 
 /* `method` is the address of a Method that is not native. Answers are cached and belong to the vm;

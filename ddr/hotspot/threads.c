@@ -197,7 +197,7 @@ static const char *name_by_type(const struct thread_reading *reading, uint64_t t
     uint64_t vtable = 0;
     struct native_location location;
     if (!memory_peek(reading->hotspot->memory, thread, 8, &vtable) ||
-        !native_locate(reading->hotspot->process, vtable, &location) || location.symbol == NULL) {
+        !native_symbol(reading->hotspot->process, vtable, &location) || location.symbol == NULL) {
         return NULL;
     }
     for (size_t index = 0; index < COUNT_OF(names); index++) {
