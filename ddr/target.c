@@ -1,8 +1,12 @@
 #include "ddr/target.h"
 
+#include <stdio.h>
+#include <sys/stat.h>
+
 #include "core/base/output_file.h"
 #include "ddr/hotspot/hotspot.h"
 #include "ddr/hprof/hprof.h"
+#include "ddr/openj9/openj9.h"
 
 static struct error *open_core(struct target *target) {
     struct notes *notes = &target->opening_notes;
@@ -10,18 +14,53 @@ static struct error *open_core(struct target *target) {
     /* Whatever keeps us from the Java state, the native commands still work. */
     target->vm_absence =
         hotspot_open(target->process, target->options.layout_path, notes, &target->vm);
+    if (target->vm_absence != NULL && is_openj9_process(target->process)) {
+        error_free(target->vm_absence);
+        target->vm_absence = error_create(
+            ERROR_UNSUPPORTED, "this is an OpenJ9 system core, whose Java state is not read: the "
+                               "native commands work, and so do its javacore and heap dump");
+        notes_warn(notes, "%s", target->vm_absence->message);
+    }
     return NULL;
+}
+
+static struct error *open_pair(struct target *target) {
+    output_file_protect(target->options.companion);
+    TRY(dump_file_open(target->options.companion, &target->opening_notes, &target->companion));
+    const bool heap_first = is_phd_file(target->file);
+    const struct dump_file *phd = heap_first ? target->file : target->companion;
+    const struct dump_file *javacore = heap_first ? target->companion : target->file;
+    if (!is_phd_file(phd) || !is_javacore_file(javacore)) {
+        return error_create(ERROR_USAGE,
+                            "--with joins a portable heap dump and a javacore, and %s and %s are "
+                            "not one of each",
+                            target->path, target->options.companion);
+    }
+    return openj9_open(phd, javacore, &target->vm);
 }
 
 static struct error *open_by_content(struct target *target) {
     TRY(dump_file_open(target->path, &target->opening_notes, &target->file));
+    if (target->options.companion != NULL) {
+        return open_pair(target);
+    }
     if (is_elf_file(target->file)) {
         return open_core(target);
     }
     if (is_hprof_file(target->file)) {
         return hprof_open(target->file, target->options.object_model, &target->vm);
     }
-    return error_create(ERROR_FORMAT, "%s is not an ELF core or an HPROF heap dump", target->path);
+    if (is_phd_file(target->file)) {
+        return openj9_open(target->file, NULL, &target->vm);
+    }
+    if (is_javacore_file(target->file)) {
+        return openj9_open(NULL, target->file, &target->vm);
+    }
+    return error_create(ERROR_FORMAT,
+                        "%s is not a dump that inquest reads: an ELF core, an HPROF heap dump, an "
+                        "OpenJ9 portable heap dump or javacore, or the folder of an Arm CoreSight "
+                        "snapshot",
+                        target->path);
 }
 
 struct error *target_open(const char *path, const struct target_options *options,
@@ -46,8 +85,32 @@ void target_close(struct target *target) {
     error_free(target->vm_absence);
     process_close(target->process);
     dump_file_close(target->file);
+    dump_file_close(target->companion);
     notes_free(&target->opening_notes);
     free(target);
+}
+
+/* Looks at the start of a plain file, where dump_file_open would first unpack all of it. */
+static bool starts_as(const char *path, bool (*is_of_kind)(const struct dump_file *file)) {
+    struct stat status;
+    FILE *stream = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
+    if (stream == NULL) {
+        return false;
+    }
+    uint8_t bytes[OPENJ9_MAGIC_BYTES];
+    const struct dump_file start = {.bytes = bytes, .size = fread(bytes, 1, sizeof(bytes), stream)};
+    fclose(stream);
+    return is_of_kind(&start);
+}
+
+bool target_paths_pair(const char *first, const char *second) {
+    struct target *target = NULL;
+    const bool paired =
+        starts_as(second, starts_as(first, is_phd_file) ? is_javacore_file : is_phd_file) &&
+        (starts_as(first, is_phd_file) || starts_as(first, is_javacore_file)) &&
+        succeeded(target_open(first, &(struct target_options){.companion = second}, &target));
+    target_close(target);
+    return paired;
 }
 
 struct error *target_vm(struct target *target, struct vm **vm) {

@@ -18,11 +18,12 @@ struct target_options {
 struct target {
     const char *path;
     struct target_options options;
-    struct dump_file *file;    /* null for a folder */
-    struct process *process;   /* null unless it is a core */
-    struct snapshot *snapshot; /* null unless it is an Arm trace snapshot */
-    struct vm *vm;             /* null if it holds no Java state that we can read, */
-    struct error *vm_absence;  /* and then this says why */
+    struct dump_file *file;      /* null for a folder */
+    struct dump_file *companion; /* that of `options.companion`, or null */
+    struct process *process;     /* null unless it is a core */
+    struct snapshot *snapshot;   /* null unless it is an Arm trace snapshot */
+    struct vm *vm;               /* null if it holds no Java state that we can read, */
+    struct error *vm_absence;    /* and then this says why */
     struct notes opening_notes;
     struct lazy_set lazies; /* whose owner is the target */
 };

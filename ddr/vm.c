@@ -221,3 +221,30 @@ uint32_t primitive_bytes(char type) {
         return 0;
     }
 }
+
+bool vm_loader_is_built_in(struct vm *vm, uint64_t loader) {
+    static const char *const names[] = {
+        "jdk.internal.loader.ClassLoaders$AppClassLoader",
+        "jdk.internal.loader.ClassLoaders$PlatformClassLoader",
+        "sun.misc.Launcher$AppClassLoader",
+        "sun.misc.Launcher$ExtClassLoader",
+    };
+    struct java_object object;
+    if (loader == 0 || !succeeded(vm_object_at(vm, loader, &object))) {
+        return loader == 0;
+    }
+    for (size_t index = 0; index < COUNT_OF(names); index++) {
+        if (strcmp(object.type->name, names[index]) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void class_set_kind(struct java_class *type) {
+    if (type->name[0] == '[') {
+        const bool primitive = primitive_bytes(type->name[1]) != 0;
+        type->kind = primitive ? CLASS_PRIMITIVE_ARRAY : CLASS_OBJECT_ARRAY;
+        type->element_type = (char)(primitive ? type->name[1] : 'L');
+    }
+}

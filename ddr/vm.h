@@ -177,6 +177,9 @@ MUST_USE struct error *vm_follow(struct vm *vm, const struct java_object *object
 MUST_USE struct error *vm_each_reference(struct vm *vm, const struct java_object *object,
                                          reference_visitor *visit, void *context);
 
+/* Whether this is the boot loader (0) or one of the JDK's two others, which are never unloaded. */
+bool vm_loader_is_built_in(struct vm *vm, uint64_t loader);
+
 /* Declared or inherited; the subclass's where one hides another. Null if there is none. */
 const struct java_field *class_instance_field(const struct java_class *type, const char *name);
 const struct java_field *class_static_field(const struct java_class *type, const char *name);
@@ -188,6 +191,9 @@ struct field_list VECTOR_OF(const struct java_field *);
 
 /* Appends the instance fields, declared and inherited, by offset. */
 void class_instance_fields(const struct java_class *type, struct field_list *fields);
+
+/* For sources: sets `kind` and `element_type` from the name. */
+void class_set_kind(struct java_class *type);
 
 /* For sources: what `referent_strength` has to be, going by the superclasses' names. */
 enum strength class_referent_strength(const struct java_class *type);

@@ -11,12 +11,7 @@ struct loader_reading {
 
 /* These the VM holds for ever, so their instances need no edge to their classes. */
 static bool is_built_in(const struct loader_reading *reading, uint64_t loader) {
-    struct java_object object = {0};
-    return loader == 0 || loader == reading->system_loader ||
-           (succeeded(vm_object_at(&reading->hotspot->vm, loader, &object)) &&
-            (strcmp(object.type->name, "jdk.internal.loader.ClassLoaders$AppClassLoader") == 0 ||
-             strcmp(object.type->name, "jdk.internal.loader.ClassLoaders$PlatformClassLoader") ==
-                 0));
+    return loader == reading->system_loader || vm_loader_is_built_in(&reading->hotspot->vm, loader);
 }
 
 /* Where no field says so, it is one that its ClassLoader does not point back at. */

@@ -14,11 +14,7 @@ static struct hprof_class *add_class(struct hprof_classes *classes, const char *
     added->type.index = (uint32_t)classes->list.count;
     added->type.name = name;
     added->weak_place = UINT64_MAX;
-    if (name[0] == '[') {
-        const bool primitive = primitive_bytes(name[1]) != 0;
-        added->type.kind = primitive ? CLASS_PRIMITIVE_ARRAY : CLASS_OBJECT_ARRAY;
-        added->type.element_type = (char)(primitive ? name[1] : 'L');
-    }
+    class_set_kind(&added->type);
     VECTOR_PUSH(&classes->list, &added->type);
     VECTOR_PUSH(&classes->by_depth, added);
     return added;
@@ -206,32 +202,13 @@ static void inherit(struct hprof_class *type) {
     }
 }
 
-static bool is_built_in_loader(struct hprof *hprof, uint64_t loader) {
-    static const char *const names[] = {
-        "jdk.internal.loader.ClassLoaders$AppClassLoader",
-        "jdk.internal.loader.ClassLoaders$PlatformClassLoader",
-        "sun.misc.Launcher$AppClassLoader",
-        "sun.misc.Launcher$ExtClassLoader",
-    };
-    struct java_object object;
-    if (!succeeded(hprof->operations.object_at(&hprof->vm, loader, &object))) {
-        return false;
-    }
-    for (size_t index = 0; index < COUNT_OF(names); index++) {
-        if (strcmp(object.type->name, names[index]) == 0) {
-            return true;
-        }
-    }
-    return false;
-}
-
 /* The file's class roots are the boot loader's alone, but the VM never unloads the other two
  * built-in loaders either. A hidden class can go before its loader. */
 static void mark_permanent(struct hprof *hprof, struct hprof_classes *classes) {
     for (size_t index = 0; index < classes->by_depth.count; index++) {
         struct java_class *type = &classes->by_depth.items[index]->type;
-        type->permanent = strchr(type->name, '/') == NULL &&
-                          (type->loader == 0 || is_built_in_loader(hprof, type->loader));
+        type->permanent =
+            strchr(type->name, '/') == NULL && vm_loader_is_built_in(&hprof->vm, type->loader);
     }
     for (size_t index = 0; index < hprof->index->roots.count; index++) {
         const uint8_t *root = hprof->index->roots.items[index];
