@@ -23,6 +23,10 @@
 #define LIMIT_LAYOUT_ENTRIES (UINT32_C(1) << 16)
 #define LIMIT_CLASSES (UINT32_C(1) << 24)
 #define LIMIT_CLASS_DEPTH 1024
+#define LIMIT_CODE_HEAPS 8
+#define LIMIT_CODE_STUBS (UINT32_C(1) << 16)
+#define LIMIT_INLINING_DEPTH 1024
+#define LIMIT_NESTED_SIGNALS 4096
 #define LIMIT_FIELD_BYTES (UINT32_C(1) << 21) /* of the list of one class's fields */
 #define LIMIT_THREAD_NAME_UNITS 4096
 #define LIMIT_DATAFLOW_WORK (UINT32_C(1) << 28) /* slots compared in analysing one method */

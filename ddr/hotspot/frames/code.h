@@ -17,6 +17,10 @@ struct address_range {
     uint64_t end;
 };
 
+static inline bool range_holds(struct address_range range, uint64_t address) {
+    return range.start <= address && address < range.end;
+}
+
 struct code_blob {
     uint64_t address;
     enum blob_kind kind;
@@ -43,8 +47,11 @@ struct code_blob {
     struct address_range pc_records;
 };
 
-/* The blob that holds `address`, in its header, code or data. Null if there is none, or if the code
- * cache cannot be read. Safe on any word. */
+/* The blob that holds `address`, in its header, code or data; or null. */
+MUST_USE struct error *hotspot_find_blob(struct hotspot *hotspot, uint64_t address,
+                                         const struct code_blob **blob);
+
+/* The same as a probe, safe on any word: null too if the code cache cannot be read. */
 const struct code_blob *hotspot_blob_at(struct hotspot *hotspot, uint64_t address);
 
 typedef struct error *blob_visitor(void *context, const struct code_blob *blob);
