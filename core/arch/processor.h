@@ -10,6 +10,12 @@ enum architecture {
     ARCHITECTURE_ARM,
 };
 
+enum memory_access {
+    ACCESS_NONE,
+    ACCESS_LOAD,
+    ACCESS_STORE, /* or load and store */
+};
+
 #define REGISTERS_MOST 36
 
 /* General registers by their DWARF numbers, followed by the processor's other ones. */

@@ -136,15 +136,14 @@ static void find_frames(struct process *process, const struct native_thread *thr
 
 static struct trap_frame *principal_of(const struct thread_traps *traps,
                                        const struct native_thread *thread) {
-    if (signal_is_fault(thread->signal.number) && thread->signal.code > 0) {
-        return NULL;
-    }
     for (size_t index = traps->frames.count; index-- > 0;) {
         if (signal_is_fault(traps->frames.items[index].signal.number)) {
             return &traps->frames.items[index];
         }
     }
-    return traps->frames.count > 0 ? &traps->frames.items[0] : NULL;
+    return traps->frames.count > 0 && !signal_is_fault(thread->signal.number)
+               ? &traps->frames.items[0]
+               : NULL;
 }
 
 static struct thread_traps *traps_of(struct process *process, const struct native_thread *thread) {

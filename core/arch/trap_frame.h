@@ -14,6 +14,7 @@ struct trap_frame {
     uint64_t save_area;         /* where the general registers begin, or 0 */
     const uint8_t *vectors;     /* the processor's `vector_count` of them, or null */
     const char *exception;      /* the processor's name for a fault, "page fault"; or null */
+    enum memory_access access; /* of a page fault, where the processor tells */
     bool inferred;              /* found by searching the stack, so it may be a stale one */
     bool overridden;
 };
@@ -26,7 +27,7 @@ MUST_USE struct error *trap_frames_of(struct process *process, const struct nati
                                       const struct trap_frame_list **frames);
 
 /* The state that matters. Of nested faults it is the outermost, since a crash reporter has faults
- * of its own; but a fault that killed the process outright, and a thread that took no signal, give
+ * of its own; a fault that killed the process outright, and a thread that took no signal, give
  * the registers in the core. */
 MUST_USE struct error *trap_frame_principal(struct process *process,
                                             const struct native_thread *thread,

@@ -20,6 +20,7 @@ enum {
     FRAME_LINK = 16,
     FRAME_REGISTERS = 48,
     FRAME_CODE_SEGMENT = FRAME_REGISTERS + 144,
+    FRAME_ERROR_CODE = FRAME_REGISTERS + 152,
     FRAME_TRAP_NUMBER = FRAME_REGISTERS + 160,
     FRAME_FAULT_ADDRESS = FRAME_REGISTERS + 176,
     FRAME_FLOAT_STATE = FRAME_REGISTERS + 184,
@@ -35,6 +36,7 @@ enum {
     USER_CODE_SEGMENT = 0x33,
     RESUME_FLAG = 1 << 16,
     PAGE_FAULT = 14,
+    PAGE_FAULT_WRITE = 2,
 };
 
 static const struct {
@@ -66,6 +68,10 @@ static void read_cause(const uint8_t *bytes, struct trap_frame *frame) {
     }
     if (is_known && signal_is_fault(frame->signal.number) && !signal_was_sent(&frame->signal)) {
         frame->exception = exceptions[trap].name;
+        if (trap == PAGE_FAULT) {
+            const bool wrote = (load_u64(bytes + FRAME_ERROR_CODE) & PAGE_FAULT_WRITE) != 0;
+            frame->access = wrote ? ACCESS_STORE : ACCESS_LOAD;
+        }
     }
 }
 

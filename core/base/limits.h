@@ -15,6 +15,8 @@
 #define LIMIT_CALL_FRAME_BYTES (UINT32_C(1) << 30) /* the .eh_frame of one module */
 #define LIMIT_GUESSED_FRAME_BYTES (UINT32_C(1) << 20)
 #define LIMIT_TRAP_SEARCH_BYTES (UINT32_C(1) << 18) /* of a stack that cannot be unwound */
+#define LIMIT_REPORTER_STACK_BYTES (UINT32_C(1) << 14) /* searched for its message */
+#define LIMIT_REASON_BYTES 400 /* of a dying message that are shown */
 #define LIMIT_TRAP_FRAMES 256                       /* nested in one thread */
 #define LIMIT_SYMBOLS (UINT32_C(1) << 24)           /* in one module */
 #define LIMIT_C_STRING_BYTES (UINT32_C(1) << 16)

@@ -3,6 +3,7 @@
 #define CORE_BASE_TEXT_H
 
 #include <stdarg.h>
+#include <string.h>
 
 #include "core/base/common.h"
 
@@ -33,6 +34,10 @@ void text_clear(struct text *text);
 char *text_release(struct text *text) __attribute__((returns_nonnull));
 
 void text_free(struct text *text);
+
+static inline bool string_starts_with(const char *string, const char *prefix) {
+    return strncmp(string, prefix, strlen(prefix)) == 0;
+}
 
 /* In a variadic function: appends `format` with the arguments that follow it. */
 #define TEXT_APPEND_ARGUMENTS(text, format)                                                        \

@@ -53,6 +53,7 @@ struct signal_info signal_info_decode(const uint8_t *bytes) {
     }
     if (signal.code <= 0) {
         signal.sender = load_u32(bytes + INFO_DETAIL);
+        signal.sender_user = load_u32(bytes + INFO_DETAIL + sizeof(uint32_t));
     } else if (signal_is_fault(signal.number) && signal.code != SIGNAL_CODE_KERNEL) {
         signal.has_address = true;
         signal.address = load_u64(bytes + INFO_DETAIL);

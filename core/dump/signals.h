@@ -25,7 +25,8 @@ struct signal_info {
     int32_t code;
     bool has_address; /* only a fault has one */
     uint64_t address;
-    uint32_t sender; /* process id, if it was sent */
+    uint32_t sender; /* process id, if it was sent; 0 from another namespace */
+    uint32_t sender_user;
 };
 
 /* From the start of a kernel's siginfo_t, of which SIGNAL_INFO_BYTES are needed. Bytes that

@@ -2,7 +2,8 @@
 
 #include <capstone/capstone.h>
 #include <stdio.h>
-#include <string.h>
+
+#include "core/base/text.h"
 
 struct disassembler {
     enum instruction_set set;
@@ -54,10 +55,6 @@ void disassembler_close(struct disassembler *disassembler) {
     }
 }
 
-static bool starts_with(const char *string, const char *prefix) {
-    return strncmp(string, prefix, strlen(prefix)) == 0;
-}
-
 /* By name, because capstone's own numbers change between its releases. */
 static uint32_t register_number(const struct disassembler *disassembler,
                                 const struct processor *processor, uint32_t capstone_number) {
@@ -81,7 +78,7 @@ static enum memory_access x86_access(const char *text, size_t operand) {
         return ACCESS_STORE;
     }
     for (size_t index = 0; index < COUNT_OF(readers); index++) {
-        if (starts_with(text, readers[index])) {
+        if (string_starts_with(text, readers[index])) {
             return ACCESS_LOAD;
         }
     }
@@ -119,7 +116,7 @@ static void describe_a64(const struct disassembler *disassembler, struct instruc
         if (operand->type == ARM64_OP_IMM && (branches || decoded->id == ARM64_INS_ADR)) {
             instruction->target = (uint64_t)operand->imm;
         } else if (operand->type == ARM64_OP_MEM) {
-            instruction->access = starts_with(decoded->mnemonic, "ld") ? ACCESS_LOAD : ACCESS_STORE;
+            instruction->access = string_starts_with(decoded->mnemonic, "ld") ? ACCESS_LOAD : ACCESS_STORE;
             instruction->base =
                 register_number(disassembler, &aarch64_processor, operand->mem.base);
             instruction->indexed = operand->mem.index != ARM64_REG_INVALID;
@@ -133,12 +130,12 @@ static enum instruction_flow flow_of(const struct disassembler *disassembler) {
     const cs_insn *decoded = disassembler->decoded;
     const char *mnemonic = decoded->mnemonic;
     if (cs_insn_group(disassembler->handle, decoded, CS_GRP_CALL) || strcmp(mnemonic, "bl") == 0 ||
-        starts_with(mnemonic, "blr") || strcmp(mnemonic, "blx") == 0) {
+        string_starts_with(mnemonic, "blr") || strcmp(mnemonic, "blx") == 0) {
         return FLOW_CALL;
     }
-    if (cs_insn_group(disassembler->handle, decoded, CS_GRP_RET) || starts_with(mnemonic, "ret") ||
-        (starts_with(mnemonic, "bx") && strcmp(decoded->op_str, "lr") == 0) ||
-        (starts_with(mnemonic, "pop") && strstr(decoded->op_str, "pc}") != NULL)) {
+    if (cs_insn_group(disassembler->handle, decoded, CS_GRP_RET) || string_starts_with(mnemonic, "ret") ||
+        (string_starts_with(mnemonic, "bx") && strcmp(decoded->op_str, "lr") == 0) ||
+        (string_starts_with(mnemonic, "pop") && strstr(decoded->op_str, "pc}") != NULL)) {
         return FLOW_RETURN;
     }
     return cs_insn_group(disassembler->handle, decoded, CS_GRP_JUMP) ? FLOW_JUMP : FLOW_ONWARD;

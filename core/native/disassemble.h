@@ -19,12 +19,6 @@ enum instruction_flow {
     FLOW_RETURN,
 };
 
-enum memory_access {
-    ACCESS_NONE,
-    ACCESS_LOAD,
-    ACCESS_STORE, /* or load and store */
-};
-
 #define INSTRUCTION_MOST_BYTES 15
 #define NO_REGISTER UINT32_MAX
 

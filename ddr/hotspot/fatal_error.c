@@ -1,0 +1,146 @@
+#include "ddr/hotspot/fatal_error.h"
+
+#include "core/base/limits.h"
+#include "core/base/text.h"
+#include "ddr/hotspot/frames/code.h"
+
+#define JAVA_MEMORY_PREFIX "OutOfMemory encountered: "
+
+/* VMError's id is a signal's number or one of these. */
+#define ID_INTERNAL UINT32_C(0xe0000000)
+#define ID_MALLOC UINT32_C(0xe0000001)
+#define ID_MPROTECT UINT32_C(0xe0000003)
+#define ID_JAVA_HEAP UINT32_C(0xe0000004)
+
+uint64_t hotspot_reporting_thread(const struct hotspot *hotspot) {
+    struct reader reader = hotspot_reader(hotspot);
+    const uint64_t thread = reader_named(&reader, &hotspot->layout, 0, "VMError::_thread");
+    return succeeded(reader.error) ? thread : 0;
+}
+
+struct error_record {
+    uint32_t id;
+    const char *message;
+    const char *detail;
+};
+
+static const char *string_or_empty(const struct memory *memory, uint64_t address) {
+    const char *string = "";
+    return succeeded(memory_string(memory, address, &string)) ? string : "";
+}
+
+/* No table exports these, so they take libjvm's own symbols. JDK 8 has them in an object, which
+ * begins with the id, the message and the detail. */
+static bool read_record(const struct memory *memory, const struct module *jvm,
+                        struct error_record *record) {
+    struct reader reader = {.memory = memory};
+    uint64_t id = 0;
+    uint64_t message = 0;
+    uint64_t detail = 0;
+    if (module_private_symbol(jvm, "_ZN7VMError11first_errorE", &id)) {
+        id = reader_word(&reader, id);
+        message = id + sizeof(uint64_t);
+        detail = reader_word(&reader, message + sizeof(uint64_t));
+    } else if (!module_private_symbol(jvm, "_ZN7VMError3_idE", &id) ||
+               !module_private_symbol(jvm, "_ZN7VMError8_messageE", &message) ||
+               !module_private_symbol(jvm, "_ZN7VMError11_detail_msgE", &detail)) {
+        return false;
+    }
+    record->id = (uint32_t)reader_unsigned(&reader, id, sizeof(uint32_t));
+    record->message = string_or_empty(memory, reader_word(&reader, message));
+    record->detail = string_or_empty(memory, detail);
+    return succeeded(reader.error);
+}
+
+static const char *search_java_memory_reason(const struct memory *memory, uint64_t start,
+                                             uint64_t size) {
+    const uint64_t extent = memory_extent(memory, start, size);
+    const uint8_t *bytes = memory_view(memory, start, extent);
+    const uint8_t *found = memmem(bytes, extent, JAVA_MEMORY_PREFIX, strlen(JAVA_MEMORY_PREFIX));
+    return found != NULL ? string_or_empty(memory, start + (uint64_t)(found - bytes)) : NULL;
+}
+
+/* Without symbols the text is still there: in libjvm's data, or in JDK 8 on the thread's stack. */
+static const char *search_for_detail(const struct process *process, const struct module *jvm,
+                                     const struct native_thread *thread) {
+    const struct memory *memory = &process->memory;
+    const char *detail = NULL;
+    for (const struct segment *segment = memory_segment(memory, jvm->end - 1);
+         detail == NULL && segment != NULL && segment->end > jvm->start;
+         segment = segment > memory->segments.items ? segment - 1 : NULL) {
+        if ((segment->permissions & SEGMENT_WRITABLE) != 0) {
+            detail = search_java_memory_reason(memory, segment->start,
+                                               smaller(segment->end, jvm->end) - segment->start);
+        }
+    }
+    return detail != NULL
+               ? detail
+               : search_java_memory_reason(memory, thread->registers.values[process->processor->sp],
+                                           LIMIT_REPORTER_STACK_BYTES);
+}
+
+static const char *first_line(struct arena *arena, const char *string) {
+    return arena_copy(arena, string, smaller(strcspn(string, "\n"), LIMIT_REASON_BYTES));
+}
+
+struct fatal_error hotspot_fatal_error(struct process *process, const struct native_thread *thread,
+                                       struct arena *arena) {
+    const struct module *jvm = module_named(process, "libjvm.so");
+    struct error_record record = {0};
+    if (jvm == NULL) {
+        return (struct fatal_error){0};
+    }
+    if (!read_record(&process->memory, jvm, &record)) {
+        record.detail = search_for_detail(process, jvm, thread);
+        record.id = record.detail != NULL ? ID_JAVA_HEAP : 0;
+    }
+    if (record.id < ID_INTERNAL || record.id > ID_JAVA_HEAP) {
+        return (struct fatal_error){0};
+    }
+    const char *detail = first_line(arena, record.detail);
+    if (string_starts_with(detail, JAVA_MEMORY_PREFIX)) {
+        return (struct fatal_error){FATAL_JAVA_MEMORY, detail + strlen(JAVA_MEMORY_PREFIX)};
+    }
+    const char *message = first_line(arena, record.message != NULL ? record.message : "");
+    const char *reason =
+        arena_format(arena, "%s%s%s", message, *message != '\0' && *detail != '\0' ? ": " : "", detail);
+    return (struct fatal_error){record.id >= ID_MALLOC && record.id <= ID_MPROTECT
+                                    ? FATAL_NATIVE_MEMORY
+                                    : FATAL_INTERNAL,
+                                *reason != '\0' ? reason : NULL};
+}
+
+/* A compiled method lists its implicit checks: a count, then for each the offsets in its code of
+ * the access and of the place where it goes on. */
+static bool lists_null_check(struct hotspot *hotspot, const struct code_blob *blob, uint64_t pc) {
+    const struct layout *layout = &hotspot->layout;
+    const size_t width = sizeof(uint32_t);
+    struct reader reader = hotspot_reader(hotspot);
+    uint64_t table = layout_field(layout, "nmethod::_immutable_data") != NULL
+                         ? reader_named(&reader, layout, blob->address, "nmethod::_immutable_data")
+                         : blob->address;
+    table += reader_named(&reader, layout, blob->address, "nmethod::_nul_chk_table_offset");
+    const uint64_t code_bytes = blob->code.end - blob->code.start;
+    const uint64_t count = reader_unsigned(&reader, table, width);
+    bool listed = false;
+    /* An empty table has no count either, so what was read may be something else's bytes. */
+    bool plausible = count < code_bytes;
+    for (uint64_t index = 0; plausible && index < count && reader.error == NULL; index++) {
+        const uint64_t access = reader_unsigned(&reader, table + (2 * index + 1) * width, width);
+        const uint64_t onward = reader_unsigned(&reader, table + (2 * index + 2) * width, width);
+        plausible = access < code_bytes && onward < code_bytes;
+        listed = listed || access == pc - blob->code.start;
+    }
+    return succeeded(reader.error) && plausible && listed;
+}
+
+bool hotspot_is_null_check(struct hotspot *hotspot, uint64_t pc) {
+    const struct code_blob *blob = hotspot_blob_at(hotspot, pc);
+    if (blob == NULL) {
+        return false;
+    }
+    if (blob->kind == BLOB_COMPILED) {
+        return lists_null_check(hotspot, blob, pc);
+    }
+    return blob->kind == BLOB_INTERPRETER || strcmp(blob->name, "vtable chunks") == 0;
+}
