@@ -37,6 +37,11 @@
 #define LIMIT_LIST_LINKS (UINT32_C(1) << 26)    /* steps along one of the VM's own linked lists */
 #define LIMIT_OBJECTS (UINT64_C(0xfffffff0))    /* node ids are 32 bits wide */
 #define LIMIT_STRING_UNITS (UINT32_C(1) << 24)  /* characters of one Java string that are shown */
+#define LIMIT_FRAMES (UINT32_C(1) << 22)     /* in one stack */
+#define LIMIT_LIST_LINKS (UINT32_C(1) << 26) /* steps along one of the VM's own linked lists */
+#define LIMIT_OBJECTS (UINT64_C(0xfffffff0)) /* node ids are 32 bits wide */
+#define LIMIT_HEAP_REGIONS (UINT32_C(1) << 24)
+#define LIMIT_STRING_UNITS (UINT32_C(1) << 24) /* characters of one Java string that are shown */
 #define LIMIT_COLLECTION_LINKS (UINT32_C(1) << 28) /* followed in one Java collection */
 #define LIMIT_COLLECTION_WRAPPERS 1024
 

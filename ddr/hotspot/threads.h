@@ -67,6 +67,7 @@ struct allocation_buffer {
     uint64_t start;
     uint64_t top;
     uint64_t end;
+    bool in_use; /* its thread was running Java or the VM, so the last object may be unfinished */
 };
 
 struct allocation_buffer_list VECTOR_OF(struct allocation_buffer);

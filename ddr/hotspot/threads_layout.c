@@ -135,6 +135,8 @@ struct error *hotspot_allocation_buffers(struct hotspot *hotspot, struct notes *
         buffer.start = reader_field(&reader, base, layout->buffer_start);
         buffer.top = reader_field(&reader, base, layout->buffer_top);
         buffer.end = reader_field(&reader, base, layout->buffer_end);
+        const int64_t state = (int64_t)reader_field(&reader, threads->items[index], layout->state);
+        buffer.in_use = state == layout->in_java || state == layout->in_vm;
         /* While allocations are being sampled `_end` is pulled in, and an unexported word after it
          * has the true end. */
         if (layout->buffer_wanted.offset == layout->buffer_end.offset + 16) {

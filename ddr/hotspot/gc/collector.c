@@ -19,6 +19,14 @@ struct error *hotspot_collector(const struct hotspot *hotspot,
     return NULL;
 }
 
+void extend_humongous_area(struct area_list *areas, const struct heap_area *region) {
+    struct heap_area *last = areas->count > 0 ? &areas->items[areas->count - 1] : NULL;
+    if (last != NULL && last->kind == AREA_HUMONGOUS && last->end == region->start) {
+        last->top = region->top;
+        last->end = region->end;
+    }
+}
+
 struct heap_layout {
     struct vm_field heap;
     struct vm_field reserved;

@@ -30,8 +30,16 @@ enum area_kind {
     AREA_FREE,    /* only counted: it is never walked */
 };
 
+/* A bit for each place where an object could start, lowest bit first. */
+struct object_marks {
+    const uint8_t *bits; /* whole words of them, from `base` to `end` */
+    uint64_t base;
+    uint64_t end;
+    uint32_t shift; /* log2 of the bytes that a bit stands for */
+};
+
 /* A space, a region or a page. Objects lie in [start, top), one after the other unless
- * `next_object` says otherwise. An object that spans several regions has one area. */
+ * `marks` or `next_object` say otherwise. An object that spans several regions has one area. */
 struct heap_area {
     uint64_t start;
     uint64_t top;
@@ -41,7 +49,8 @@ struct heap_area {
     bool keeps_dead_objects;
     /* Only an address range: objects are found by validation, and what is skipped is not told. */
     bool guessed;
-    uint32_t smallest_block; /* the bytes that even a smaller object takes up; usually 0 */
+    uint32_t smallest_block;   /* the bytes that even a smaller object takes up; usually 0 */
+    struct object_marks marks; /* below their `end`, only marked objects are visited */
     /* Null, or where the next object to visit starts: at or after `address`, and `top` if there is
      * none. `address` is `start`, or lies beyond the object before. Called from any thread. */
     uint64_t (*next_object)(const struct heap_area *area, uint64_t address);
@@ -49,6 +58,9 @@ struct heap_area {
 };
 
 struct area_list VECTOR_OF(struct heap_area);
+
+/* Adds a region that continues a humongous object to the last area, if that is the object's. */
+void extend_humongous_area(struct area_list *areas, const struct heap_area *region);
 
 struct collector_operations {
     /* Appends the areas, in any order; the caller checks their bounds. What `state` points at goes
@@ -58,6 +70,8 @@ struct collector_operations {
     /* For hotspot_prepare_references. Null if the collector moves objects only in pauses, and
      * leaves the new address in the mark word. */
     struct error *(*prepare_references)(struct hotspot *hotspot, struct notes *notes);
+    /* Where a pause has put one copy, it has put nothing but copies from there to the top. */
+    bool copies_lie_together;
 };
 
 extern const struct collector_operations serial_collector;

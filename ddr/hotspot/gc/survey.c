@@ -1,0 +1,185 @@
+/* The heap of a VM that died during a collection.
+ *
+ * Nothing exported says which kind was running, but the marks do. A copying one leaves the address
+ * of a finished copy; a full one leaves a bare tag while it marks, and then the address of a place
+ * that the object has yet to move to. */
+#include "core/base/bitmap.h"
+#include "core/base/large.h"
+#include "core/base/progress.h"
+#include "ddr/hotspot/gc/walk.h"
+
+enum {
+    GRANULE_SHIFT = 3,
+    /* In a full collection a planned place can look like a copy by chance, and in a copying one a
+     * stale mark like a plan; but not one in this many. */
+    EXCEPTION_RATIO = 50,
+};
+
+struct survey {
+    struct heap_map *map;
+    struct collected_heap heap;
+    uint64_t copied;
+    uint64_t planned;
+    uint64_t marked;
+};
+
+static bool is_copy(const struct survey *survey, uint64_t address) {
+    return address >= survey->heap.low && address < survey->heap.high &&
+           bitmap_test(survey->map->copies, (address - survey->heap.low) >> GRANULE_SHIFT);
+}
+
+static void note_copy(struct survey *survey, const struct heap_entry *original,
+                      const uint8_t *header, uint64_t copy) {
+    struct heap_map *map = survey->map;
+    const uint32_t length_offset = map->hotspot->format.length_offset;
+    uint64_t copied_length = 0;
+    survey->copied++;
+    bitmap_set(map->copies, (copy - survey->heap.low) >> GRANULE_SHIFT);
+    if (map->classes->list.items[original->class_index]->kind == CLASS_OBJECT_ARRAY &&
+        memory_peek(map->hotspot->memory, copy + length_offset, sizeof(uint32_t), &copied_length) &&
+        copied_length < load_u32(header + length_offset)) {
+        VECTOR_PUSH(&map->borrowed_lengths,
+                    (struct borrowed_length){copy, load_u32(header + length_offset)});
+    }
+}
+
+/* After a first copy come the collector's buffers, whose unused parts hold stale objects. */
+static bool holds_only_copies_from(const struct survey *survey, const struct heap_run *run,
+                                   uint64_t address) {
+    return survey->map->collector->copies_lie_together && run->area->next_object == NULL &&
+           is_copy(survey, address);
+}
+
+static struct error *survey_run(struct survey *survey, const struct heap_run *run) {
+    const struct forwarding *forwarding = survey->map->forwarding;
+    struct heap_entry entries[WALK_BATCH];
+    struct walk walk;
+    walk_start(&walk, survey->map, run);
+    walk.visits_originals = true;
+    while (!walk_is_done(&walk)) {
+        const size_t count = walk_next(&walk, entries);
+        for (const struct heap_entry *entry = entries; entry < entries + count; entry++) {
+            if (holds_only_copies_from(survey, run, entry->address)) {
+                return NULL;
+            }
+            const uint8_t *header = run_bytes(run, entry->address);
+            const uint64_t copy = forwarding_copy(forwarding, entry->address, header);
+            if (copy != 0) {
+                note_copy(survey, entry, header, copy);
+            } else if (forwarding_is_planned(forwarding, entry->address, header)) {
+                survey->planned++;
+            } else {
+                survey->marked += (load_u64(header) & MARK_TAG_MASK) == MARK_COLLECTED;
+            }
+        }
+        TRY(progress_check());
+    }
+    return NULL;
+}
+
+/* Sources come before the places that they are copied to. */
+static struct error *survey_runs(struct survey *survey) {
+    const struct run_list *runs = &survey->map->runs;
+    for (enum area_kind kind = AREA_EDEN; kind < AREA_FREE; kind++) {
+        for (size_t index = 0; index < runs->count; index++) {
+            if (runs->items[index].area->kind == kind) {
+                TRY(survey_run(survey, &runs->items[index]));
+                progress_advance(1);
+            }
+        }
+    }
+    return NULL;
+}
+
+static uint64_t first_copy(const struct survey *survey, const struct heap_run *run) {
+    uint64_t address = run->start;
+    while (address < run->end && !holds_only_copies_from(survey, run, address)) {
+        address += UINT64_C(1) << GRANULE_SHIFT;
+    }
+    return address;
+}
+
+/* Gives the copies in each run a run of their own, in which nothing else is visited. */
+static void set_copies_apart(const struct survey *survey) {
+    struct heap_map *map = survey->map;
+    struct run_list runs = {0};
+    for (size_t index = 0; index < map->runs.count; index++) {
+        struct heap_run run = map->runs.items[index];
+        const uint64_t first = first_copy(survey, &run);
+        if (first >= run.end || run.top > survey->heap.high) {
+            VECTOR_PUSH(&runs, run);
+            continue;
+        }
+        struct heap_area *area = arena_copy(&map->arena, run.area, sizeof(*area));
+        area->marks = (struct object_marks){(const uint8_t *)map->copies, survey->heap.low, run.top,
+                                            GRANULE_SHIFT};
+        struct heap_run copies = run_from(run, first);
+        copies.area = area;
+        copies.begins_lost = false;
+        run.end = run.top = first;
+        /* A worker may have claimed the room before the first copy, and not filled it yet. */
+        run.ends_in_use = true;
+        if (run.start < run.end) {
+            VECTOR_PUSH(&runs, run);
+        }
+        VECTOR_PUSH(&runs, copies);
+    }
+    VECTOR_FREE(&map->runs);
+    map->runs = runs;
+}
+
+static int compare_borrowed(const void *left, const void *right) {
+    return compare_unsigned(((const struct borrowed_length *)left)->copy,
+                            ((const struct borrowed_length *)right)->copy);
+}
+
+static void conclude(const struct survey *survey, struct notes *notes) {
+    struct heap_map *map = survey->map;
+    if (survey->copied > EXCEPTION_RATIO * survey->planned) {
+        VECTOR_SORT(&map->borrowed_lengths, compare_borrowed);
+        set_copies_apart(survey);
+        notes_warn(notes,
+                   "the VM stopped in the middle of a %s collection: %" PRIu64 " objects had been "
+                   "copied, and each is counted once, at its new address",
+                   map->collector->copies_lie_together ? "young" : "concurrent", survey->copied);
+        return;
+    }
+    map->forwarding = NULL;
+    map->hotspot->heal = NULL;
+    VECTOR_FREE(&map->borrowed_lengths);
+    if (survey->planned > 0) {
+        notes_gap(notes, "the VM stopped in the middle of a full collection that was moving "
+                         "objects: some references already lead to where an object was to go, and "
+                         "some objects may be lost or counted twice");
+    } else if (survey->marked > 0) {
+        notes_warn(notes,
+                   "the VM stopped in the middle of a full collection: %" PRIu64 " objects had "
+                   "been marked, and none had moved",
+                   survey->marked);
+    } else {
+        notes_warn(notes, "the VM stopped in the middle of a collection, with no object forwarded");
+    }
+}
+
+struct error *survey_collection(struct heap_map *map, struct notes *notes) {
+    struct survey survey = {.map = map};
+    map->in_pause =
+        succeeded(hotspot_collected_heap(map->hotspot, &survey.heap)) && survey.heap.in_pause;
+    map->forwarding = forwarding_of(map->hotspot);
+    if (map->forwarding == NULL) {
+        if (map->in_pause) {
+            notes_warn(notes, "the VM stopped in the middle of a collection");
+        }
+        return NULL;
+    }
+    TRY(LARGE_ALLOCATE(map->copies,
+                       bitmap_words((survey.heap.high - survey.heap.low) >> GRANULE_SHIFT) + 1,
+                       "following a collection"));
+    progress_begin("following the collection", map->runs.count);
+    struct error *error = survey_runs(&survey);
+    progress_end();
+    if (error == NULL) {
+        conclude(&survey, notes);
+    }
+    return error;
+}

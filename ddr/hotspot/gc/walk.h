@@ -1,0 +1,79 @@
+/* Stepping from object to object through one run, and finding the way again after bytes that are
+ * no object. */
+#ifndef DDR_HOTSPOT_GC_WALK_H
+#define DDR_HOTSPOT_GC_WALK_H
+
+#include "ddr/hotspot/gc/heap_map.h"
+
+enum {
+    WALK_BATCH = 256,
+    WALK_CACHE_SHIFT = 9,
+};
+
+enum header_fault {
+    FAULT_NONE,
+    FAULT_CLASS,  /* it names no loaded class */
+    FAULT_LENGTH, /* its length or size field is impossible */
+    FAULT_SIZE,   /* it would end beyond the top */
+};
+
+enum skip_reason {
+    SKIP_NOTHING,
+    SKIP_DAMAGE,
+    SKIP_UNLOADED,   /* dead objects whose classes are gone */
+    SKIP_UNFINISHED, /* a thread or the collector was still writing there */
+    SKIP_EXPLAINED,  /* by a gap that has been noted for the whole heap */
+};
+
+struct skip {
+    enum skip_reason reason;
+    enum header_fault fault;
+    uint64_t address;
+    uint64_t bytes;
+    uint64_t previous; /* the object before, or 0 */
+};
+
+/* All that the size of an ordinary object depends on, so that it is worked out with no branch. */
+struct cached_class {
+    uint64_t stored; /* the class as headers hold it */
+    uint32_t class_index;
+    uint32_t fixed_bytes; /* with the alignment less one */
+    uint32_t length_mask; /* 0 unless it is an array */
+    uint32_t element_shift;
+};
+
+struct walk {
+    const struct heap_map *map;
+    struct heap_run run;
+    uint64_t position;
+    uint64_t previous;
+    bool visits_originals; /* also the objects that have been copied elsewhere */
+    struct skip skip;      /* what the latest walk_next stepped over after its objects */
+    struct cached_class cache[1 << WALK_CACHE_SHIFT];
+};
+
+void walk_start(struct walk *walk, const struct heap_map *map, const struct heap_run *run);
+
+static inline bool walk_is_done(const struct walk *walk) {
+    return walk->position >= walk->run.end;
+}
+
+/* Gives the next objects, at most WALK_BATCH and perhaps none, without their target counts. */
+size_t walk_next(struct walk *walk, struct heap_entry *entries);
+
+/* The first address in [from, until) at which `count` believable objects follow one another, or
+ * fewer and then the top. `until` if there is none. */
+uint64_t find_object_chain(const struct heap_map *map, const struct heap_run *run, uint64_t from,
+                           uint64_t until, uint32_t count);
+
+/* The length of an array of objects, even if a collection had borrowed the field. */
+uint32_t true_array_length(const struct heap_map *map, uint64_t address, const uint8_t *header);
+
+/* Whether the VM could have left this mark word on an object. */
+bool mark_is_believable(const struct heap_map *map, uint64_t mark);
+
+static inline const uint8_t *run_bytes(const struct heap_run *run, uint64_t address) {
+    return run->bytes + (address - run->start);
+}
+
+#endif
