@@ -14,11 +14,11 @@
 #define LIMIT_BUILD_ID_BYTES 64
 #define LIMIT_CALL_FRAME_BYTES (UINT32_C(1) << 30) /* the .eh_frame of one module */
 #define LIMIT_GUESSED_FRAME_BYTES (UINT32_C(1) << 20)
-#define LIMIT_TRAP_SEARCH_BYTES (UINT32_C(1) << 18) /* of a stack that cannot be unwound */
+#define LIMIT_TRAP_SEARCH_BYTES (UINT32_C(1) << 18)    /* of a stack that cannot be unwound */
 #define LIMIT_REPORTER_STACK_BYTES (UINT32_C(1) << 14) /* searched for its message */
-#define LIMIT_REASON_BYTES 400 /* of a dying message that are shown */
-#define LIMIT_TRAP_FRAMES 256                       /* nested in one thread */
-#define LIMIT_SYMBOLS (UINT32_C(1) << 24)           /* in one module */
+#define LIMIT_REASON_BYTES 400                         /* of a dying message that are shown */
+#define LIMIT_TRAP_FRAMES 256                          /* nested in one thread */
+#define LIMIT_SYMBOLS (UINT32_C(1) << 24)              /* in one module */
 #define LIMIT_C_STRING_BYTES (UINT32_C(1) << 16)
 
 /* The VM. */
@@ -37,11 +37,7 @@
 #define LIMIT_LIST_LINKS (UINT32_C(1) << 26)    /* steps along one of the VM's own linked lists */
 #define LIMIT_OBJECTS (UINT64_C(0xfffffff0))    /* node ids are 32 bits wide */
 #define LIMIT_STRING_UNITS (UINT32_C(1) << 24)  /* characters of one Java string that are shown */
-#define LIMIT_FRAMES (UINT32_C(1) << 22)     /* in one stack */
-#define LIMIT_LIST_LINKS (UINT32_C(1) << 26) /* steps along one of the VM's own linked lists */
-#define LIMIT_OBJECTS (UINT64_C(0xfffffff0)) /* node ids are 32 bits wide */
 #define LIMIT_HEAP_REGIONS (UINT32_C(1) << 24)
-#define LIMIT_STRING_UNITS (UINT32_C(1) << 24) /* characters of one Java string that are shown */
 #define LIMIT_COLLECTION_LINKS (UINT32_C(1) << 28) /* followed in one Java collection */
 #define LIMIT_COLLECTION_WRAPPERS 1024
 
@@ -55,6 +51,5 @@
 #define LIMIT_NOTES 40                       /* warnings on one answer */
 #define LIMIT_REDUCED_EDGES                                                                        \
     UINT64_C(0xfffffff0) /* references left once trees and chains are folded */
-#define LIMIT_NOTES 40   /* warnings on one answer */
 
 #endif
