@@ -125,28 +125,39 @@ static bool continuations_were_used(struct vm *vm) {
            (field == NULL || !succeeded(vm_read_static(vm, field, &value)) || value.bits != 0);
 }
 
-struct error *find_chunk_holdings(struct hotspot *hotspot, holding_visitor *visit, void *context,
-                                  struct notes *notes) {
+struct error *find_continuation_holdings(struct hotspot *hotspot,
+                                         const struct address_list *continuations,
+                                         holding_visitor *visit, void *context,
+                                         struct notes *notes) {
     static const struct lazy_recipe recipe = {sizeof(struct labels), NULL, release_labels};
     static const char missing[] = "what a virtual thread holds is missing";
-    if (!continuations_were_used(&hotspot->vm)) {
-        return NULL;
-    }
     struct chunk_search search = {hotspot, notes, visit, context, .stop = NULL};
     TRY(lazy_get(&hotspot->vm.lazies, &recipe, hotspot, NULL, &search.labels));
-    struct address_list continuations = {0};
-    struct error *error = vm_instances_of(&hotspot->vm, continuation_class, notes, &continuations);
-    for (size_t index = 0; index < continuations.count && error == NULL && search.stop == NULL;
+    struct error *error = NULL;
+    for (size_t index = 0; index < continuations->count && error == NULL && search.stop == NULL;
          index++) {
-        error = notes_absorb(notes, search_continuation(&search, continuations.items[index]), "%s",
+        error = notes_absorb(notes, search_continuation(&search, continuations->items[index]), "%s",
                              missing);
         error = error != NULL ? error : progress_check();
     }
-    VECTOR_FREE(&continuations);
     text_free(&search.text);
     if (search.stop != NULL) {
         error_free(error);
         return search.stop;
     }
+    return error;
+}
+
+struct error *find_chunk_holdings(struct hotspot *hotspot, holding_visitor *visit, void *context,
+                                  struct notes *notes) {
+    if (!continuations_were_used(&hotspot->vm)) {
+        return NULL;
+    }
+    struct address_list continuations = {0};
+    struct error *error = vm_instances_of(&hotspot->vm, continuation_class, notes, &continuations);
+    if (error == NULL) {
+        error = find_continuation_holdings(hotspot, &continuations, visit, context, notes);
+    }
+    VECTOR_FREE(&continuations);
     return error;
 }

@@ -38,4 +38,10 @@ MUST_USE struct error *find_loader_holdings(struct hotspot *hotspot, holding_vis
 MUST_USE struct error *find_chunk_holdings(struct hotspot *hotspot, holding_visitor *visit,
                                            void *context, struct notes *notes);
 
+/* The same for these Continuation objects alone, with no walk of the heap. */
+MUST_USE struct error *find_continuation_holdings(struct hotspot *hotspot,
+                                                  const struct address_list *continuations,
+                                                  holding_visitor *visit, void *context,
+                                                  struct notes *notes);
+
 #endif
