@@ -46,10 +46,9 @@
 #define LIMIT_TREE_ROWS (UINT32_C(1) << 20)    /* of a tree that is merged by class */
 #define LIMIT_TREE_DEPTH 256
 #define LIMIT_WORKERS 1024
-#define LIMIT_LINE_BYTES (UINT32_C(1) << 24) /* of one command, or one line of saved results */
-#define LIMIT_STAGES 256                     /* in one pipe */
-#define LIMIT_NOTES 40                       /* warnings on one answer */
-#define LIMIT_REDUCED_EDGES                                                                        \
-    UINT64_C(0xfffffff0) /* references left once trees and chains are folded */
+#define LIMIT_LINE_BYTES (UINT32_C(1) << 24)     /* of one command, or one line of saved results */
+#define LIMIT_STAGES 256                         /* in one pipe */
+#define LIMIT_NOTES 40                           /* warnings on one answer */
+#define LIMIT_REDUCED_EDGES UINT64_C(0xfffffff0) /* once trees and chains are folded */
 
 #endif
