@@ -1,5 +1,11 @@
 #include "ddr/threads.h"
 
+void thread_list_append(struct thread_list *list, const struct thread_list *added) {
+    for (size_t index = 0; index < added->count; index++) {
+        VECTOR_PUSH(list, added->items[index]);
+    }
+}
+
 void thread_append_label(struct text *text, const struct java_thread *thread) {
     if (thread->name != NULL) {
         text_format(text, "\"%s\"", thread->name);

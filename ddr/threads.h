@@ -21,6 +21,8 @@ struct java_thread {
 
 struct thread_list VECTOR_OF(const struct java_thread *);
 
+void thread_list_append(struct thread_list *list, const struct thread_list *added);
+
 /* For messages: its name in quotes, or else "thread 4711". */
 void thread_append_label(struct text *text, const struct java_thread *thread);
 

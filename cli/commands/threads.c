@@ -1,13 +1,11 @@
 /* !threads and !vthreads. */
+#include "cli/render/threads.h"
 #include "cli/command.h"
-#include "cli/render/frames.h"
-#include "cli/render/telling_frames.h"
 #include "ddr/analysis/stack_groups.h"
 #include "ddr/analysis/target_threads.h"
 
 enum {
-    THREADS_SHOWN = 500,
-    GROUP_NAMES_SHOWN = 4
+    THREADS_SHOWN = 500
 };
 
 static const struct column thread_columns[] = {
@@ -121,14 +119,8 @@ static void page_group(struct page *page, const struct record *record, void *sta
         page_print(page, ", %s", thread_state->text);
     }
     page_style(page, STYLE_PLAIN);
-    for (size_t index = 0; index < smaller(names->count, GROUP_NAMES_SHOWN); index++) {
-        const struct value *name = &names->items[index];
-        page_print(page, "%s%s", index == 0 ? ": " : ", ",
-                   name->kind == VALUE_TEXT ? name->text : "(no name)");
-    }
-    if (names->count > GROUP_NAMES_SHOWN) {
-        page_print(page, " and %zu more", names->count - GROUP_NAMES_SHOWN);
-    }
+    page_print(page, ": ");
+    page_thread_names(page, names);
     page_end_line(page);
     page_frames(page, record_value(record, "frames"));
 }
@@ -139,14 +131,10 @@ static const struct schema group_schema = SCHEMA("thread_group", group_columns, 
 static struct error *emit_group(void *context, const struct thread_list *threads,
                                 const struct stack *stack) {
     struct arena arena = {0};
-    struct value *names = arena_allocate(&arena, threads->count, sizeof(*names));
-    for (size_t index = 0; index < threads->count; index++) {
-        names[index] = text_value(threads->items[index]->name);
-    }
     const struct value values[] = {
         count_value(threads->count),
         text_value(threads->items[0]->state),
-        list_value(names, threads->count),
+        thread_names_value(&arena, threads),
         telling_frames_value(&arena, threads->items[0], stack, SIZE_MAX),
     };
     struct error *error = call_emit(context, &group_schema, values);

@@ -21,12 +21,6 @@ static void list_process_threads(const struct process *process, struct known_thr
     }
 }
 
-static void append_threads(struct thread_list *list, const struct thread_list *added) {
-    for (size_t index = 0; index < added->count; index++) {
-        VECTOR_PUSH(list, added->items[index]);
-    }
-}
-
 static struct error *list_vm_threads(struct target *target, struct notes *notes,
                                      struct known_threads *threads) {
     struct vm *vm = NULL;
@@ -36,7 +30,7 @@ static struct error *list_vm_threads(struct target *target, struct notes *notes,
     }
     const struct thread_list *list = NULL;
     TRY(vm->operations->threads->platform_threads(vm, notes, &list));
-    append_threads(&threads->list, list);
+    thread_list_append(&threads->list, list);
     threads->from_vm = true;
     return NULL;
 }
@@ -74,7 +68,7 @@ static struct error *list_all_threads(void *owner, void *product, struct notes *
     struct known_threads *threads = product;
     const struct known_threads *platform = NULL;
     TRY(platform_threads(target, notes, &platform));
-    append_threads(&threads->list, &platform->list);
+    thread_list_append(&threads->list, &platform->list);
     if (!platform->from_vm || target->vm->operations->threads->virtual_threads == NULL) {
         return NULL;
     }
@@ -82,7 +76,7 @@ static struct error *list_all_threads(void *owner, void *product, struct notes *
     struct error *error =
         target->vm->operations->threads->virtual_threads(target->vm, notes, &list);
     if (error == NULL) {
-        append_threads(&threads->list, list);
+        thread_list_append(&threads->list, list);
     }
     return notes_absorb(notes, error, "virtual threads are missing");
 }
@@ -183,7 +177,7 @@ struct error *target_find_threads(struct target *target, const char *word, struc
     }
     if (strcasecmp(word, "all") == 0) {
         TRY(target_threads(target, true, notes, &threads));
-        append_threads(found, threads);
+        thread_list_append(found, threads);
         return NULL;
     }
     TRY(target_threads(target, false, notes, &threads));
