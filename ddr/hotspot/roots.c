@@ -4,6 +4,7 @@
 
 #include "ddr/hotspot/flags.h"
 #include "ddr/hotspot/frames/references.h"
+#include "ddr/hotspot/gc/z_references.h"
 #include "ddr/hotspot/monitors.h"
 #include "ddr/hotspot/roots_finding.h"
 
@@ -15,7 +16,8 @@ void root_found(struct root_search *search, struct root root) {
 
 void root_found_at(struct root_search *search, struct reader *reader, uint64_t location,
                    struct root root) {
-    root.object = hotspot_resolve(search->hotspot, reader_word(reader, location));
+    root.object =
+        hotspot_resolve_coloured(search->hotspot, reader_word(reader, location), search->colour);
     root.location = location;
     root_found(search, root);
 }
@@ -75,7 +77,7 @@ static struct error *find_idle_code_roots(struct root_search *search) {
 /* The more telling kinds come first, for whoever names an object by its first root. */
 static struct error *each_root(struct vm *vm, root_visitor *visit, void *context,
                                struct notes *notes) {
-    struct root_search search = {hotspot_of(vm), notes, visit, context, NULL};
+    struct root_search search = {hotspot_of(vm), notes, visit, context, 0, NULL};
     const struct class_list *classes = NULL;
     TRY(vm_classes(vm, notes, &classes));
     TRY(find_thread_roots(&search));

@@ -11,6 +11,7 @@ struct root_search {
     struct notes *notes;
     root_visitor *visit;
     void *context;
+    uint64_t colour;    /* of the place being searched: see ddr/hotspot/gc/z_references.h */
     struct error *stop; /* what the visitor returned: after that it is called no more */
 };
 

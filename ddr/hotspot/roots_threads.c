@@ -5,6 +5,7 @@
 #include "core/base/progress.h"
 #include "core/dump/list_guard.h"
 #include "ddr/hotspot/frames/references.h"
+#include "ddr/hotspot/gc/z_references.h"
 #include "ddr/hotspot/roots_finding.h"
 #include "ddr/hotspot/threads_layout.h"
 
@@ -46,7 +47,8 @@ static bool find_in_block(struct root_search *search, struct reader *reader,
     for (uint64_t index = 0; index < top && reader->error == NULL; index++) {
         root.location = block + layout->handles.offset + 8 * index;
         const uint64_t stored = reader_word(reader, root.location);
-        root.object = stored % 2 == 0 ? hotspot_resolve(search->hotspot, stored) : 0;
+        root.object =
+            stored % 2 == 0 ? hotspot_resolve_coloured(search->hotspot, stored, search->colour) : 0;
         /* A deleted handle links to the next free one, and only newer VMs tag that link. */
         struct java_object object;
         if (root.object != 0 &&
@@ -246,8 +248,11 @@ static struct error *find_in_running_code(struct thread_search *state, const str
 }
 
 /* A call from C to Java sets the caller's JNI handles aside until it returns. */
-static struct error *find_in_call_wrapper(const struct thread_search *state, uint64_t wrapper) {
+static struct error *find_in_call_wrapper(const struct thread_search *state, uint64_t wrapper,
+                                          uint64_t sp) {
     struct reader reader = hotspot_reader(state->search->hotspot);
+    state->search->colour =
+        hotspot_thread_colour(state->search->hotspot, state->thread->address, sp);
     if (reader_word(&reader, wrapper) != state->thread->address) {
         reader_fail(&reader, error_at(ERROR_DAMAGED, wrapper, "a call from C to Java is damaged"));
     }
@@ -271,7 +276,7 @@ static struct error *find_in_stack(struct thread_search *state, const struct sta
     for (size_t index = 0; index < stack->frames.count; index++) {
         const uint64_t wrapper = hotspot_frame_call_wrapper(stack, index);
         if (wrapper != 0) {
-            TRY(find_in_call_wrapper(state, wrapper));
+            TRY(find_in_call_wrapper(state, wrapper, stack->frames.items[index].sp));
         } else if (stack->frames.items[index].kind == FRAME_COMPILED) {
             TRY(find_in_running_code(state, &stack->frames.items[index]));
         }
@@ -298,7 +303,9 @@ static struct error *find_in_thread(struct thread_search *state) {
     error = error != NULL ? error : find_in_stack(state, &stack);
     stack_free(&stack);
     struct reader reader = hotspot_reader(search->hotspot);
+    search->colour = hotspot_thread_colour(search->hotspot, state->thread->address, 0);
     find_in_members(state, &reader);
+    search->colour = 0;
     reader_fail(&reader, error);
 
     text_clear(&state->detail);

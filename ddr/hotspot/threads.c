@@ -96,9 +96,7 @@ static void read_java_thread(const struct thread_reading *reading, struct reader
         thread->java.tid = (uint32_t)reader_field(reader, os_thread, layout->os_id);
     }
     thread->java.object =
-        layout->object_is_handle
-            ? hotspot_read_handle(reading->hotspot, reader, address + layout->object.offset)
-            : hotspot_resolve(reading->hotspot, reader_field(reader, address, layout->object));
+        hotspot_read_object_field(reading->hotspot, reader, address, layout->object);
     thread->continuation_entry = find_continuation_entry(reading, thread, reader);
 }
 

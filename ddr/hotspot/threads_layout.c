@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/dump/list_guard.h"
+#include "ddr/hotspot/gc/z_references.h"
 
 #define REQUIRED(...) REQUIRED_FIELD(struct thread_layout, __VA_ARGS__)
 #define OPTIONAL(...) OPTIONAL_FIELD(struct thread_layout, __VA_ARGS__)
@@ -14,7 +15,6 @@ static const struct layout_row rows[] = {
     OPTIONAL(list, "ThreadsSMRSupport::_java_thread_list"),
     OPTIONAL(list_length, "ThreadsList::_length"),
     OPTIONAL(list_threads, "ThreadsList::_threads"),
-    REQUIRED(object, "JavaThread::_threadObj"),
     OPTIONAL(virtual_thread, "JavaThread::_vthread"),
     REQUIRED(state, "JavaThread::_thread_state"),
     REQUIRED_CONSTANT(struct thread_layout, in_java, "_thread_in_Java"),
@@ -50,8 +50,10 @@ static struct error *bind_layout(void *owner, void *product, struct notes *notes
     const struct hotspot *hotspot = owner;
     struct thread_layout *layout = product;
     TRY(LAYOUT_BIND(&hotspot->layout, rows, layout));
-    const char *type = layout_field(&hotspot->layout, "JavaThread::_threadObj")->type;
-    layout->object_is_handle = type == NULL || strcmp(type, "oop") != 0;
+    layout->object = layout_field(&hotspot->layout, "JavaThread::_threadObj");
+    if (layout->object == NULL) {
+        return error_create(ERROR_UNSUPPORTED, "this VM does not describe JavaThread::_threadObj");
+    }
     if (!vm_field_exists(layout->first) && !vm_field_exists(layout->list)) {
         return error_create(ERROR_UNSUPPORTED,
                             "this VM does not describe ThreadsSMRSupport::_java_thread_list");
@@ -156,6 +158,7 @@ void hotspot_read_lock_stack(const struct hotspot *hotspot, const struct thread_
     if (!vm_field_exists(layout->lock_stack)) {
         return;
     }
+    const uint64_t colour = hotspot_thread_colour(hotspot, thread, 0);
     /* The top is an offset from the thread, not from the stack. */
     const uint64_t stack = layout->lock_stack.offset;
     const uint64_t top = reader_field(reader, thread + stack, layout->lock_stack_top);
@@ -164,7 +167,8 @@ void hotspot_read_lock_stack(const struct hotspot *hotspot, const struct thread_
     }
     for (uint64_t offset = stack + layout->lock_stack_base.offset;
          offset < top && reader->error == NULL; offset += 8) {
-        const uint64_t object = hotspot_resolve(hotspot, reader_word(reader, thread + offset));
+        const uint64_t object =
+            hotspot_resolve_coloured(hotspot, reader_word(reader, thread + offset), colour);
         if (object != 0) {
             VECTOR_PUSH(objects, object);
         }

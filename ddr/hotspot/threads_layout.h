@@ -11,8 +11,7 @@ struct thread_layout {
     struct vm_field list_length;
     struct vm_field list_threads;
 
-    struct vm_field object;
-    bool object_is_handle;
+    const struct layout_field *object;
     struct vm_field virtual_thread;
     struct vm_field state;
     int64_t in_java;
