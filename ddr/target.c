@@ -1,9 +1,11 @@
 #include "ddr/target.h"
 
+#include <libgen.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
 #include "core/base/output_file.h"
+#include "core/coresight/snapshot.h"
 #include "ddr/hotspot/hotspot.h"
 #include "ddr/hprof/hprof.h"
 #include "ddr/openj9/openj9.h"
@@ -39,7 +41,18 @@ static struct error *open_pair(struct target *target) {
     return openj9_open(phd, javacore, &target->vm);
 }
 
+static struct error *open_snapshot(struct target *target, const char *folder) {
+    target->vm_absence =
+        error_create(ERROR_UNSUPPORTED, "an Arm trace snapshot has no Java state: it answers "
+                                        "!etm, !trapframe, !hexdump and !disasm");
+    return snapshot_open(folder, &target->opening_notes, &target->snapshot);
+}
+
 static struct error *open_by_content(struct target *target) {
+    struct stat status;
+    if (stat(target->path, &status) == 0 && S_ISDIR(status.st_mode)) {
+        return open_snapshot(target, target->path);
+    }
     TRY(dump_file_open(target->path, &target->opening_notes, &target->file));
     if (target->options.companion != NULL) {
         return open_pair(target);
@@ -55,6 +68,12 @@ static struct error *open_by_content(struct target *target) {
     }
     if (is_javacore_file(target->file)) {
         return openj9_open(NULL, target->file, &target->vm);
+    }
+    if (is_snapshot_file(target->file)) {
+        char *path = copy_string(target->path);
+        struct error *error = open_snapshot(target, dirname(path));
+        free(path);
+        return error;
     }
     return error_create(ERROR_FORMAT,
                         "%s is not a dump that inquest reads: an ELF core, an HPROF heap dump, an "
@@ -84,6 +103,7 @@ void target_close(struct target *target) {
     vm_close(target->vm);
     error_free(target->vm_absence);
     process_close(target->process);
+    snapshot_close(target->snapshot);
     dump_file_close(target->file);
     dump_file_close(target->companion);
     notes_free(&target->opening_notes);
@@ -122,15 +142,29 @@ struct error *target_vm(struct target *target, struct vm **vm) {
 
 struct error *target_process(struct target *target, struct process **process) {
     *process = target->process;
-    return target->process != NULL
-               ? NULL
-               : error_create(ERROR_UNSUPPORTED,
-                              "this dump has no native state: that takes a core");
+    if (target->process != NULL) {
+        return NULL;
+    }
+    return target->vm != NULL
+               ? vm_lacks(target->vm, "native memory, registers or libraries: that takes a core")
+               : error_create(ERROR_UNSUPPORTED, "an Arm trace snapshot has no process: it answers "
+                                                 "!etm, !trapframe, !hexdump and !disasm");
 }
 
 struct error *target_memory(struct target *target, const struct memory **memory) {
+    if (target->snapshot != NULL) {
+        *memory = &target->snapshot->memory;
+        return NULL;
+    }
     struct process *process = NULL;
     TRY(target_process(target, &process));
     *memory = &process->memory;
+    return NULL;
+}
+
+struct error *target_cpu(struct target *target, const char *name, struct target_cpu *cpu) {
+    const struct snapshot_core *core = NULL;
+    TRY(snapshot_find_core(target->snapshot, name, &core));
+    *cpu = (struct target_cpu){core->name, core->processor, core->registers, core->thumb};
     return NULL;
 }

@@ -42,4 +42,15 @@ MUST_USE struct error *target_vm(struct target *target, struct vm **vm);
 MUST_USE struct error *target_process(struct target *target, struct process **process);
 MUST_USE struct error *target_memory(struct target *target, const struct memory **memory);
 
+/* A core of an Arm snapshot, as it stopped. */
+struct target_cpu {
+    const char *name;
+    const struct processor *processor;
+    struct registers registers;
+    bool thumb;
+};
+
+/* Only for a target that has a snapshot. A null `name` means the first core. */
+MUST_USE struct error *target_cpu(struct target *target, const char *name, struct target_cpu *cpu);
+
 #endif

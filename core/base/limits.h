@@ -41,6 +41,13 @@
 #define LIMIT_COLLECTION_LINKS (UINT32_C(1) << 28) /* followed in one Java collection */
 #define LIMIT_COLLECTION_WRAPPERS 1024
 
+/* Arm trace snapshots. */
+#define LIMIT_INI_BYTES (UINT32_C(1) << 18)
+#define LIMIT_SNAPSHOT_DEVICES 1024
+#define LIMIT_TRACE_BYTES (UINT32_C(1) << 31)
+#define LIMIT_STRAIGHT_CODE_BYTES (UINT32_C(1) << 16) /* between two branches */
+#define LIMIT_TRACED_CALLS (UINT32_C(1) << 26)
+
 /* Ourselves. */
 #define LIMIT_CACHE_BYTES (UINT64_C(16) << 30) /* of all saved indexes together */
 #define LIMIT_TREE_ROWS (UINT32_C(1) << 20)    /* of a tree that is merged by class */

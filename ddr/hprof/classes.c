@@ -246,6 +246,7 @@ static struct error *build_classes(void *owner, void *product, struct notes *not
     }
     hprof_lay_out(hprof, classes);
     hprof->classes = classes;
+    hprof->vm.reference_bytes = classes->model.reference;
     mark_permanent(hprof, classes);
     return NULL;
 }

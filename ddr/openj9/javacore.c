@@ -24,16 +24,16 @@ static const char *class_name(struct javacore *javacore, const char *name, size_
     return java_class_name(&javacore->arena, arena_copy(&javacore->arena, name, length));
 }
 
-void javacore_add_object(struct javacore *javacore, uint64_t address, const char *name,
-                         size_t length) {
-    if (address == 0 || address_map_get(&javacore->objects_by_address, address) != NULL) {
-        return;
-    }
+const char *javacore_add_object(struct javacore *javacore, uint64_t address, const char *name,
+                                size_t length) {
     struct javacore_object *object = arena_allocate(&javacore->arena, 1, sizeof(*object));
     object->address = address;
-    object->type.name = name != NULL ? class_name(javacore, name, length) : NULL;
-    VECTOR_PUSH(&javacore->objects, object);
-    address_map_put(&javacore->objects_by_address, address, object);
+    object->class_name = name != NULL ? class_name(javacore, name, length) : NULL;
+    if (address != 0 && address_map_get(&javacore->objects_by_address, address) == NULL) {
+        VECTOR_PUSH(&javacore->objects, object);
+        address_map_put(&javacore->objects_by_address, address, object);
+    }
+    return object->class_name;
 }
 
 const char *javacore_fact(const struct javacore *javacore, const char *name) {

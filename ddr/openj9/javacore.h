@@ -24,7 +24,7 @@ struct javacore_lock {
 /* An object that the text names, with its class where it gives one. */
 struct javacore_object {
     uint64_t address;
-    struct java_class type;
+    const char *class_name;
 };
 
 struct javacore_fact {

@@ -31,9 +31,10 @@ typedef void line_reader(struct javacore_parser *parser, const char *text);
 /* The hexadecimal number after the first `label` in `text`, or 0. */
 uint64_t javacore_number_after(const char *text, const char *label);
 
-/* Notes that an object of this class lies at `address`. The name may have slashes, or be null. */
-void javacore_add_object(struct javacore *javacore, uint64_t address, const char *class_name,
-                         size_t length);
+/* Notes that an object of this class lies at `address`. The name may have slashes, or be null.
+ * Returns it as Class.getName() spells it. */
+const char *javacore_add_object(struct javacore *javacore, uint64_t address, const char *class_name,
+                                size_t length);
 
 /* Null for a tag that is not about threads or locks. */
 line_reader *javacore_thread_line(const char *tag);

@@ -169,8 +169,9 @@ static struct javacore_lock *lock_named(struct javacore_parser *parser, const ch
         *lock = (struct javacore_lock){.object = object, .index = javacore->locks.count};
         address_map_put(&parser->locks, object, lock);
         VECTOR_PUSH(&parser->lock_order, lock);
-        VECTOR_PUSH(&javacore->locks, (struct lock){.object = object, .is_monitor = true});
-        javacore_add_object(javacore, object, text, length);
+        const char *name = javacore_add_object(javacore, object, text, length);
+        VECTOR_PUSH(&javacore->locks,
+                    (struct lock){.object = object, .class_name = name, .is_monitor = true});
     }
     return lock;
 }

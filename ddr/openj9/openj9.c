@@ -10,6 +10,7 @@ static struct error *build_phd(void *owner, void *product, struct notes *notes) 
     struct openj9 *source = owner;
     TRY(phd_read(source->phd_file, notes, product));
     source->phd = product;
+    source->vm.reference_bytes = source->phd->sizes.reference;
     for (size_t index = 0; index < source->phd->classes.count; index++) {
         struct java_class *type = (struct java_class *)source->phd->classes.items[index];
         type->permanent = vm_loader_is_built_in(&source->vm, type->loader);
@@ -43,17 +44,6 @@ static struct error *get_classes(struct vm *vm, struct notes *notes,
     }
     TRY(openj9_need_phd(source, notes));
     *classes = &source->phd->classes;
-    return NULL;
-}
-
-/* Alone, a javacore knows the classes of the objects that it names, and nothing else of them. */
-static struct error *named_object_at(struct vm *vm, uint64_t address, struct java_object *object) {
-    const struct javacore_object *named =
-        address_map_get(&use_javacore(vm, NULL)->objects_by_address, address);
-    if (named == NULL || named->type.name == NULL) {
-        return vm_lacks(vm, "objects: name the process's portable heap dump beside it");
-    }
-    *object = (struct java_object){.address = address, .type = &named->type};
     return NULL;
 }
 
@@ -122,9 +112,9 @@ static bool is_in_heap(struct openj9 *source, uint64_t address) {
     if (named == NULL || !succeeded(vm_object_at(&source->vm, address, &object))) {
         return false;
     }
-    return named->type.name != NULL ? strcmp(named->type.name, object.type->name) == 0
-                                    : class_extends(object.type, "java.lang.Thread") ||
-                                          class_extends(object.type, "java.lang.ClassLoader");
+    return named->class_name != NULL ? strcmp(named->class_name, object.type->name) == 0
+                                     : class_extends(object.type, "java.lang.Thread") ||
+                                           class_extends(object.type, "java.lang.ClassLoader");
 }
 
 static struct error *each_javacore_root(struct openj9 *source, root_visitor *visit, void *context) {
@@ -228,7 +218,6 @@ static struct error *open_parts(struct openj9 *source, const struct dump_file *j
         TRY(javacore_read(javacore, &source->javacore_notes, &source->javacore));
         operations->threads = &threads;
         operations->recorded_verdict = read_verdict;
-        operations->object_at = named_object_at;
     }
     if (source->phd_file != NULL) {
         TRY(phd_read_header(source->phd_file, &(struct phd_header){0}));

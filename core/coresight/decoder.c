@@ -1,0 +1,230 @@
+#include "core/coresight/decoder.h"
+
+#include <string.h>
+
+#include "core/base/limits.h"
+#include "core/base/progress.h"
+
+enum {
+    BLOCK_BYTES = 1 << 12,
+};
+
+struct decoding {
+    const struct trace_source *source;
+    const struct memory *memory; /* null when only packets are wanted */
+    element_visitor *visit_element;
+    packet_visitor *visit_packet;
+    void *context;
+    struct error *error;
+    uint64_t bytes_walked; /* of code, since the last element */
+};
+
+union configuration {
+    ocsd_etmv3_cfg etm3;
+    ocsd_ptm_cfg ptm;
+    ocsd_etmv4_cfg etm4;
+};
+
+static const struct {
+    const char *decoder;
+    ocsd_trace_protocol_t packets;
+} protocols[] = {
+    [PROTOCOL_ETM3] = {OCSD_BUILTIN_DCD_ETMV3, OCSD_PROTOCOL_ETMV3},
+    [PROTOCOL_PTM] = {OCSD_BUILTIN_DCD_PTM, OCSD_PROTOCOL_PTM},
+    [PROTOCOL_ETM4] = {OCSD_BUILTIN_DCD_ETMV4I, OCSD_PROTOCOL_ETMV4I},
+};
+
+struct wanted_register {
+    const char *name;
+    uint32_t *value;
+    bool required;
+};
+
+static struct error *read_registers(const struct ini_file *device,
+                                    const struct wanted_register *registers, size_t count) {
+    for (size_t index = 0; index < count; index++) {
+        const char *unused = NULL;
+        uint64_t value = 0;
+        if (registers[index].required) {
+            TRY(ini_require(device, "regs", registers[index].name, &unused));
+        }
+        TRY(ini_number(device, ini_entry(device, "regs", registers[index].name), &value));
+        *registers[index].value = (uint32_t)value;
+    }
+    return NULL;
+}
+
+static struct error *configure_etm4(const struct trace_source *source, ocsd_etmv4_cfg *etm4) {
+    const struct wanted_register registers[] = {
+        {"TRCCONFIGR", &etm4->reg_configr, true}, {"TRCIDR0", &etm4->reg_idr0, true},
+        {"TRCIDR1", &etm4->reg_idr1, true},       {"TRCIDR2", &etm4->reg_idr2, true},
+        {"TRCIDR8", &etm4->reg_idr8, false},      {"TRCIDR9", &etm4->reg_idr9, false},
+        {"TRCIDR10", &etm4->reg_idr10, false},    {"TRCIDR11", &etm4->reg_idr11, false},
+        {"TRCIDR12", &etm4->reg_idr12, false},    {"TRCIDR13", &etm4->reg_idr13, false},
+    };
+    return read_registers(&source->device, registers, COUNT_OF(registers));
+}
+
+static struct error *configure(const struct trace_source *source, union configuration *result) {
+    const char *type = source->core != NULL ? source->core->type : "";
+    const ocsd_core_profile_t profile = strncasecmp(type, "Cortex-M", 8) == 0   ? profile_CortexM
+                                        : strncasecmp(type, "Cortex-R", 8) == 0 ? profile_CortexR
+                                                                                : profile_CortexA;
+    if (source->protocol == PROTOCOL_ETM4) {
+        result->etm4 = (ocsd_etmv4_cfg){
+            .reg_traceidr = source->id,
+            .arch_ver = profile == profile_CortexM ? ARCH_V8 : ARCH_AA64,
+            .core_prof = profile,
+        };
+        return configure_etm4(source, &result->etm4);
+    }
+    uint32_t values[3];
+    const struct wanted_register registers[] = {
+        {"ETMIDR", &values[0], true}, {"ETMCR", &values[1], true}, {"ETMCCER", &values[2], true}};
+    TRY(read_registers(&source->device, registers, COUNT_OF(registers)));
+    if (source->protocol == PROTOCOL_PTM) {
+        result->ptm = (ocsd_ptm_cfg){values[0], values[1], values[2], source->id, ARCH_V7, profile};
+    } else {
+        result->etm3 =
+            (ocsd_etmv3_cfg){values[0], values[1], values[2], source->id, ARCH_V7, profile};
+    }
+    return NULL;
+}
+
+/* A damaged address can send the decoder through data in search of a branch. */
+static uint32_t read_code(const void *context, const ocsd_vaddr_t address,
+                          const ocsd_mem_space_acc_t space, const uint32_t size, uint8_t *buffer) {
+    struct decoding *decoding = (struct decoding *)context;
+    (void)space;
+    const uint64_t extent = memory_extent(decoding->memory, address, size);
+    decoding->bytes_walked += 4;
+    if (extent == 0 || decoding->bytes_walked > LIMIT_STRAIGHT_CODE_BYTES) {
+        return 0;
+    }
+    memcpy(buffer, memory_view(decoding->memory, address, extent), extent);
+    return (uint32_t)extent;
+}
+
+static ocsd_datapath_resp_t take_element(const void *context, const ocsd_trc_index_t offset,
+                                         const uint8_t id, const ocsd_generic_trace_elem *element) {
+    struct decoding *decoding = (struct decoding *)context;
+    (void)id;
+    decoding->bytes_walked = 0;
+    if (decoding->error == NULL) {
+        decoding->error = decoding->visit_element(decoding->context, offset, element);
+    }
+    return OCSD_RESP_CONT;
+}
+
+static void take_packet(const void *context, const ocsd_datapath_op_t operation,
+                        const ocsd_trc_index_t offset, const void *packet, const uint32_t size,
+                        const uint8_t *bytes) {
+    struct decoding *decoding = (struct decoding *)context;
+    char text[512] = "";
+    if (operation == OCSD_OP_DATA && decoding->error == NULL) {
+        ocsd_pkt_str(protocols[decoding->source->protocol].packets, packet, text, sizeof(text));
+        decoding->error = decoding->visit_packet(decoding->context,
+                                                 &(struct trace_packet){offset, bytes, size, text});
+    }
+}
+
+static ocsd_err_t connect_decoder(dcd_tree_handle_t tree, const union configuration *configuration,
+                                  struct decoding *decoding) {
+    const bool packets_only = decoding->memory == NULL;
+    unsigned char id = 0;
+    ocsd_err_t failure = ocsd_dt_create_decoder(tree, protocols[decoding->source->protocol].decoder,
+                                                packets_only ? OCSD_CREATE_FLG_PACKET_PROC
+                                                             : OCSD_CREATE_FLG_FULL_DECODER,
+                                                configuration, &id);
+    if (failure != OCSD_OK) {
+        return failure;
+    }
+    if (packets_only) {
+        return ocsd_dt_attach_packet_callback(tree, id, OCSD_C_API_CB_PKT_MON, (void *)take_packet,
+                                              decoding);
+    }
+    failure = ocsd_dt_set_gen_elem_outfn(tree, take_element, decoding);
+    return failure != OCSD_OK ? failure
+                              : ocsd_dt_add_callback_mem_acc(
+                                    tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY, read_code, decoding);
+}
+
+static void report_bad_bytes(struct decoding *decoding, uint32_t offset, struct notes *notes) {
+    notes_gap(notes, "the trace in %s cannot be decoded near offset %u",
+              decoding->source->buffer_name, offset);
+    if (decoding->visit_element != NULL) {
+        const ocsd_generic_trace_elem element = {.elem_type = OCSD_GEN_TRC_ELEM_NO_SYNC,
+                                                 .unsync_eot_info = UNSYNC_BAD_PACKET};
+        take_element(decoding, offset, 0, &element);
+    }
+}
+
+static struct error *feed(dcd_tree_handle_t tree, struct decoding *decoding, struct notes *notes) {
+    const struct trace_source *source = decoding->source;
+    const uint32_t unit = source->framed ? OCSD_DFRMTR_FRAME_SIZE : 1;
+    const uint32_t size = (uint32_t)source->buffer->size / unit * unit;
+    if (size < source->buffer->size) {
+        notes_gap(notes, "%s ends in the middle of a frame, at offset %" PRIu64,
+                  source->buffer_name, source->buffer->size);
+    }
+    for (uint32_t offset = 0; offset < size && decoding->error == NULL;) {
+        TRY(progress_check());
+        uint32_t used = 0;
+        const ocsd_datapath_resp_t response = ocsd_dt_process_data(
+            tree, OCSD_OP_DATA, offset, (uint32_t)smaller(size - offset, BLOCK_BYTES),
+            source->buffer->bytes + offset, &used);
+        if (!OCSD_DATA_RESP_IS_CONT(response) || used == 0) {
+            report_bad_bytes(decoding, offset + used, notes);
+            ocsd_dt_process_data(tree, OCSD_OP_RESET, offset, 0, NULL, NULL);
+            used = (uint32_t)align_up(larger(used, 1), unit);
+        }
+        offset += used;
+    }
+    ocsd_dt_process_data(tree, OCSD_OP_EOT, size, 0, NULL, NULL);
+    return NULL;
+}
+
+static struct error *decode(struct decoding *decoding, struct notes *notes) {
+    const struct trace_source *source = decoding->source;
+    union configuration configuration;
+    TRY(configure(source, &configuration));
+    if (source->buffer->size > LIMIT_TRACE_BYTES) {
+        return error_create(ERROR_LIMIT, "%s has more than the %u bytes that a trace may",
+                            source->buffer_name, LIMIT_TRACE_BYTES);
+    }
+    const dcd_tree_handle_t tree =
+        ocsd_create_dcd_tree(source->framed ? OCSD_TRC_SRC_FRAME_FORMATTED : OCSD_TRC_SRC_SINGLE,
+                             OCSD_DFRMTR_FRAME_MEM_ALIGN);
+    if (tree == C_API_INVALID_TREE_HANDLE) {
+        return error_create(ERROR_SYSTEM, "OpenCSD cannot start a decoder");
+    }
+    const ocsd_err_t failure = connect_decoder(tree, &configuration, decoding);
+    struct error *error = NULL;
+    if (failure == OCSD_OK) {
+        error = feed(tree, decoding, notes);
+    } else {
+        char reason[256] = "";
+        ocsd_err_str(failure, reason, sizeof(reason));
+        error = error_create(ERROR_UNSUPPORTED, "OpenCSD refuses the set-up in %s: %s",
+                             source->device.name, reason);
+    }
+    ocsd_destroy_dcd_tree(tree);
+    if (error == NULL) {
+        return decoding->error;
+    }
+    error_free(decoding->error);
+    return error;
+}
+
+struct error *decode_elements(const struct trace_source *source, const struct memory *memory,
+                              element_visitor *visit, void *context, struct notes *notes) {
+    struct decoding decoding = {
+        .source = source, .memory = memory, .visit_element = visit, .context = context};
+    return decode(&decoding, notes);
+}
+
+struct error *trace_each_packet(const struct trace_source *source, packet_visitor *visit,
+                                void *context, struct notes *notes) {
+    struct decoding decoding = {.source = source, .visit_packet = visit, .context = context};
+    return decode(&decoding, notes);
+}
