@@ -43,7 +43,7 @@ struct error *emit_class_totals(struct call *call, const struct total *totals) {
         const double share = (double)row->total.bytes / (double)larger(all_bytes, 1);
         const struct value values[] = {
             count_value(row->total.objects),      count_value(row->total.bytes),
-            real_value(round(1000 * share) / 10), text_value(row->type->name),
+            real_value(round(1e5 * share) / 1e3), text_value(row->type->name),
             pointer_value(row->type->address),    pointer_value(row->type->loader),
         };
         TRY(call_emit(call, &class_total_schema, values));

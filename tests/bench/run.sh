@@ -1,0 +1,295 @@
+#!/usr/bin/env bash
+# The benchmarks: whole-process figures, each beside a peer that was measured in the same run.
+#
+#   tests/bench/run.sh BUILD [PART...]      or      make bench [PARTS='...']
+#
+# The parts, all of them by default:
+#   heap      a realistic G1 heap, from its core and from its HPROF
+#   javac     javac's heap in the middle of a large build
+#   queue     a linked queue whose items are also in an array, and ten times that
+#   threads   2,000 threads, and a tenth of that
+#   scale     half the objects of the first heap against five times them; needs 10 GB of memory
+#
+# Settings, from the environment:
+#   OBJECTS=20000000   in the first heap
+#   RUNS=3             of each command; the quickest counts
+#   JHSDB=no           leaves out the rows whose peer is jhsdb, which takes minutes
+#   SOURCES=FILE       a JDK 17's src.zip, for javac; by default that of `fixtures/jdk.sh 17`
+#
+# Dumps are made under BUILD with the system's JDK, and each is deleted when its part is over.
+set -euo pipefail
+export LC_ALL=C
+
+root=$(cd "$(dirname "$0")/../.." && pwd)
+build=$(realpath "${1:?usage: tests/bench/run.sh BUILD [PART...]}")
+java_home=$("$root/fixtures/jdk.sh" system)
+shift
+readonly root build java_home objects=${OBJECTS:-20000000} runs=${RUNS:-3}
+readonly inquest=$build/inquest all_parts=(heap javac queue threads scale)
+
+calculate() {
+    awk "BEGIN { printf \"%.10g\", $1 }"
+}
+
+# The most recent measurement.
+seconds=0 bytes=0
+
+# measure_once COMMAND...: a failure or a partial answer ends the benchmark.
+measure_once() {
+    local result
+    if ! result=$("$build/measure" "$@" 2>"$work/errors"); then
+        echo "bench: this failed: $*" >&2
+        cat "$work/errors" >&2
+        exit 1
+    fi
+    read -r seconds bytes <<<"$result"
+}
+
+# measure DUMP LINE [OPTION...]: the least time, and the most memory, of some runs with no index.
+measure() {
+    measure_command "$inquest" "$1" --no-cache -c "${@:2}"
+}
+
+measure_command() {
+    local run least=1e9 most=0
+    for ((run = 0; run < runs; run++)); do
+        measure_once "$@"
+        least=$(calculate "($seconds < $least ? $seconds : $least)")
+        most=$((bytes > most ? bytes : most))
+    done
+    seconds=$least bytes=$most
+}
+
+heading() {
+    printf '\n%s\n' "$1"
+    printf '  %-44s %10s %10s %8s  %s\n' '' inquest peer ratio target
+}
+
+# row TITLE OURS PEER UNIT [<=|>= LIMIT]: the ratio is ours to the peer's; with >=, the reverse.
+row() {
+    awk -v title="$1" -v ours="$2" -v peer="$3" -v unit="$4" -v sense="${5:-}" -v limit="${6:-}" '
+        function show(value) {
+            return unit == "s" ? sprintf("%.3f s", value) : sprintf("%.1f MB", value / 1e6)
+        }
+        BEGIN {
+            ratio = sense == ">=" ? peer / ours : ours / peer
+            met = sense == ">=" ? ratio >= limit : ratio <= limit
+            target = sense == "" ? "" : sense " " limit (met ? "  met" : "  MISSED")
+            printf "  %-44s %10s %10s %8.2f  %s\n", title, show(ours), show(peer), ratio, target
+        }'
+}
+
+# make_dump MEGABYTES [OPTION...] -- ARGUMENT...: sets folder, core and mark.
+make_dump() {
+    folder=$(INQUEST_DUMPS=$work/dumps "$root/fixtures/dump.sh" bench system -XX:+UseG1GC \
+        "-Xmx${1}m" -XX:CompressedClassSpaceSize=128m -XX:ReservedCodeCacheSize=128m \
+        -Xlog:gc+phases:file=gc.log "${@:2}")
+    core=$folder/core
+    # The fixture ends with three full collections: the peer is the quickest of their marks.
+    mark=$(grep 'Phase 1: Mark live objects' "$folder/gc.log" | tail -n 3 |
+        awk '{ print $NF / 1000 }' | sort -g | head -n 1)
+    # Writing the dump back to disk would otherwise compete with what is measured.
+    sync "$folder"/*
+}
+
+make_shop() {
+    make_dump $((256 + $1 * 50 / 1000000)) "${@:2}" -- shop "$1"
+}
+
+# Sets nodes and edges.
+count_graph() {
+    read -r nodes edges < <("$inquest" "$core" --no-cache --json -c '!reach' |
+        jq -r 'select(.type == "reach") | "\(.objects + .unreachable_objects) \(.edges)"')
+}
+
+with_jhsdb() {
+    [[ ${JHSDB:-yes} != no ]]
+}
+
+# against_jhsdb LINE TIMES ARGUMENT...
+against_jhsdb() {
+    local ours
+    measure "$core" "$1"
+    ours=$seconds
+    if with_jhsdb; then
+        measure_once "$java_home/bin/jhsdb" "${@:3}" --exe "$java_home/bin/java" --core "$core"
+        row "$1 / jhsdb ${*:3}" "$ours" "$seconds" s '>=' "$2"
+    else
+        printf '  %-44s %8.3f s %10s\n' "$1" "$ours" 'not run'
+    fi
+}
+
+# Sets dominator_seconds and dominator_bytes.
+against_the_mark() {
+    measure "$core" '!reach'
+    row '!reach / the mark phase' "$seconds" "$mark" s '<=' 1
+    row '  memory / 12 an object + 4 an edge' "$bytes" $((12 * nodes + 4 * edges)) MB '<=' 1
+    measure "$core" '!dominators'
+    dominator_seconds=$seconds dominator_bytes=$bytes
+    row '!dominators / the mark phase' "$seconds" "$mark" s '<=' 3
+    row '  memory / 28 an object + 8 an edge' "$bytes" $((28 * nodes + 8 * edges)) MB '<=' 1
+}
+
+with_the_index() {
+    local line indexed=("$inquest" "$core" --cache-dir "$work/cache")
+    for line in '!dominators' '!rootpath Shop.journal.last.item'; do
+        measure_once "${indexed[@]}" -c "$line"
+        row "${line%% *}, saving the index / the mark" "$seconds" "$mark" s
+        sync "$work/cache"/*
+        measure_command "${indexed[@]}" -c "$line"
+        row "${line%% *} from the index / the mark" "$seconds" "$mark" s '<=' 0.5
+    done
+    rm -r "$work/cache"
+}
+
+in_little_memory() {
+    local budget=(--max-memory "$((dominator_bytes / 5 / 1024))K")
+    TMPDIR=$work measure_one_run "$core" '!dominators' "${budget[@]}"
+    row '!dominators with --max-memory / without' "$seconds" "$dominator_seconds" s
+    row '  memory' "$bytes" "$dominator_bytes" MB '<=' 0.25
+    if ! cmp -s <("$inquest" "$core" --no-cache --json -c '!dominators') \
+        <(TMPDIR=$work "$inquest" "$core" --no-cache --json -c '!dominators' "${budget[@]}"); then
+        echo 'bench: --max-memory changed the answer' >&2
+        exit 1
+    fi
+}
+
+measure_one_run() {
+    measure_once "$inquest" "$1" --no-cache -c "${@:2}"
+}
+
+with_hprof() {
+    local writing
+    measure "$folder/heap.hprof" '!dominators'
+    row '!dominators from the HPROF / from the core' "$seconds" "$dominator_seconds" s '<=' 1.5
+    rm "$folder/heap.hprof"
+    writing=$(sed -n 's/.* bytes in \([0-9.]*\) secs.*/\1/p' "$folder/jcmd.txt")
+    measure_one_run "$core" "!heapdump '$work/written.hprof'"
+    row '!heapdump / the live JVM' "$seconds" "$writing" s '<=' 1
+    rm "$work/written.hprof"
+}
+
+# phases LINE: what --timings says on one thread and on two; the least of some runs for each phase.
+phases() {
+    local jobs run
+    printf '\n  %-44s %10s %10s %8s\n' "phases of $1" '1 thread' '2 threads' speed-up
+    for ((run = 0; run < runs; run++)); do
+        for jobs in 1 2; do
+            "$inquest" "$core" --no-cache --timings --jobs "$jobs" -c "$1" 2>&1 >/dev/null |
+                sed -n "s/^timing: *\([0-9.]*\) s  */$run\t$jobs\t\1\t/p"
+        done
+    done | awk -F '\t' -v runs="$runs" '
+        !($4 in seen) { seen[$4]; order[count++] = $4 }
+        { spent[$4, $2, $1] += $3 }
+        function least(phase, jobs,    run, best) {
+            for (run = 0; run < runs; run++) {
+                if (run == 0 || spent[phase, jobs, run] < best) best = spent[phase, jobs, run]
+            }
+            return best
+        }
+        END {
+            for (place = 0; place < count; place++) {
+                one = least(order[place], 1)
+                two = least(order[place], 2)
+                if (one >= 0.0005 && two > 0) {
+                    printf "  %-44s %8.3f s %8.3f s %8.2f\n", order[place], one, two, one / two
+                }
+            }
+        }'
+}
+
+bench_heap() {
+    make_shop "$objects" --jcmd 'GC.heap_dump -all heap.hprof'
+    count_graph
+    heading "A shop's heap: $nodes objects, $edges references"
+    against_the_mark
+    with_the_index
+    in_little_memory
+    with_hprof
+    against_jhsdb '!crash' 10 jstack
+    against_jhsdb '!histo' 1000 jmap --histo
+    phases '!histo'
+    phases '!reach'
+    phases '!dominators'
+}
+
+bench_javac() {
+    local sources=${SOURCES:-$("$root/fixtures/jdk.sh" 17)/lib/src.zip}
+    if [[ ! -f $sources ]]; then
+        printf "\njavac's heap: not run. It needs JDK 17's src.zip: install %s, or set SOURCES\n" \
+            openjdk-17-source
+        return
+    fi
+    make_dump 2048 -- javac "$(realpath "$sources")"
+    count_graph
+    heading "javac's heap: $nodes objects, $edges references"
+    against_the_mark
+    phases '!dominators'
+}
+
+# The figures for the smaller of two dumps, by line.
+declare -A small_seconds small_bytes
+
+measure_small() {
+    local line
+    for line in "$@"; do
+        measure "$core" "$line"
+        small_seconds[$line]=$seconds small_bytes[$line]=$bytes
+    done
+    rm -r "$folder"
+}
+
+against_small() {
+    local line
+    for line in "$@"; do
+        measure "$core" "$line"
+        row "$line / on a tenth" "$seconds" "${small_seconds[$line]}" s '<=' 12
+        row '  memory' "$bytes" "${small_bytes[$line]}" MB '<=' 10
+    done
+}
+
+bench_queue() {
+    make_dump 256 -- queue $((objects / 40))
+    measure_small '!dominators'
+    make_dump $((256 + objects / 50000)) -- queue $((objects / 4))
+    heading "A linked queue of $((objects / 4)) items that are also in an array"
+    against_small '!dominators'
+    row '!dominators / the mark phase' "$seconds" "$mark" s
+}
+
+bench_threads() {
+    make_dump 128 -- threads 200
+    measure_small '!stack all'
+    make_dump 128 -- threads 2000
+    heading '2000 threads'
+    against_small '!stack all'
+    against_jhsdb '!stack all' 50 jstack
+}
+
+bench_scale() {
+    local lines=('!histo' '!reach' '!dominators')
+    make_shop $((objects / 2))
+    measure_small "${lines[@]}"
+    make_shop $((objects * 5))
+    heading "A shop's heap of $((objects * 5)) objects; the JVM's mark takes $mark s"
+    against_small "${lines[@]}"
+}
+
+(($# > 0)) || set -- "${all_parts[@]}"
+for part in "$@"; do
+    if [[ " ${all_parts[*]} " != *" $part "* ]]; then
+        echo "bench: there is no part '$part'; there are: ${all_parts[*]}" >&2
+        exit 2
+    fi
+done
+
+work=$(mktemp -d "$build/bench.XXXXXX")
+trap 'rm -rf "$work"' EXIT
+printf '%s on %s processors (%s), %s\n' "$("$inquest" --version | head -n 1)" "$(nproc)" \
+    "$(sed -n '/^model name/ { s/.*: //p; q }' /proc/cpuinfo)" \
+    "$("$java_home/bin/java" --version | head -n 1)"
+for part in "$@"; do
+    folder=''
+    "bench_$part"
+    rm -rf "$folder"
+done
