@@ -43,4 +43,10 @@
 
 struct address_list VECTOR_OF(uint64_t);
 
+/* Sorts it, and drops repeats. */
+void address_list_sort_distinct(struct address_list *list);
+
+/* For a sorted list. */
+bool address_list_contains(const struct address_list *list, uint64_t address);
+
 #endif

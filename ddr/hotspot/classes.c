@@ -5,11 +5,11 @@
 #include "ddr/hotspot/gc/collector.h"
 #include "ddr/hotspot/klass_search.h"
 #include "ddr/hotspot/loaders.h"
+#include "ddr/hotspot/salvage.h"
 #include "ddr/java_text.h"
 
 struct class_layout {
     struct vm_field name, layout_helper, super, mirror, loader_data, state;
-    struct vm_field mirror_class_offset, mirror_size_offset;
     int64_t loaded, linked, initializing, initialized, failed;
 };
 
@@ -20,8 +20,6 @@ static const struct layout_row rows[] = {
     REQUIRED_FIELD(struct class_layout, mirror, "Klass::_java_mirror"),
     REQUIRED_FIELD(struct class_layout, loader_data, "InstanceKlass::_class_loader_data"),
     REQUIRED_FIELD(struct class_layout, state, "InstanceKlass::_init_state"),
-    REQUIRED_FIELD(struct class_layout, mirror_class_offset, "java_lang_Class::_klass_offset"),
-    REQUIRED_FIELD(struct class_layout, mirror_size_offset, "java_lang_Class::_oop_size_offset"),
     REQUIRED_CONSTANT(struct class_layout, loaded, "InstanceKlass::loaded"),
     OPTIONAL_CONSTANT(struct class_layout, linked, "InstanceKlass::linked"),
     OPTIONAL_CONSTANT(struct class_layout, initializing, "InstanceKlass::being_initialized"),
@@ -224,29 +222,30 @@ static void find_references(const struct class_reading *reading, struct hotspot_
     type->static_offsets = keep_offsets(&reading->classes->arena, offsets, &type->static_count);
 }
 
+/* The offset of a field that lies within the instances of `type`, which may be null; or 0. */
+static uint32_t offset_within(const struct java_class *type, const char *name, size_t width) {
+    const struct java_field *field = class_instance_field(type, name);
+    return field != NULL && type->kind == CLASS_INSTANCE &&
+                   field->offset + width <= type->instance_bytes
+               ? field->offset
+               : 0;
+}
+
 static struct error *find_variable_sizes(const struct class_reading *reading) {
     struct hotspot_classes *classes = reading->classes;
-    struct reader reader = hotspot_reader(reading->hotspot);
-    classes->mirror_class_offset =
-        (uint32_t)reader_field(&reader, 0, reading->layout.mirror_class_offset);
-    classes->mirror_size_offset =
-        (uint32_t)reader_field(&reader, 0, reading->layout.mirror_size_offset);
-    TRY(reader.error);
-    const struct java_class *mirror = vm_class_named(&reading->hotspot->vm, "java.lang.Class");
-    if (mirror == NULL || mirror->kind != CLASS_INSTANCE ||
-        classes->mirror_class_offset + sizeof(uint64_t) > mirror->instance_bytes ||
-        classes->mirror_size_offset + sizeof(uint32_t) > mirror->instance_bytes) {
-        return error_create(ERROR_DAMAGED, "java.lang.Class is missing or damaged: the VM's "
-                                           "classes are lost, or it died while starting");
+    struct vm *vm = &reading->hotspot->vm;
+    const struct java_class *mirror = vm_class_named(vm, "java.lang.Class");
+    const struct java_class *chunk = vm_class_named(vm, "jdk.internal.vm.StackChunk");
+    classes->mirror_class_offset = offset_within(mirror, "klass", sizeof(uint64_t));
+    classes->mirror_size_offset = offset_within(mirror, "oop_size", sizeof(uint32_t));
+    classes->chunk_size_offset = offset_within(chunk, "size", sizeof(uint32_t));
+    if (classes->mirror_class_offset == 0 || classes->mirror_size_offset == 0) {
+        return error_create(ERROR_DAMAGED, "java.lang.Class is missing: too much of the dump is "
+                                           "lost or damaged, or the VM died while starting");
     }
     classes->all[mirror->index].shape = SHAPE_MIRROR;
-    const struct java_class *chunk =
-        vm_class_named(&reading->hotspot->vm, "jdk.internal.vm.StackChunk");
-    const struct java_field *size = class_instance_field(chunk, "size");
-    if (size != NULL && chunk->kind == CLASS_INSTANCE &&
-        size->offset + sizeof(uint32_t) <= chunk->instance_bytes) {
+    if (classes->chunk_size_offset != 0) {
         classes->all[chunk->index].shape = SHAPE_STACK_CHUNK;
-        classes->chunk_size_offset = size->offset;
     }
     return NULL;
 }
@@ -275,6 +274,7 @@ static struct error *read_found(struct class_reading *reading, const struct klas
     /* From here on, objects are read through the classes that are being finished. */
     reading->hotspot->classes = classes;
     TRY(find_variable_sizes(reading));
+    TRY(reading->hotspot->salvaged ? salvage_encodings(reading->hotspot) : NULL);
     return hotspot_read_loaders(reading->hotspot, &search->loaders, classes, reading->notes);
 }
 
@@ -286,7 +286,8 @@ static struct error *read_classes(void *owner, void *product, struct notes *note
     reading.mirror = layout_field(&hotspot->layout, "Klass::_java_mirror");
     TRY(hotspot_prepare_references(hotspot, notes));
     struct klass_search search = {0};
-    struct error *error = search_klasses(hotspot, notes, &search);
+    struct error *error = hotspot->salvaged ? salvage_klasses(hotspot, notes, &search)
+                                            : search_klasses(hotspot, notes, &search);
     if (error == NULL) {
         error = read_found(&reading, &search);
     }

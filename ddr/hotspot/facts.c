@@ -86,6 +86,9 @@ static const struct {
 
 struct error *hotspot_each_fact(struct vm *vm, fact_visitor *visit, void *context) {
     struct hotspot *hotspot = hotspot_of(vm);
+    if (hotspot->salvaged) {
+        return visit(context, "version", hotspot->build.version);
+    }
     struct error *error = NULL;
     for (size_t index = 0; index < COUNT_OF(facts) && error == NULL; index++) {
         struct reader reader = hotspot_reader(hotspot);

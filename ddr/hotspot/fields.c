@@ -106,12 +106,15 @@ static void read_entries(const struct hotspot *hotspot, const struct field_layou
 struct symbol_table {
     uint64_t address;
     uint64_t count;
+    const char *const *saved; /* if not null, the names themselves */
 };
 
 static const char *read_name(const struct hotspot *hotspot, struct reader *reader,
                              struct symbol_table table, uint32_t index, struct arena *arena) {
     if (index >= table.count) {
         reader_fail(reader, error_at(ERROR_DAMAGED, table.address, "a field has no name"));
+    } else if (table.saved != NULL) {
+        return table.saved[index];
     }
     const uint64_t symbol = reader_word(reader, table.address + index * sizeof(uint64_t));
     return hotspot_read_symbol(hotspot, reader, symbol, arena);
@@ -131,9 +134,11 @@ struct error *hotspot_read_fields(const struct hotspot *hotspot, const struct fi
     const uint64_t pool = reader_field(&reader, type->address, layout->constants);
     const struct symbol_table declared = {
         pool + (uint64_t)layout->pool_size,
-        entries.count > 0 ? reader_field(&reader, pool, layout->constant_count) : 0};
+        entries.count > 0 ? reader_field(&reader, pool, layout->constant_count) : 0, NULL};
     const struct symbol_table injected = {layout->vm_symbols.offset,
-                                          (uint64_t)layout->vm_symbol_count};
+                                          hotspot->salvaged ? hotspot->build.symbols.count
+                                                            : (uint64_t)layout->vm_symbol_count,
+                                          hotspot->build.symbols.items};
     struct java_field *fields = arena_allocate(arena, entries.count, sizeof(*fields));
     for (size_t index = 0; index < entries.count && reader.error == NULL; index++) {
         const struct field_entry *entry = &entries.items[index];

@@ -1,5 +1,6 @@
 #include "ddr/hotspot/hotspot.h"
 
+#include "core/base/limits.h"
 #include "ddr/hotspot/facts.h"
 #include "ddr/hotspot/flags.h"
 #include "ddr/hotspot/gc/collector.h"
@@ -65,7 +66,6 @@ static struct error *read_release(struct hotspot *hotspot, struct notes *notes) 
                    "its own tables, which do not reveal every change",
                    hotspot->release, NEWEST_RELEASE);
     }
-    hotspot->unsigned5_skips_zero = hotspot->release >= FIRST_RELEASE_SKIPPING_ZERO;
     return NULL;
 }
 
@@ -129,7 +129,6 @@ static const struct layout_row basic_rows[] = {
 static struct error *read_vm(struct hotspot *hotspot, const struct module *library,
                              struct notes *notes) {
     TRY(layout_read(hotspot->process, library, &hotspot->layout));
-    TRY(LAYOUT_BIND(&hotspot->layout, basic_rows, hotspot));
     TRY(read_release(hotspot, notes));
     TRY(hotspot_read_flags(hotspot));
     hotspot->collector = find_collector(hotspot);
@@ -138,6 +137,7 @@ static struct error *read_vm(struct hotspot *hotspot, const struct module *libra
 
 static void close_vm(struct vm *vm) {
     struct hotspot *hotspot = hotspot_of(vm);
+    VECTOR_FREE(&hotspot->build.symbols);
     layout_free(&hotspot->layout);
     free(hotspot);
 }
@@ -150,44 +150,133 @@ static struct error *list_classes(struct vm *vm, struct notes *notes,
     return NULL;
 }
 
-static const struct vm_operations operations = {
+#define OBJECT_OPERATIONS                                                                          \
+    .close = close_vm, .each_fact = hotspot_each_fact, .classes = list_classes,                    \
+    .object_at = hotspot_object_at, .read_field = hotspot_read_field,                              \
+    .read_static = hotspot_read_static, .read_element = hotspot_read_element,                      \
+    .read_primitives = hotspot_read_primitives, .class_of_mirror = hotspot_class_of_mirror,        \
+    .each_reference = hotspot_each_reference, .heap = &hotspot_heap_operations
+
+static const struct vm_operations whole_operations = {
     .source_name = "a HotSpot core",
-    .close = close_vm,
-    .each_fact = hotspot_each_fact,
-    .classes = list_classes,
-    .object_at = hotspot_object_at,
-    .read_field = hotspot_read_field,
-    .read_static = hotspot_read_static,
-    .read_element = hotspot_read_element,
-    .read_primitives = hotspot_read_primitives,
-    .class_of_mirror = hotspot_class_of_mirror,
-    .each_reference = hotspot_each_reference,
-    .heap = &hotspot_heap_operations,
     .roots = &hotspot_root_operations,
     .threads = &hotspot_thread_operations,
+    OBJECT_OPERATIONS,
 };
 
-struct error *hotspot_open(struct process *process, const char *layout_path, struct notes *notes,
-                           struct vm **vm) {
-    (void)layout_path;
-    const struct module *library = module_named(process, "libjvm.so");
-    if (library == NULL) {
-        return error_create(ERROR_NOT_FOUND, "this process had no HotSpot VM (libjvm.so) in it");
-    }
+static const struct vm_operations salvage_operations = {
+    .source_name = "a salvaged HotSpot core",
+    OBJECT_OPERATIONS,
+};
+
+static struct error *load_vm(struct hotspot *hotspot, const struct module *library,
+                             const char *layout_path) {
+    TRY(layout_load(layout_path, hotspot->process, library, &hotspot->layout, &hotspot->build));
+    hotspot->release = hotspot->build.release;
+    return NULL;
+}
+
+static struct error *open_vm(struct process *process, const struct module *library,
+                             const char *layout_path, struct notes *notes, struct vm **vm) {
     struct hotspot *hotspot = allocate(1, sizeof(*hotspot));
     *hotspot = (struct hotspot){
-        .vm.operations = &operations, .process = process, .memory = &process->memory};
-    struct error *error = read_vm(hotspot, library, notes);
+        .vm.operations = layout_path != NULL ? &salvage_operations : &whole_operations,
+        .process = process,
+        .memory = &process->memory,
+        .salvaged = layout_path != NULL,
+    };
+    struct error *error = layout_path != NULL ? load_vm(hotspot, library, layout_path)
+                                              : read_vm(hotspot, library, notes);
+    if (error == NULL) {
+        error = LAYOUT_BIND(&hotspot->layout, basic_rows, hotspot);
+    }
     if (error != NULL) {
         vm_close(&hotspot->vm);
         return error;
     }
+    hotspot->unsigned5_skips_zero = hotspot->release >= FIRST_RELEASE_SKIPPING_ZERO;
     *vm = &hotspot->vm;
     return NULL;
 }
 
+/* A cut can spare the tables and still take the variables that lead to the classes. */
+static struct error *open_unaided(struct process *process, const struct module *library,
+                                  struct notes *notes, struct vm **vm) {
+    TRY(open_vm(process, library, NULL, notes, vm));
+    const struct class_list *classes = NULL;
+    struct error *error = process->cut_off_bytes != 0 ? vm_classes(*vm, NULL, &classes) : NULL;
+    if (error != NULL) {
+        vm_close(*vm);
+        *vm = NULL;
+    }
+    return error;
+}
+
+struct error *hotspot_open(struct process *process, const char *layout_path, struct notes *notes,
+                           struct vm **vm) {
+    const struct module *library = module_named(process, "libjvm.so");
+    if (library == NULL) {
+        return error_create(ERROR_NOT_FOUND, "this process had no HotSpot VM (libjvm.so) in it");
+    }
+    struct error *error = open_unaided(process, library, notes, vm);
+    if (error == NULL) {
+        if (layout_path != NULL) {
+            notes_warn(notes, "--layout is not used, since this core has its own");
+        }
+        return NULL;
+    }
+    if (layout_path != NULL) {
+        error_free(error);
+        return open_vm(process, library, layout_path, notes, vm);
+    }
+    if (process->cut_off_bytes != 0) {
+        error_free(error);
+        return error_create(ERROR_CUT_OFF,
+                            "the cut took the VM's own variables; to salvage the heap, run !layout "
+                            "save FILE on a whole core of the same JDK build, and give --layout "
+                            "FILE here");
+    }
+    return error;
+}
+
+static void read_build(const struct hotspot *hotspot, struct reader *reader, struct arena *arena,
+                       struct build_facts *build) {
+    const struct layout *layout = &hotspot->layout;
+    const struct layout_field *symbols =
+        layout_field(layout, "Symbol::_vm_symbols[0]|vmSymbols::_symbols[0]");
+    const struct layout_constant *limit = layout_constant(layout, "vmSymbols::SID_LIMIT");
+    const uint64_t count = symbols != NULL && limit != NULL
+                               ? smaller((uint64_t)limit->value, LIMIT_LAYOUT_ENTRIES)
+                               : 0;
+    build->release = hotspot->release;
+    build->version = reader_string(
+        reader, reader_named(reader, layout, 0, "Abstract_VM_Version::_s_vm_release"));
+    for (uint64_t index = 0; index < count; index++) {
+        const uint64_t symbol = reader_word(reader, symbols->offset + index * sizeof(uint64_t));
+        VECTOR_PUSH(&build->symbols,
+                    symbol != 0 ? hotspot_read_symbol(hotspot, reader, symbol, arena) : "");
+    }
+}
+
+struct error *hotspot_save_layout(struct hotspot *hotspot, const char *path) {
+    if (hotspot->salvaged) {
+        return vm_lacks(&hotspot->vm, "layout of its own");
+    }
+    struct reader reader = hotspot_reader(hotspot);
+    struct arena arena = {0};
+    struct build_facts build = {0};
+    read_build(hotspot, &reader, &arena, &build);
+    if (reader.error == NULL) {
+        reader.error = layout_save(path, &hotspot->layout, &build, hotspot->process,
+                                   module_named(hotspot->process, "libjvm.so"));
+    }
+    VECTOR_FREE(&build.symbols);
+    arena_free(&arena);
+    return reader.error;
+}
+
 struct hotspot *hotspot_of(struct vm *vm) {
-    return vm != NULL && vm->operations == &operations ? (struct hotspot *)vm : NULL;
+    return vm != NULL && vm->operations->close == close_vm ? (struct hotspot *)vm : NULL;
 }
 
 uint64_t hotspot_read_handle(const struct hotspot *hotspot, struct reader *reader,

@@ -3,7 +3,7 @@
 #define DDR_HOTSPOT_HOTSPOT_H
 
 #include "core/base/bytes.h"
-#include "ddr/layout/layout.h"
+#include "ddr/layout/layout_file.h"
 #include "ddr/vm.h"
 
 enum collector {
@@ -39,6 +39,10 @@ struct hotspot {
     uint32_t release; /* 8, 11, 17, ...: only for an encoding that nothing in the tables reveals */
     enum collector collector;
     struct object_format format;
+    /* The core has lost the VM's variables: see ddr/hotspot/salvage.h. The layout and `build` then
+     * come from a file, and the format is known only once the classes have been read. */
+    bool salvaged;
+    struct build_facts build;
     struct vm_field symbol_length, symbol_body;
     const struct hotspot_classes *classes; /* null until hotspot_classes has succeeded */
     bool unsigned5_skips_zero;             /* see ddr/hotspot/unsigned5.h */
@@ -51,6 +55,9 @@ struct hotspot {
 /* ERROR_NOT_FOUND if the process has no HotSpot VM. `layout_path` may be null. */
 MUST_USE struct error *hotspot_open(struct process *process, const char *layout_path,
                                     struct notes *notes, struct vm **vm);
+
+/* Writes the file that hotspot_open takes as `layout_path`. */
+MUST_USE struct error *hotspot_save_layout(struct hotspot *hotspot, const char *path);
 
 /* Null if the vm, which may itself be null, came from another source. */
 struct hotspot *hotspot_of(struct vm *vm);

@@ -71,25 +71,6 @@ static struct error *list_by_hierarchy(const struct hotspot *hotspot,
     return notes_absorb(notes, reader.error, "some classes are missing");
 }
 
-static int compare_addresses(const void *left, const void *right) {
-    return compare_unsigned(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
-static void sort_distinct(struct address_list *list) {
-    size_t kept = 0;
-    VECTOR_SORT(list, compare_addresses);
-    for (size_t index = 0; index < list->count; index++) {
-        if (kept == 0 || list->items[kept - 1] != list->items[index]) {
-            list->items[kept++] = list->items[index];
-        }
-    }
-    list->count = kept;
-}
-
-static bool contains(const struct address_list *list, uint64_t address) {
-    return bsearch(&address, list->items, list->count, sizeof(address), compare_addresses) != NULL;
-}
-
 /* A Klass begins with its C++ vtable pointer. An archive has its own copies of those vtables, in
  * the mapping that holds its classes, which tells archived classes from all others. */
 static const struct segment *find_archive(const struct memory *memory,
@@ -106,7 +87,7 @@ static const struct segment *find_archive(const struct memory *memory,
             VECTOR_PUSH(vtables, vtable);
         }
     }
-    sort_distinct(vtables);
+    address_list_sort_distinct(vtables);
     return archive;
 }
 
@@ -117,7 +98,8 @@ static void list_archived(const struct memory *memory, struct klass_search *sear
     for (uint64_t offset = 0; offset + sizeof(uint64_t) <= size; offset += sizeof(uint64_t)) {
         const uint64_t word = load_u64(archive->bytes + offset);
         if (word - vtables.items[0] <= vtables.items[vtables.count - 1] - vtables.items[0] &&
-            contains(&vtables, word) && !contains(&search->listed, archive->start + offset) &&
+            address_list_contains(&vtables, word) &&
+            !address_list_contains(&search->listed, archive->start + offset) &&
             search->archived.count < LIMIT_CLASSES) {
             VECTOR_PUSH(&search->archived, archive->start + offset);
         }
@@ -134,11 +116,11 @@ struct error *search_klasses(struct hotspot *hotspot, struct notes *notes,
     TRY(reader.error);
     append_chain(&reader, first_loader, layout.next_loader, &search->loaders);
     TRY(notes_absorb(notes, reader.error, "some class loaders are missing"));
-    sort_distinct(&search->loaders);
+    address_list_sort_distinct(&search->loaders);
     TRY(vm_field_exists(layout.loader_klasses)
             ? list_by_loader(hotspot, &layout, notes, search)
             : list_by_hierarchy(hotspot, &layout, notes, &search->listed));
-    sort_distinct(&search->listed);
+    address_list_sort_distinct(&search->listed);
     list_archived(hotspot->memory, search);
     return NULL;
 }

@@ -110,7 +110,9 @@ struct error *hotspot_read_loaders(struct hotspot *hotspot, const struct address
         for_one_class[index] = is_for_one_class(&reading, &reader, &loader);
         loader.holder = is_built_in(&reading, loader.object) ? 0 : loader.object;
         VECTOR_PUSH(&classes->loaders, loader);
-        TRY(notes_absorb(notes, reader.error, "a class loader cannot be read"));
+        if (!succeeded(reader.error)) {
+            notes_gap(notes, "some class loaders cannot be read, and show as the boot loader");
+        }
     }
     attach_classes(&reading, classes, for_one_class);
     return NULL;

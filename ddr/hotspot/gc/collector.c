@@ -1,5 +1,7 @@
 #include "ddr/hotspot/gc/collector.h"
 
+#include "ddr/hotspot/salvage.h"
+
 struct error *hotspot_collector(const struct hotspot *hotspot,
                                 const struct collector_operations **collector) {
     static const struct collector_operations *const collectors[] = {
@@ -11,7 +13,7 @@ struct error *hotspot_collector(const struct hotspot *hotspot,
         [COLLECTOR_EPSILON] = &epsilon_collector,
         [COLLECTOR_Z] = &z_collector,
     };
-    *collector = collectors[hotspot->collector];
+    *collector = hotspot->salvaged ? &salvage_collector : collectors[hotspot->collector];
     if (*collector == NULL) {
         return error_create(ERROR_UNSUPPORTED, "the heap of this VM's collector (%s) is not read",
                             collector_name(hotspot->collector));
