@@ -17,6 +17,7 @@ enum memory_access {
 };
 
 #define REGISTERS_MOST 36
+#define NO_REGISTER UINT32_MAX
 
 /* General registers by their DWARF numbers, followed by the processor's other ones. */
 struct registers {

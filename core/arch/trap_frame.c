@@ -10,8 +10,7 @@
 struct thread_traps {
     struct trap_frame_list frames;
     struct trap_frame *principal; /* null if the registers in the core are */
-    struct registers overrides;   /* the known ones apply */
-    int32_t signal_override;      /* or 0 */
+    struct trap_overrides overrides;
 };
 
 struct trap_table {
@@ -156,18 +155,22 @@ static struct thread_traps *traps_of(struct process *process, const struct nativ
     return *slot;
 }
 
-static void apply_overrides(const struct thread_traps *traps, struct trap_frame *frame) {
+static void copy_known(const struct registers *from, struct registers *to) {
     for (uint32_t number = 0; number < REGISTERS_MOST; number++) {
-        if (registers_know(&traps->overrides, number)) {
-            registers_set(&frame->registers, number, traps->overrides.values[number], 0);
+        if (registers_know(from, number)) {
+            registers_set(to, number, from->values[number], 0);
         }
     }
-    if (traps->signal_override != 0 && traps->signal_override != frame->signal.number) {
+}
+
+static void apply_overrides(const struct thread_traps *traps, struct trap_frame *frame) {
+    copy_known(&traps->overrides.registers, &frame->registers);
+    if (traps->overrides.signal != 0 && traps->overrides.signal != frame->signal.number) {
         frame->signal =
-            (struct signal_info){.number = traps->signal_override, .code = SIGNAL_CODE_UNKNOWN};
+            (struct signal_info){.number = traps->overrides.signal, .code = SIGNAL_CODE_UNKNOWN};
         frame->exception = NULL;
     }
-    frame->overridden = traps->overrides.known != 0 || traps->signal_override != 0;
+    frame->overridden = traps->overrides.registers.known != 0 || traps->overrides.signal != 0;
 }
 
 struct error *trap_frames_of(struct process *process, const struct native_thread *thread,
@@ -200,23 +203,15 @@ struct error *trap_frame_principal(struct process *process, const struct native_
 
 struct registers trap_walk_start(struct process *process, const struct native_thread *thread) {
     const struct thread_traps *traps = *slot_of(process, thread);
-    return traps != NULL && traps->overrides.known != 0 ? principal_frame(process, thread).registers
+    return traps != NULL && traps->overrides.registers.known != 0 ? principal_frame(process, thread).registers
                                                         : thread->registers;
 }
 
-void trap_override_register(struct process *process, const struct native_thread *thread,
-                            uint32_t number, uint64_t value) {
+void trap_override(struct process *process, const struct native_thread *thread,
+                   const struct trap_overrides *overrides) {
     struct thread_traps *traps = traps_of(process, thread);
-    registers_set(&traps->overrides, number, value, 0);
-    if (traps->principal != NULL) {
-        apply_overrides(traps, traps->principal);
-    }
-}
-
-void trap_override_signal(struct process *process, const struct native_thread *thread,
-                          int32_t number) {
-    struct thread_traps *traps = traps_of(process, thread);
-    traps->signal_override = number;
+    copy_known(&overrides->registers, &traps->overrides.registers);
+    traps->overrides.signal = overrides->signal != 0 ? overrides->signal : traps->overrides.signal;
     if (traps->principal != NULL) {
         apply_overrides(traps, traps->principal);
     }

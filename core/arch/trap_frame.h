@@ -41,11 +41,14 @@ struct registers trap_walk_start(struct process *process, const struct native_th
 bool trap_frame_returned_to(const struct process *process, const struct registers *registers,
                             struct trap_frame *frame);
 
-/* Overrides change what the principal frame says, and never the dump. */
-void trap_override_register(struct process *process, const struct native_thread *thread,
-                            uint32_t number, uint64_t value);
-void trap_override_signal(struct process *process, const struct native_thread *thread,
-                          int32_t number);
+struct trap_overrides {
+    struct registers registers; /* the known ones apply */
+    int32_t signal;             /* or 0 */
+};
+
+/* Adds to the thread's overrides, which change its principal frame and never the dump. */
+void trap_override(struct process *process, const struct native_thread *thread,
+                   const struct trap_overrides *overrides);
 void trap_override_reset(struct process *process);
 
 /* How one processor lays a signal frame out. */

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 /* The dead process. */
+#define LIMIT_UNPACKED_BYTES (UINT64_C(1) << 44)
 #define LIMIT_SEGMENTS (UINT32_C(1) << 24)
 #define LIMIT_THREADS (UINT32_C(1) << 20)
 #define LIMIT_MODULES (UINT32_C(1) << 16)
@@ -17,6 +18,7 @@
 #define LIMIT_TRAP_SEARCH_BYTES (UINT32_C(1) << 18)    /* of a stack that cannot be unwound */
 #define LIMIT_REPORTER_STACK_BYTES (UINT32_C(1) << 14) /* searched for its message */
 #define LIMIT_REASON_BYTES 400                         /* of a dying message that are shown */
+#define LIMIT_FUNCTION_BYTES (UINT32_C(1) << 20) /* decoded to find an instruction's start */
 #define LIMIT_TRAP_FRAMES 256                          /* nested in one thread */
 #define LIMIT_SYMBOLS (UINT32_C(1) << 24)              /* in one module */
 #define LIMIT_C_STRING_BYTES (UINT32_C(1) << 16)

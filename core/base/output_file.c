@@ -81,3 +81,19 @@ struct error *output_file_finish(struct output_file *file, struct error *outcome
     release(file);
     return outcome;
 }
+
+const char *scratch_folder(void) {
+    const char *folder = getenv("TMPDIR");
+    return folder != NULL && *folder != '\0' ? folder : "/var/tmp";
+}
+
+struct error *scratch_file_open(const char *folder, int *descriptor) {
+    struct text path = {0};
+    text_format(&path, "%s/inquest-XXXXXX", folder);
+    *descriptor = mkostemp(path.bytes, O_CLOEXEC);
+    struct error *error = *descriptor < 0 || unlink(path.bytes) != 0
+                              ? error_from_errno("cannot make a file in %s (TMPDIR chooses the folder)", folder)
+                              : NULL;
+    text_free(&path);
+    return error;
+}

@@ -25,4 +25,10 @@ MUST_USE struct error *output_file_open(const char *path, struct output_file *fi
  * Returns `outcome`, or else its own failure. */
 MUST_USE struct error *output_file_finish(struct output_file *file, struct error *outcome);
 
+/* Where large temporary files go: TMPDIR, or else /var/tmp, since /tmp is often memory itself. */
+const char *scratch_folder(void);
+
+/* Opens an owner-only file there that has no name, and so is gone once it is closed. */
+MUST_USE struct error *scratch_file_open(const char *folder, int *descriptor);
+
 #endif

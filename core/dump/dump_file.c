@@ -1,40 +1,122 @@
 #include "core/dump/dump_file.h"
 
 #include <fcntl.h>
+#include <signal.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <xxhash.h>
 
-static struct error *map_descriptor(struct dump_file *file, int descriptor) {
+#include "core/base/progress.h"
+#include "core/dump/unpack.h"
+
+struct mapped_file {
+    struct dump_file file; /* first, so that a file leads here */
+    int descriptor;
+    atomic_bool lost;        /* a page of it could not be read */
+    atomic_bool interrupted; /* and the work in hand was cancelled for that */
+    struct mapped_file *next;
+};
+
+/* Changed only by the main thread, while no worker runs. */
+static struct mapped_file *mapped_files;
+static struct sigaction earlier_action;
+static size_t page_bytes;
+
+/* Touching a mapping beyond the end of its file raises SIGBUS. The rest is given pages of zeros so
+ * that the read can finish, and the work is cancelled so that nothing made from them comes out. */
+static void survive_lost_page(int number, siginfo_t *information, void *context) {
+    (void)context;
+    for (struct mapped_file *mapped = mapped_files; mapped != NULL; mapped = mapped->next) {
+        const uint64_t offset = (uintptr_t)information->si_addr - (uintptr_t)mapped->file.bytes;
+        const uint64_t page = offset - offset % page_bytes;
+        if (information->si_code > 0 && offset < mapped->file.size &&
+            mmap((void *)(mapped->file.bytes + page), mapped->file.size - page, PROT_READ,
+                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0) != MAP_FAILED) {
+            mapped->lost = mapped->interrupted = true;
+            progress_set_cancelled(true);
+            return;
+        }
+    }
+    sigaction(number, &earlier_action, NULL);
+    raise(number);
+}
+
+static void guard(struct mapped_file *mapped) {
+    if (page_bytes == 0) {
+        page_bytes = (size_t)sysconf(_SC_PAGESIZE);
+        const struct sigaction action = {.sa_sigaction = survive_lost_page, .sa_flags = SA_SIGINFO};
+        sigaction(SIGBUS, &action, &earlier_action);
+    }
+    mapped->next = mapped_files;
+    mapped_files = mapped;
+}
+
+static void end_interruption(struct mapped_file *mapped) {
+    if (atomic_exchange(&mapped->interrupted, false)) {
+        progress_set_cancelled(false);
+    }
+}
+
+static struct error *map_file(struct mapped_file *mapped) {
+    struct dump_file *file = &mapped->file;
     struct stat status;
-    if (fstat(descriptor, &status) != 0) {
+    if (fstat(mapped->descriptor, &status) != 0) {
         return error_from_errno("cannot read %s", file->path);
     }
     if (status.st_size == 0) {
         return error_create(ERROR_FORMAT, "%s is empty", file->path);
     }
-    void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, mapped->descriptor, 0);
     if (bytes == MAP_FAILED) {
         return error_from_errno("cannot map %s", file->path);
     }
     file->bytes = bytes;
     file->size = (uint64_t)status.st_size;
-    file->identity = status.st_ino ^ (uint64_t)status.st_mtim.tv_nsec << 32 ^ file->size;
+    guard(mapped);
     return NULL;
 }
 
-struct error *dump_file_open(const char *path, struct notes *notes, struct dump_file **file) {
-    (void)notes;
-    *file = NULL;
-    const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0) {
+/* The time of the last change of status is there because no program can set it back. */
+static uint64_t identity_of(const struct stat *status) {
+    const int64_t facts[] = {(int64_t)status->st_dev, (int64_t)status->st_ino, status->st_size,
+                             status->st_mtim.tv_sec,  status->st_mtim.tv_nsec, status->st_ctim.tv_sec,
+                             status->st_ctim.tv_nsec};
+    return XXH3_64bits(facts, sizeof(facts)) | 1;
+}
+
+static struct error *open_bytes(struct mapped_file *mapped, struct notes *notes) {
+    const char *path = mapped->file.path;
+    const int input = mapped->descriptor = strcmp(path, "-") == 0
+                                               ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                               : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    struct stat status;
+    if (input < 0 || fstat(input, &status) != 0) {
         return error_from_errno("cannot open %s", path);
     }
-    *file = allocate(1, sizeof(**file));
-    (*file)->path = copy_string(path);
-    struct error *error = map_descriptor(*file, descriptor);
-    close(descriptor);
+    const bool regular = S_ISREG(status.st_mode);
+    if (!regular && !S_ISFIFO(status.st_mode) && !S_ISSOCK(status.st_mode)) {
+        return error_create(ERROR_FORMAT, "%s is a %s, not a dump", path,
+                            S_ISDIR(status.st_mode) ? "folder" : "device");
+    }
+    mapped->file.identity = regular ? identity_of(&status) : 0;
+    if (!regular || is_packed(input)) {
+        mapped->descriptor = -1;
+        struct error *error =
+            unpack(input, regular ? (uint64_t)status.st_size : 0, path, notes, &mapped->descriptor);
+        close(input);
+        TRY(error);
+    }
+    return map_file(mapped);
+}
+
+struct error *dump_file_open(const char *path, struct notes *notes, struct dump_file **file) {
+    struct mapped_file *mapped = allocate(1, sizeof(*mapped));
+    mapped->file.path = copy_string(path);
+    *file = &mapped->file;
+    struct error *error = open_bytes(mapped, notes);
     if (error != NULL) {
         dump_file_close(*file);
         *file = NULL;
@@ -43,17 +125,35 @@ struct error *dump_file_open(const char *path, struct notes *notes, struct dump_
 }
 
 void dump_file_close(struct dump_file *file) {
+    struct mapped_file *mapped = (struct mapped_file *)file;
     if (file == NULL) {
         return;
     }
-    if (file->bytes != NULL) {
-        munmap((void *)file->bytes, file->size);
+    for (struct mapped_file **link = &mapped_files; *link != NULL; link = &(*link)->next) {
+        if (*link == mapped) {
+            *link = mapped->next;
+            munmap((void *)file->bytes, file->size);
+            break;
+        }
     }
+    if (mapped->descriptor >= 0) {
+        close(mapped->descriptor);
+    }
+    end_interruption(mapped);
     free(file->path);
-    free(file);
+    free(mapped);
 }
 
 struct error *dump_file_check(const struct dump_file *file) {
-    (void)file;
-    return NULL;
+    struct mapped_file *mapped = (struct mapped_file *)file;
+    struct stat status;
+    end_interruption(mapped);
+    if (fstat(mapped->descriptor, &status) == 0 && (uint64_t)status.st_size < file->size) {
+        mapped->lost = true;
+    }
+    return mapped->lost ? error_create(ERROR_SYSTEM,
+                                       "%s has shrunk since it was opened, or its disk has failed: "
+                                       "open it again",
+                                       file->path)
+                        : NULL;
 }

@@ -55,6 +55,10 @@ void disassembler_close(struct disassembler *disassembler) {
     }
 }
 
+bool disassembler_lengths_vary(const struct disassembler *disassembler) {
+    return disassembler->set == INSTRUCTIONS_X86_64 || disassembler->set == INSTRUCTIONS_THUMB;
+}
+
 /* By name, because capstone's own numbers change between its releases. */
 static uint32_t register_number(const struct disassembler *disassembler,
                                 const struct processor *processor, uint32_t capstone_number) {

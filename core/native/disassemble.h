@@ -20,7 +20,6 @@ enum instruction_flow {
 };
 
 #define INSTRUCTION_MOST_BYTES 15
-#define NO_REGISTER UINT32_MAX
 
 struct instruction {
     uint64_t address;
@@ -44,6 +43,8 @@ enum instruction_set instruction_set_of(const struct processor *processor);
 MUST_USE struct error *disassembler_open(enum instruction_set set,
                                          struct disassembler **disassembler);
 void disassembler_close(struct disassembler *disassembler);
+
+bool disassembler_lengths_vary(const struct disassembler *disassembler);
 
 /* Decodes the instruction that `bytes` begin with. False if they are none; `instruction` then
  * spans the least that one could, and its text is "(bad)". */

@@ -175,7 +175,7 @@ static void describe_access(const struct process *process, const struct trap_fra
     if (!signal->has_address && trap->instruction.access == ACCESS_NONE &&
         trap->instruction.flow != FLOW_ONWARD) {
         text_append(text, trap->instruction.flow == FLOW_RETURN
-                              ? "return to an invalid address, from a smashed stack,"
+                              ? "return to an invalid address (a smashed stack)"
                               : "call through an invalid pointer");
         return;
     }
@@ -186,7 +186,7 @@ static void describe_access(const struct process *process, const struct trap_fra
     } else if (signal->number == SIGNAL_BUS && signal->code == CODE_MISALIGNED) {
         text_format(text, "misaligned address " ADDRESS_FORMAT, signal->address);
     } else if (signal->number == SIGNAL_BUS && file != NULL) {
-        text_format(text, "offset " ADDRESS_FORMAT " of the mapped file %s, which has shrunk or cannot be read,",
+        text_format(text, "offset " ADDRESS_FORMAT " of the mapped file %s (which has shrunk, or cannot be read)",
                     file->file_offset + (signal->address - file->start), file->path);
     } else {
         describe_address(process, signal->address, text);
@@ -216,18 +216,18 @@ void trap_describe(const struct process *process, const struct trap_frame *frame
         [TRAP_STACK_OVERFLOW] = "native stack overflow",
         [TRAP_ARITHMETIC] = "floating-point exception",
         [TRAP_ILLEGAL_INSTRUCTION] = "illegal instruction",
-        [TRAP_NULL_CHECK] = "the VM's own null check, which becomes a NullPointerException,",
+        [TRAP_NULL_CHECK] = "the VM's own null check (a NullPointerException)",
         [TRAP_SAFEPOINT_POLL] = "the VM's own safepoint poll",
-        [TRAP_STACK_BANG] = "the VM's own stack bang, which finds the stack used up,",
+        [TRAP_STACK_BANG] = "the VM's own stack bang (a StackOverflowError)",
     };
     if (trap->kind == TRAP_INTERRUPT) {
         describe_interrupt(process, &frame->signal, text);
     } else if (trap->kind == TRAP_WILD_ACCESS) {
         describe_access(process, frame, trap, text);
     } else if (trap->kind == TRAP_WILD_JUMP) {
-        text_format(text, trap->pc == 0 ? "call through a null pointer" : "jump to " ADDRESS_FORMAT ", where there is no code,", trap->pc);
+        text_format(text, trap->pc == 0 ? "call through a null pointer" : "jump to " ADDRESS_FORMAT " (where there is no code)", trap->pc);
     } else if (trap->kind == TRAP_ARITHMETIC && frame->signal.code == CODE_INTEGER_DIVISION) {
-        text_append(text, "integer division by zero, or one that overflows,");
+        text_append(text, "integer division by zero (or overflow)");
     } else if (frame->signal.number == SIGNAL_TRAP) {
         text_append(text, "breakpoint instruction");
     } else {
