@@ -24,13 +24,24 @@ struct error *cpu_state_of_thread(struct call *call, const struct java_thread *t
 }
 
 struct error *cpu_state_named(struct call *call, const char *word, struct cpu_state *state) {
+    if (call->target->snapshot != NULL) {
+        struct target_cpu cpu;
+        TRY(target_cpu(call->target, word, &cpu));
+        *state = (struct cpu_state){.name = cpu.name,
+                                    .processor = cpu.processor,
+                                    .frame.registers = cpu.registers,
+                                    .thumb = cpu.thumb};
+        return NULL;
+    }
     struct process *process = NULL;
     TRY(target_process(call->target, &process));
     struct thread_list threads = {0};
     struct error *error = target_find_threads(call->target, word, call->notes, &threads);
     if (error == NULL) {
-        error = threads.count == 1 ? cpu_state_of_thread(call, threads.items[0], state)
-                                   : error_create(ERROR_USAGE, "\"%s\" names %zu threads: give the id of one", word, threads.count);
+        error = threads.count == 1
+                    ? cpu_state_of_thread(call, threads.items[0], state)
+                    : error_create(ERROR_USAGE, "\"%s\" names %zu threads: give the id of one",
+                                   word, threads.count);
     }
     VECTOR_FREE(&threads);
     return error;
@@ -66,7 +77,9 @@ struct error *call_parse_place(struct call *call, const char *word, uint64_t *ad
     TRY(cpu_state_named(call, NULL, &state));
     const uint32_t number = register_named(state.processor, word + (word[0] == '$'));
     if (number == NO_REGISTER || !registers_know(&state.frame.registers, number)) {
-        return error_create(ERROR_USAGE, "\"%s\" is not a hexadecimal address, a known register or the path of an object", word);
+        return error_create(
+            ERROR_USAGE,
+            "\"%s\" is not a hexadecimal address, a known register or the path of an object", word);
     }
     *address = state.frame.registers.values[number];
     return NULL;

@@ -18,7 +18,10 @@ enum {
 static const struct column trap_columns[] = {
     {"thread", "the thread's name", NULL, 0},
     {"tid", "its operating system id", NULL, 0},
-    {"trap", "memory_fault, stack_overflow, arithmetic, illegal_instruction, interrupt or none; or the VM's own null_check, safepoint_poll or stack_bang", NULL, 0},
+    {"trap",
+     "memory_fault, stack_overflow, arithmetic, illegal_instruction, interrupt or none; or the "
+     "VM's own null_check, safepoint_poll or stack_bang",
+     NULL, 0},
     {"trap_number", "the signal's number", NULL, 0},
     {"signal", "its name", NULL, 0},
     {"exception", "the processor's name for the fault", NULL, 0},
@@ -30,8 +33,10 @@ static const struct column trap_columns[] = {
     {"sp", "the stack pointer", "!hexdump", 0},
     {"fp", "the frame pointer", NULL, 0},
     {"latch", "the register that points at the thread while it runs Java code", NULL, 0},
-    {"save_area", "where the kernel saved the registers; unknown if they are the core's own", "!hexdump", 0},
-    {"nested", "whether this is another of the thread's signal frames than the one that matters", NULL, 0},
+    {"save_area", "where the kernel saved the registers; unknown if they are the core's own",
+     "!hexdump", 0},
+    {"nested", "whether this is another of the thread's signal frames than the one that matters",
+     NULL, 0},
     {"overridden", "whether it holds values from `set`", NULL, 0},
     {"registers", "the general registers by name", NULL, 0},
     {"descriptions", "what each of them points at, where that is known", NULL, 0},
@@ -58,8 +63,10 @@ static void page_heading(struct page *page, const struct record *record) {
     const struct value *name = record_value(record, "thread");
     const struct value *tid = record_value(record, "tid");
     page_style(page, STYLE_HEADING);
-    page_print(page, "%s", record_value(record, "nested")->boolean ? "Another signal frame"
-               : record_value(record, "save_area")->kind == VALUE_ADDRESS ? "Trap frame" : "Registers");
+    page_print(page, "%s",
+               record_value(record, "nested")->boolean                    ? "Another signal frame"
+               : record_value(record, "save_area")->kind == VALUE_ADDRESS ? "Trap frame"
+                                                                          : "Registers");
     if (name->kind == VALUE_TEXT) {
         page_print(page, " of \"%s\"", name->text);
     }
@@ -79,9 +86,11 @@ static void page_trap(struct page *page, const struct record *record) {
     page_pad(page, VALUE_COLUMN);
     page_value(page, record_value(record, "trap"));
     if (signal->kind == VALUE_TEXT) {
-        page_print(page, ", %s (%" PRId64 ")", signal->text, record_value(record, "trap_number")->number);
+        page_print(page, ", %s (%" PRId64 ")", signal->text,
+                   record_value(record, "trap_number")->number);
     }
-    page_print(page, "%s%s: ", exception->kind == VALUE_TEXT ? ", " : "", exception->kind == VALUE_TEXT ? exception->text : "");
+    page_print(page, "%s%s: ", exception->kind == VALUE_TEXT ? ", " : "",
+               exception->kind == VALUE_TEXT ? exception->text : "");
     page_value(page, record_value(record, "description"));
     page_end_line(page);
 }
@@ -176,8 +185,9 @@ static struct value vectors_value(struct arena *arena, const struct cpu_state *s
     for (uint32_t number = 0; number < processor->vector_count; number++) {
         const uint8_t *bytes = state->frame.vectors + number * VECTOR_REGISTER_BYTES;
         names[number] = arena_format(arena, "%s%" PRIu32, processor->vector_prefix, number);
-        items[number] = text_value(arena_format(arena, "0x%016" PRIx64 "%016" PRIx64,
-                                                load_u64(bytes + sizeof(uint64_t)), load_u64(bytes)));
+        items[number] =
+            text_value(arena_format(arena, "0x%016" PRIx64 "%016" PRIx64,
+                                    load_u64(bytes + sizeof(uint64_t)), load_u64(bytes)));
     }
     return map_value(names, items, processor->vector_count);
 }
@@ -199,7 +209,8 @@ static struct value describe_register(struct call *call, const struct cpu_state 
 }
 
 static struct error *emit_record(struct call *call, const struct cpu_state *state, bool nested,
-                                 const struct trap *trap, struct arena *arena, const char *description) {
+                                 const struct trap *trap, struct arena *arena,
+                                 const char *description) {
     const struct processor *processor = state->processor;
     const struct trap_frame *frame = &state->frame;
     struct value registers[REGISTERS_MOST];
@@ -293,7 +304,8 @@ static struct error *parse_signal(const char *word, int32_t *signal) {
             return NULL;
         }
     }
-    return error_create(ERROR_USAGE, "trap= takes a signal, such as SIGSEGV or 11, not \"%s\"", word);
+    return error_create(ERROR_USAGE, "trap= takes a signal, such as SIGSEGV or 11, not \"%s\"",
+                        word);
 }
 
 static struct error *parse_setting(struct call *call, const struct processor *processor,
@@ -308,7 +320,8 @@ static struct error *parse_setting(struct call *call, const struct processor *pr
     }
     const uint32_t number = register_named(processor, name);
     if (number == NO_REGISTER) {
-        return error_create(ERROR_USAGE, "\"%s\" is not pc, sp, fp, latch, trap or a register", name);
+        return error_create(ERROR_USAGE, "\"%s\" is not pc, sp, fp, latch, trap or a register",
+                            name);
     }
     uint64_t value = 0;
     TRY(call_parse_address(equals + 1, &value));
@@ -345,6 +358,11 @@ static struct error *run_trapframe(struct call *call) {
     }
     if (*words != NULL && (!is_verb(*words) || words[1] != NULL)) {
         return error_create(ERROR_USAGE, "!trapframe takes one thread, and then set or reset");
+    }
+    if (call->target->snapshot != NULL && *words == NULL) {
+        struct cpu_state state;
+        TRY(cpu_state_named(call, thread, &state));
+        return emit_frames(call, &state);
     }
     struct process *process = NULL;
     TRY(target_process(call->target, &process));

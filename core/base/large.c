@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "core/base/output_file.h"
 #include "core/base/text.h"
 
 #ifdef __SANITIZE_ADDRESS__
@@ -37,12 +38,8 @@ static struct {
 } memory = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 void large_set_budget(uint64_t bytes, const char *folder) {
-    if (folder == NULL) {
-        folder = getenv("TMPDIR");
-    }
     memory.budget = bytes;
-    /* Not /tmp, which is often memory itself. */
-    memory.folder = folder != NULL && *folder != '\0' ? folder : "/var/tmp";
+    memory.folder = folder != NULL && *folder != '\0' ? folder : scratch_folder();
 }
 
 uint64_t large_take_peak(void) {

@@ -81,28 +81,30 @@ static struct error *map_file(struct mapped_file *mapped) {
 
 /* The time of the last change of status is there because no program can set it back. */
 static uint64_t identity_of(const struct stat *status) {
-    const int64_t facts[] = {(int64_t)status->st_dev, (int64_t)status->st_ino, status->st_size,
-                             status->st_mtim.tv_sec,  status->st_mtim.tv_nsec, status->st_ctim.tv_sec,
+    const int64_t facts[] = {(int64_t)status->st_dev, (int64_t)status->st_ino,
+                             status->st_size,         status->st_mtim.tv_sec,
+                             status->st_mtim.tv_nsec, status->st_ctim.tv_sec,
                              status->st_ctim.tv_nsec};
     return XXH3_64bits(facts, sizeof(facts)) | 1;
 }
 
-static struct error *open_bytes(struct mapped_file *mapped, struct notes *notes) {
+static struct error *open_bytes(struct mapped_file *mapped, bool as_it_is, struct notes *notes) {
     const char *path = mapped->file.path;
-    const int input = mapped->descriptor = strcmp(path, "-") == 0
-                                               ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                               : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    const int input = mapped->descriptor =
+        strcmp(path, "-") == 0
+            ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+            : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | (as_it_is ? O_NONBLOCK : 0));
     struct stat status;
     if (input < 0 || fstat(input, &status) != 0) {
         return error_from_errno("cannot open %s", path);
     }
     const bool regular = S_ISREG(status.st_mode);
-    if (!regular && !S_ISFIFO(status.st_mode) && !S_ISSOCK(status.st_mode)) {
-        return error_create(ERROR_FORMAT, "%s is a %s, not a dump", path,
-                            S_ISDIR(status.st_mode) ? "folder" : "device");
+    if (!regular && (as_it_is || (!S_ISFIFO(status.st_mode) && !S_ISSOCK(status.st_mode)))) {
+        return error_create(ERROR_FORMAT, "%s is %s", path,
+                            S_ISDIR(status.st_mode) ? "a folder, not a dump" : "not a file");
     }
     mapped->file.identity = regular ? identity_of(&status) : 0;
-    if (!regular || is_packed(input)) {
+    if (!as_it_is && (!regular || is_packed(input))) {
         mapped->descriptor = -1;
         struct error *error =
             unpack(input, regular ? (uint64_t)status.st_size : 0, path, notes, &mapped->descriptor);
@@ -112,16 +114,25 @@ static struct error *open_bytes(struct mapped_file *mapped, struct notes *notes)
     return map_file(mapped);
 }
 
-struct error *dump_file_open(const char *path, struct notes *notes, struct dump_file **file) {
+static struct error *open_file(const char *path, bool as_it_is, struct notes *notes,
+                               struct dump_file **file) {
     struct mapped_file *mapped = allocate(1, sizeof(*mapped));
     mapped->file.path = copy_string(path);
     *file = &mapped->file;
-    struct error *error = open_bytes(mapped, notes);
+    struct error *error = open_bytes(mapped, as_it_is, notes);
     if (error != NULL) {
         dump_file_close(*file);
         *file = NULL;
     }
     return error;
+}
+
+struct error *dump_file_open(const char *path, struct notes *notes, struct dump_file **file) {
+    return open_file(path, false, notes, file);
+}
+
+struct error *dump_file_map(const char *path, struct dump_file **file) {
+    return open_file(path, true, NULL, file);
 }
 
 void dump_file_close(struct dump_file *file) {

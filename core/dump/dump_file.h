@@ -15,6 +15,10 @@ struct dump_file {
 /* `path` "-" is standard input. A missing, empty or unreadable file is an error that says so. */
 MUST_USE struct error *dump_file_open(const char *path, struct notes *notes,
                                       struct dump_file **file);
+
+/* The same for a regular file, which is never unpacked. */
+MUST_USE struct error *dump_file_map(const char *path, struct dump_file **file);
+
 void dump_file_close(struct dump_file *file);
 
 /* An error if the file has shrunk since it was opened, in which case whatever was read from it

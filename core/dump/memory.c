@@ -88,21 +88,27 @@ void memory_free(struct memory *memory) {
     VECTOR_FREE(&memory->segments);
 }
 
-const struct segment *memory_segment(const struct memory *memory, uint64_t address) {
+size_t memory_first_after(const struct memory *memory, uint64_t address) {
     size_t low = 0;
     size_t high = memory->segments.count;
     while (low < high) {
         const size_t middle = low + (high - low) / 2;
-        const struct segment *segment = &memory->segments.items[middle];
-        if (address < segment->start) {
+        if (address < memory->segments.items[middle].start) {
             high = middle;
-        } else if (address >= segment->end) {
+        } else if (address >= memory->segments.items[middle].end) {
             low = middle + 1;
         } else {
-            return segment;
+            return middle;
         }
     }
-    return NULL;
+    return low;
+}
+
+const struct segment *memory_segment(const struct memory *memory, uint64_t address) {
+    const size_t index = memory_first_after(memory, address);
+    return index < memory->segments.count && memory->segments.items[index].start <= address
+               ? &memory->segments.items[index]
+               : NULL;
 }
 
 /* Neighbours in the process are usually neighbours in the file too, and then count as one piece. */

@@ -47,6 +47,9 @@ void memory_patch(struct memory *memory, const struct memory *patches);
 
 void memory_free(struct memory *memory);
 
+/* The index of the first segment that ends after `address`, or their count. */
+size_t memory_first_after(const struct memory *memory, uint64_t address);
+
 /* Null if the address was not mapped. */
 const struct segment *memory_segment(const struct memory *memory, uint64_t address);
 

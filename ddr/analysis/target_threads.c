@@ -113,7 +113,9 @@ struct error *target_default_thread(struct target *target, struct notes *notes,
     struct notes verdict_notes = {0};
     struct arena arena = {0};
     struct verdict verdict = {0};
-    struct error *error = target_verdict(target, &arena, &verdict_notes, &verdict);
+    struct error *error = target->process != NULL
+                              ? target_crashed_thread(target, &verdict_notes, &verdict.thread)
+                              : target_verdict(target, &arena, &verdict_notes, &verdict);
     *thread = error == NULL && verdict.thread != NULL ? verdict.thread : main_thread(threads);
     arena_free(&arena);
     notes_free(&verdict_notes);

@@ -65,9 +65,11 @@ static const char *search_for_detail(const struct process *process, const struct
                                      const struct native_thread *thread) {
     const struct memory *memory = &process->memory;
     const char *detail = NULL;
-    for (const struct segment *segment = memory_segment(memory, jvm->end - 1);
-         detail == NULL && segment != NULL && segment->end > jvm->start;
-         segment = segment > memory->segments.items ? segment - 1 : NULL) {
+    for (size_t index = memory_first_after(memory, jvm->start);
+         detail == NULL && index < memory->segments.count &&
+         memory->segments.items[index].start < jvm->end;
+         index++) {
+        const struct segment *segment = &memory->segments.items[index];
         if ((segment->permissions & SEGMENT_WRITABLE) != 0) {
             detail = search_java_memory_reason(memory, segment->start,
                                                smaller(segment->end, jvm->end) - segment->start);
@@ -102,12 +104,11 @@ struct fatal_error hotspot_fatal_error(struct process *process, const struct nat
         return (struct fatal_error){FATAL_JAVA_MEMORY, detail + strlen(JAVA_MEMORY_PREFIX)};
     }
     const char *message = first_line(arena, record.message != NULL ? record.message : "");
-    const char *reason =
-        arena_format(arena, "%s%s%s", message, *message != '\0' && *detail != '\0' ? ": " : "", detail);
-    return (struct fatal_error){record.id >= ID_MALLOC && record.id <= ID_MPROTECT
-                                    ? FATAL_NATIVE_MEMORY
-                                    : FATAL_INTERNAL,
-                                *reason != '\0' ? reason : NULL};
+    const char *reason = arena_format(arena, "%s%s%s", message,
+                                      *message != '\0' && *detail != '\0' ? ": " : "", detail);
+    return (struct fatal_error){
+        record.id >= ID_MALLOC && record.id <= ID_MPROTECT ? FATAL_NATIVE_MEMORY : FATAL_INTERNAL,
+        *reason != '\0' ? reason : NULL};
 }
 
 /* A compiled method lists its implicit checks: a count, then for each the offsets in its code of
