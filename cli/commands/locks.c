@@ -192,8 +192,15 @@ static struct value step_value(struct call *call, struct arena *arena,
     return map_value(step_names, arena_copy(arena, items, sizeof(items)), STEP_COUNT);
 }
 
+struct deadlock_report {
+    struct call *call;
+    bool found;
+};
+
 static struct error *emit_deadlock(void *context, const struct deadlock *deadlock) {
-    struct call *call = context;
+    struct deadlock_report *report = context;
+    struct call *call = report->call;
+    report->found = true;
     const size_t count = deadlock->step_count;
     struct arena arena = {0};
     struct stack *stacks = arena_allocate(&arena, count, sizeof(*stacks));
@@ -218,10 +225,28 @@ static struct error *emit_deadlock(void *context, const struct deadlock *deadloc
     return error;
 }
 
+static void page_no_deadlock(struct page *page, const struct record *record, void *state) {
+    (void)record, (void)state;
+    page_print(page, "No deadlock was found. !monitors lists the locks.");
+    page_end_line(page);
+}
+
+/* For a person, silence would be a poor answer. Scripts count records, and so never get this one.
+ */
+static const struct column no_deadlock_columns[] = {{"locks", "how many were searched", NULL, 0}};
+static const struct text_layout no_deadlock_layout = {0, page_no_deadlock, NULL};
+static const struct schema no_deadlock_schema =
+    SCHEMA("no_deadlock", no_deadlock_columns, &no_deadlock_layout);
+
 static struct error *run_deadlock(struct call *call) {
     const struct lock_list *locks = NULL;
     TRY(target_locks(call->target, false, call->notes, &locks));
-    return each_deadlock(locks, emit_deadlock, call);
+    struct deadlock_report report = {.call = call};
+    TRY(each_deadlock(locks, emit_deadlock, &report));
+    const struct value values[] = {count_value(locks->count)};
+    return report.found || call_audience(call) != AUDIENCE_PERSON
+               ? NULL
+               : call_emit(call, &no_deadlock_schema, values);
 }
 
 COMMAND(monitors, .name = "monitors", .aliases = "info lock", .group = GROUP_THREADS,

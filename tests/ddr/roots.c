@@ -1,0 +1,111 @@
+/* Roots, against what fixtures/roots planted and against the JVM's own full collection. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "tests/support/dumps.h"
+
+static long long count_in(json_t *histogram, const char *class_name) {
+    json_t *row = find_record(histogram, "class", class_name);
+    return row != NULL ? number_of(row, "count") : 0;
+}
+
+static json_t *live_histogram(struct dump dump, const char *engine) {
+    const struct outcome outcome =
+        INQUEST(dump.core, "--json", "--no-cache", "--engine", engine, "-c", "!histo --live");
+    assert_status(outcome, 0);
+    return records_of_type(outcome.records, "class");
+}
+
+static void assert_planted_counts(struct dump dump, json_t *histogram) {
+    static const char prefix[] = "truth live.";
+    int classes = 0;
+    for (const char *line = strstr(dump_text(dump, "output.txt"), prefix); line != NULL;
+         line = strstr(line + 1, prefix), classes++) {
+        const char *start = line + strlen(prefix);
+        const int length = (int)strcspn(start, "=");
+        const char *name = format("%.*s", length, start);
+        ck_assert_msg(count_in(histogram, name) == atoll(start + length + 1),
+                      "%lld of %s are live, not %lld", count_in(histogram, name), name,
+                      atoll(start + length + 1));
+    }
+    ck_assert_int_gt(classes, 25);
+}
+
+START_TEST(exactly_the_planted_objects_are_live) {
+    const struct configuration configuration = main_configurations[_i];
+    const struct dump dump = make_dump("roots", configuration.jdk, configuration.flags);
+    json_t *live = live_histogram(dump, "cpu");
+    assert_planted_counts(dump, live);
+    ck_assert(json_equal(live, live_histogram(dump, "twin")));
+
+    /* The garbage is still there to be left out. */
+    json_t *all = ask(dump.core, "!histo");
+    ck_assert_int_eq(count_in(all, "Main$Garbage"), 100);
+    ck_assert_int_eq(count_in(all, "Main$Weakly"), 1);
+    ck_assert_int_eq(count_in(all, "Main$InDroppedPlugin"), 1);
+}
+END_TEST
+
+static const char *const releases[] = {"8", "11", "17", "21", "25"};
+
+static void assert_root(json_t *roots, const char *class_name, const char *kind, const char *thread,
+                        const char *detail) {
+    json_t *root = require_record(roots, "class", class_name);
+    ck_assert_str_eq(text_of(root, "kind"), kind);
+    ck_assert(!boolean_of(root, "conservative"));
+    assert_contains(text_of(root, "detail"), detail);
+    if (thread != NULL) {
+        ck_assert_str_eq(text_of(root, "thread"), thread);
+    }
+}
+
+START_TEST(each_root_is_named_for_what_holds_it) {
+    const struct dump dump = make_dump("roots", releases[_i], "-XX:+UseG1GC");
+    json_t *roots = ask(dump.core, "!roots");
+    assert_root(roots, "Main$InLocal", "frame", "interpreted", "local in Main.holdInFrame");
+    assert_root(roots, "Main$InOperand", "frame", "interpreted", "operand in Main.holdInFrame");
+    assert_root(roots, "Main$InCompiledFrame", "frame", "compiled", "Main.holdInCompiledFrame");
+    assert_root(roots, "Main$InJniLocal", "jni_local", "locals", "JNI");
+    assert_root(roots, "Main$InJniCaller", "jni_local", "caller", "JNI");
+    assert_root(roots, "Main$InJniGlobal", "jni_global", NULL, "JNI");
+    assert_root(roots, "Main$InPendingException", "thread", "exception", "pending exception");
+    if (planted_number(dump, "live.Main$InCompiledCode") == 1) {
+        assert_root(roots, "Main$InCompiledCode", "code", "constant", "Main.holdInCompiledCode");
+    }
+    ck_assert_str_eq(text_of(require_record(roots, "detail", "Main"), "kind"), "class");
+    ck_assert_ptr_null(find_record(roots, "detail", "Plugin"));
+    require_record(ask(dump.core, "!roots monitor"), "class", "Main$InMonitor");
+    assert_planted_counts(dump, live_histogram(dump, "cpu"));
+}
+END_TEST
+
+/* A kind of root that we miss shows as objects that the collection kept and we do not reach. */
+START_TEST(what_a_full_collection_kept_is_reachable) {
+    const struct dump dump =
+        make_dump("roots", releases[_i],
+                  "-XX:+UseSerialGC -XX:MarkSweepDeadRatio=0 --jcmd GC.class_histogram");
+    const char *total = strstr(dump_text(dump, "jcmd.txt"), "\nTotal");
+    ck_assert_ptr_nonnull(total);
+    const long long kept = atoll(total + strlen("\nTotal"));
+    const long long reached = number_of(only_record(ask(dump.core, "!reach")), "objects");
+    ck_assert_msg(llabs(reached - kept) <= 40, "%lld are reached, and %lld were kept", reached,
+                  kept);
+}
+END_TEST
+
+START_TEST(an_unknown_kind_is_refused) {
+    const struct dump dump = make_dump("roots", "17", "-XX:+UseG1GC");
+    const struct outcome outcome = INQUEST(dump.core, "-c", "!roots statics");
+    assert_status(outcome, 1);
+    assert_contains(outcome.errors, "jni_global");
+    json_t *kinds = ask(dump.core, "!roots --summary");
+    ck_assert_int_ge(number_of(require_record(kinds, "kind", "jni_global"), "count"), 150);
+}
+END_TEST
+
+SUITE(roots) {
+    ADD_FOR_EACH(tests, exactly_the_planted_objects_are_live, main_configurations);
+    ADD_FOR_EACH(tests, each_root_is_named_for_what_holds_it, releases);
+    ADD_FOR_EACH(tests, what_a_full_collection_kept_is_reachable, releases);
+    tcase_add_test(tests, an_unknown_kind_is_refused);
+}
