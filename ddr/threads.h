@@ -54,12 +54,15 @@ struct frame {
     const struct java_class *owner; /* for a Java frame, where known */
     const char *signature;
     uint64_t method_address;
+    const char *remark;      /* "deoptimised", a trap's "at address 0x10"; or null */
     const void *source_data; /* the source's own, in the stack's arena */
 };
 
 struct stack {
     VECTOR(struct frame) frames; /* innermost first */
     const char *stop_reason;     /* null if the walk reached the thread's start */
+    uint64_t unread_low;         /* with a stop reason: the words that the walk did not reach */
+    uint64_t unread_high;
     struct arena arena;
 };
 

@@ -6,7 +6,7 @@
 #include "ddr/threads.h"
 
 enum {
-    FRAME_COLUMN_COUNT = 16
+    FRAME_COLUMN_COUNT = 20
 };
 
 /* Its layout puts a heading over each thread's frames, and folds recursion. */
@@ -23,5 +23,10 @@ struct value frame_map_value(struct arena *arena, const struct java_thread *thre
 
 /* Prints a list of such values as `!stack` would, without the heading. */
 void page_frames(struct page *page, const struct value *frames);
+
+/* For a layout whose records have the columns `thread` and `tid`, and may have `state`. `shown` is
+ * the layout's own, to be freed. Says whether the record is of another thread than the last. */
+bool is_new_thread(const struct record *record, struct text *shown);
+void page_thread_heading(struct page *page, const struct record *record, bool follows);
 
 #endif

@@ -32,6 +32,7 @@
 #define LIMIT_CODE_STUBS (UINT32_C(1) << 16)
 #define LIMIT_INLINING_DEPTH 1024
 #define LIMIT_NESTED_SIGNALS 4096
+#define LIMIT_FRAME_BYTES (UINT32_C(1) << 24) /* of one frame, whose words are looked at */
 #define LIMIT_FIELD_BYTES (UINT32_C(1) << 21) /* of the list of one class's fields */
 #define LIMIT_THREAD_NAME_UNITS 4096
 #define LIMIT_DATAFLOW_WORK (UINT32_C(1) << 28) /* slots compared in analysing one method */

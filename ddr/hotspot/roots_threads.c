@@ -9,8 +9,6 @@
 #include "ddr/hotspot/roots_finding.h"
 #include "ddr/hotspot/threads_layout.h"
 
-uint64_t hotspot_frame_call_wrapper(const struct stack *stack, size_t frame);
-
 /* Where members that no VM exports lie, from ones that every VM does. */
 enum {
     BLOCK_OUTER_FRAME_AFTER_NEXT = 16,

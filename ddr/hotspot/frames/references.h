@@ -40,6 +40,9 @@ MUST_USE struct error *hotspot_each_frame_monitor(struct hotspot *hotspot,
                                                   const struct stack *stack, size_t frame,
                                                   frame_monitor_visitor *visit, void *context);
 
+/* The JavaCallWrapper of a frame in which C calls Java; otherwise 0. */
+uint64_t hotspot_frame_call_wrapper(const struct stack *stack, size_t frame);
+
 typedef struct error *code_reference_visitor(void *context, uint64_t object, uint64_t location);
 
 /* Visits the constants of an nmethod, and nothing for any other blob. */

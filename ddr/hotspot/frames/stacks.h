@@ -34,4 +34,8 @@ MUST_USE struct error *hotspot_stack_from(struct hotspot *hotspot, const struct 
 MUST_USE struct error *process_stack(struct process *process, uint32_t tid, struct notes *notes,
                                      struct stack *stack);
 
+/* Gives a C frame of such a stack its file and line, where there is debug information. A walk does
+ * not, because reading that information can take longer than all the rest. */
+void frame_add_source_line(struct process *process, struct frame *frame);
+
 #endif

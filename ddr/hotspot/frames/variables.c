@@ -1,0 +1,151 @@
+#include "ddr/hotspot/frames/variables.h"
+
+/* An id leads to a merge, whose candidate is an id, which leads to an object. */
+#define MOST_INDIRECTIONS 4
+
+struct variables variables_at(struct hotspot *hotspot, const struct hotspot_method *method,
+                              int32_t bytecode_index, struct notes *notes) {
+    struct variables variables = {method, bytecode_index, NULL, method->max_locals};
+    if (method_is_native(method)) {
+        variables.count = method->parameter_slots;
+    } else if (bytecode_index < 0 ||
+               !succeeded(hotspot_slot_contents(hotspot, method->address, (uint32_t)bytecode_index,
+                                                &variables.contents))) {
+        variables.contents = NULL;
+        notes_warn(notes, "which slots of %s hold references is not known", method->full_name);
+    }
+    return variables;
+}
+
+static char type_of_signature(const char *signature) {
+    const char type = (char)(signature[0] == '[' ? 'L' : signature[0]);
+    return (char)(type == 'L' || primitive_bytes(type) != 0 ? type : 0);
+}
+
+static struct variable parameter_in(const struct hotspot_method *method, uint32_t slot) {
+    uint32_t next = method_is_static(method) ? 0 : 1;
+    if (slot < next) {
+        return (struct variable){.name = "this", .type = 'L'};
+    }
+    for (const char *type = method->signature + 1; *type != ')' && *type != '\0' && next <= slot;) {
+        const char *end = signature_skip_type(type);
+        if (next == slot) {
+            return (struct variable){.signature = type,
+                                     .signature_length = (size_t)(end - type),
+                                     .type = type_of_signature(type)};
+        }
+        next += takes_two_slots(*type) ? 2 : 1;
+        type = end;
+    }
+    return (struct variable){0};
+}
+
+/* The bytecodes treat the small types as int. */
+static char computed_type(char type) {
+    return (char)(type != 0 && strchr("ZBCS", type) != NULL ? 'I' : type);
+}
+
+struct variable variable_in(const struct variables *variables, uint32_t slot) {
+    const struct method_variable *named =
+        method_variable_at(variables->method, slot, variables->bytecode_index);
+    const struct slot_contents *contents = variables->contents;
+    struct variable variable =
+        named != NULL ? (struct variable){named->name, named->signature, strlen(named->signature),
+                                          type_of_signature(named->signature), false}
+                      : parameter_in(variables->method, slot);
+    if (contents == NULL || slot >= contents->local_count) {
+        return variable;
+    }
+    const char found = contents->local_types[slot];
+    if (computed_type(variable.type) != found) {
+        /* An argument's slot may have been used again, for something else. */
+        variable = named != NULL ? variable : (struct variable){.type = found};
+        variable.dead = named != NULL;
+    }
+    variable.dead |= contents->locals[slot] == CONTENT_DEAD;
+    return variable;
+}
+
+struct java_value primitive_value(char type, uint64_t bits) {
+    const uint32_t bytes = primitive_bytes(type);
+    const uint64_t own = bytes == 0 || bytes == 8 ? bits : bits & ((UINT64_C(1) << 8 * bytes) - 1);
+    return (struct java_value){.type = type, .bits = own, .raw = own};
+}
+
+char stored_as(const struct scope_value *value, char declared) {
+    static const char *const fitting[] = {
+        [STORED_32_BITS] = "IFZBCS",    [STORED_LONG] = "JD",     [STORED_DOUBLE] = "DJ",
+        [STORED_FLOAT_AS_DOUBLE] = "F", [STORED_REFERENCE] = "L", [STORED_NARROW_REFERENCE] = "L",
+    };
+    const char *types = fitting[value->type];
+    return (char)(declared == 0 ? types[0] : strchr(types, declared) != NULL ? declared : 0);
+}
+
+static uint64_t narrow_to_float(uint64_t bits) {
+    double wide;
+    uint32_t narrow_bits;
+    memcpy(&wide, &bits, sizeof(wide));
+    const float narrow = (float)wide;
+    memcpy(&narrow_bits, &narrow, sizeof(narrow_bits));
+    return narrow_bits;
+}
+
+struct error *read_scope_value(struct hotspot *hotspot, const struct physical_frame *frame,
+                               const struct scope_value *stored, char type,
+                               struct java_value *value) {
+    const bool narrow = stored->type == STORED_NARROW_REFERENCE;
+    uint64_t bits = stored->bits;
+    if (stored->kind == SCOPE_STORED) {
+        const size_t width = narrow || stored->type == STORED_32_BITS ? 4 : 8;
+        TRY(place_read(hotspot, frame, stored->place, width, &bits));
+    }
+    if (type != 'L') {
+        *value = primitive_value(
+            type, stored->type == STORED_FLOAT_AS_DOUBLE ? narrow_to_float(bits) : bits);
+        return NULL;
+    }
+    *value = (struct java_value){.type = 'L', .raw = bits};
+    value->bits = stored->kind == SCOPE_STORED ? frame_decode(hotspot, frame, bits, narrow)
+                                               : hotspot_resolve(hotspot, bits);
+    return NULL;
+}
+
+static const struct scope_value *find_object(const struct scope_values *objects, uint64_t id) {
+    for (uint32_t index = 0; index < objects->span; index++) {
+        const struct scope_value *value = &objects->first[index];
+        if ((value->kind == SCOPE_OBJECT || value->kind == SCOPE_MERGE) && value->bits == id) {
+            return value;
+        }
+    }
+    return NULL;
+}
+
+static struct error *select_candidate(struct hotspot *hotspot, const struct physical_frame *frame,
+                                      const struct scope_value **value) {
+    const struct scope_value *merge = *value;
+    struct java_value selector;
+    TRY(read_scope_value(hotspot, frame, &merge[1], 'I', &selector));
+    /* Counted from the reference, which is what a selector of -1 picks. */
+    const uint32_t choice = (uint32_t)selector.bits + 1;
+    *value = choice < merge->child_count - 1 ? &merge[2] : NULL;
+    for (uint32_t index = 0; *value != NULL && index < choice; index++) {
+        *value += (*value)->span;
+    }
+    return NULL;
+}
+
+struct error *resolve_scope_value(struct hotspot *hotspot, const struct physical_frame *frame,
+                                  const struct scope_value **value) {
+    for (uint32_t step = 0; step < MOST_INDIRECTIONS && *value != NULL; step++) {
+        if ((*value)->kind == SCOPE_OBJECT_ID) {
+            struct scope_values objects;
+            TRY(hotspot_scope_values(hotspot, frame->blob, frame->site->objects_offset, &objects));
+            *value = find_object(&objects, (*value)->bits);
+        } else if ((*value)->kind == SCOPE_MERGE) {
+            TRY(select_candidate(hotspot, frame, value));
+        } else {
+            return NULL;
+        }
+    }
+    return error_at(ERROR_DAMAGED, frame->pc, "a debug record refers to an object that it lacks");
+}

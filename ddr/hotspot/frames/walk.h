@@ -1,0 +1,118 @@
+/* The state of one walk up a stack, which the files of this folder take turns to advance. */
+#ifndef DDR_HOTSPOT_FRAMES_WALK_H
+#define DDR_HOTSPOT_FRAMES_WALK_H
+
+#include "ddr/hotspot/frames/physical.h"
+#include "ddr/hotspot/threads.h"
+
+/* How the walk came to the frame that it stands at, which says how far its registers are trusted.
+ */
+enum arrival {
+    ARRIVAL_INTERRUPTED, /* at any instruction: the top frame, or one that took a signal */
+    ARRIVAL_FROM_C,
+    ARRIVAL_BY_ANCHOR, /* the VM recorded it on leaving Java code */
+    ARRIVAL_FROM_JAVA, /* or from a stub */
+};
+
+struct chunk_bounds {
+    uint64_t end; /* 0 outside a chunk */
+    bool narrow;
+};
+
+struct walk {
+    struct process *process;
+    struct hotspot *hotspot;               /* null in a core that has no VM */
+    const struct hotspot_thread *thread;   /* whose stack is walked; null likewise, or for chunks */
+    const struct native_thread *os_thread; /* null if the core has no registers for it */
+    bool java_only;
+    bool mounted_only; /* end where the virtual thread's frames do */
+    struct stack *stack;
+    struct notes *notes;
+
+    struct registers registers;
+    uint64_t unextended_sp; /* an interpreted callee moves its caller's sp down, for its locals */
+    enum arrival arrival;
+    bool guessed; /* the registers are a guess, so the frame is approximate */
+    const struct physical_frame *callee;
+    struct frame_anchor anchor; /* the next Java frame above the C ones, if the VM recorded it */
+    struct chunk_bounds chunk;
+    const struct trap_frame *pending_trap; /* to go on from, past C frames that were lost */
+    uint32_t signals_crossed;
+    bool met_continuation;
+    bool done;
+};
+
+static inline uint64_t walk_pc(const struct walk *walk) {
+    return walk->registers.values[walk->process->processor->pc];
+}
+
+static inline uint64_t walk_sp(const struct walk *walk) {
+    return walk->registers.values[walk->process->processor->sp];
+}
+
+/* 0 if it is not known. */
+static inline uint64_t walk_register(const struct walk *walk, uint32_t number) {
+    return registers_know(&walk->registers, number) ? walk->registers.values[number] : 0;
+}
+
+/* Where a frame returns to. A slot is 0 where the value was in a register. */
+struct caller {
+    uint64_t pc;
+    uint64_t sp;
+    uint64_t unextended_sp;
+    uint64_t fp;
+    uint64_t return_slot;
+    uint64_t link_slot;
+    bool guessed;
+};
+
+/* walk.c */
+
+/* Adds the frames from where the walk stands until it is done. Damage sets the stop reason. */
+MUST_USE struct error *walk_run(struct walk *walk);
+
+/* Moves to the pending anchor and says whether it could: there may be none, or a damaged one. */
+bool walk_to_anchor(struct walk *walk);
+
+void walk_move(struct walk *walk, const struct caller *caller, enum arrival arrival);
+
+/* A physical frame for where the walk stands, to which frames are then added. */
+struct physical_frame *walk_begin_frame(struct walk *walk, enum physical_kind kind,
+                                        const struct code_blob *blob);
+struct frame *walk_add_frame(struct walk *walk, const struct physical_frame *physical,
+                             enum frame_kind kind, const char *name);
+
+/* Records the registers that the frame keeps in its own words. */
+void walk_note_saved(struct walk *walk, struct physical_frame *physical,
+                     const struct registers *caller);
+
+/* Each of these adds the frames of one physical frame, and moves to its caller. */
+
+/* foreign_frames.c. `stub` is null unless the pc is in generated code that C has called. */
+MUST_USE struct error *step_foreign(struct walk *walk, const struct code_blob *stub);
+
+/* Goes on at the next signal frame above, if there is one, after step_foreign has failed. */
+bool walk_to_trap(struct walk *walk);
+
+/* java_frames.c */
+MUST_USE struct error *step_generated(struct walk *walk, const struct code_blob *blob);
+
+/* callers.c: for frames that stopped where no record says how much of them is built. */
+
+/* Whether the frame's words lie as the blob's records assume, and not half built or taken down. */
+bool frame_is_whole(struct walk *walk, const struct code_blob *blob);
+MUST_USE struct error *guess_caller(struct walk *walk, const struct code_blob *blob,
+                                    struct caller *caller);
+
+/* The caller of a frame that ends with the frame pointer and the return address, just below `end`.
+ */
+MUST_USE struct error *read_caller(struct walk *walk, uint64_t end, struct caller *caller);
+
+/* chunks.c. Adds the frames of a stack chunk, and with `parents_too` of those behind it. The walk
+ * afterwards stands where it did. */
+MUST_USE struct error *walk_chunks(struct walk *walk, uint64_t chunk, bool parents_too);
+
+/* In a chunk, the saved frame pointer of an interpreted caller counts words from where it lies. */
+void expand_chunk_link(struct walk *walk, struct caller *caller);
+
+#endif
