@@ -54,18 +54,14 @@ struct object_feed {
 
 static struct error *feed_object(void *context, const struct record *record) {
     struct object_feed *feed = context;
-    const size_t column = schema_object_column(record->schema);
+    const uint64_t address = record_object(record);
     feed->saw_records = true;
-    if (column == record->schema->column_count) {
-        return NULL;
-    }
-    feed->saw_object_column = true;
-    const struct value *value = &record->values[column];
-    if (value->kind != VALUE_ADDRESS || value->address == 0) {
+    feed->saw_object_column |= schema_object_column(record->schema) < record->schema->column_count;
+    if (address == 0) {
         return NULL;
     }
     struct java_object object;
-    struct error *error = vm_object_at(feed->call->vm, value->address, &object);
+    struct error *error = vm_object_at(feed->call->vm, address, &object);
     return error != NULL ? notes_absorb(feed->call->notes, error, "a piped object was left out")
                          : feed->visit(feed->context, &object);
 }

@@ -126,6 +126,12 @@ typedef struct error *object_visitor(void *context, const struct java_object *ob
  * ERROR_ENOUGH stops that stage and is not returned. */
 MUST_USE struct error *call_each_record(struct call *call, record_visitor *visit, void *context);
 
+/* The same for a stage that wants only the first `count` records, which the stage before can learn
+ * from call_records_wanted. That is UINT64_MAX where there is no such bound. */
+MUST_USE struct error *call_each_first_record(struct call *call, uint64_t count,
+                                              record_visitor *visit, void *context);
+uint64_t call_records_wanted(const struct call *call);
+
 /* Visits the piped objects, and nothing if there is no pipe. */
 MUST_USE struct error *call_each_piped_object(struct call *call, object_visitor *visit,
                                               void *context);

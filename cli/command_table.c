@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <strings.h>
 
-#include "cli/suggestion.h"
+#include "core/base/suggestion.h"
 
 extern const struct command *const __start_inquest_commands[];
 extern const struct command *const __stop_inquest_commands[];
@@ -89,6 +89,21 @@ static size_t name_length(const char *typed, const struct word_list *spellings) 
     return first;
 }
 
+/* For "!dom", "!histogram" and "statics": the name that the word begins, or that begins it. */
+static const char *spelling_by_prefix(const char *typed, const struct word_list *spellings) {
+    const char *word = typed + (typed[0] == '!');
+    const char *best = NULL;
+    for (size_t index = 0; index < spellings->count; index++) {
+        const char *name = spellings->items[index] + (spellings->items[index][0] == '!');
+        const size_t shared = smaller(strlen(word), strlen(name));
+        if (shared >= 3 && strncasecmp(word, name, shared) == 0 &&
+            (best == NULL || strlen(word) == strlen(name))) {
+            best = spellings->items[index];
+        }
+    }
+    return best;
+}
+
 struct error *command_unknown(const char *typed) {
     size_t count = 0;
     const struct command *const *commands = command_table(&count);
@@ -100,10 +115,12 @@ struct error *command_unknown(const char *typed) {
     struct suggestion suggestion = {.typed =
                                         arena_copy(&arena, typed, name_length(typed, &spellings))};
     for (size_t index = 0; index < spellings.count; index++) {
-        suggestion_consider(&suggestion, spellings.items[index]);
+        suggestion_offer(&suggestion, spellings.items[index]);
     }
-    struct error *error =
-        suggestion.best != NULL
+    if (suggestion.best == NULL) {
+suggestion.best = spelling_by_prefix(suggestion.typed, &spellings);
+}
+struct error *error = suggestion.best != NULL
             ? error_create(ERROR_USAGE, "unknown command %s: did you mean %s?", suggestion.typed,
                            suggestion.best)
             : error_create(ERROR_USAGE, "unknown command %s: !help lists them", suggestion.typed);

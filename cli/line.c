@@ -2,7 +2,8 @@
 
 #include <ctype.h>
 
-#include "cli/suggestion.h"
+#include "cli/commands/structure.h"
+#include "core/base/suggestion.h"
 #include "core/base/limits.h"
 
 #define SPACES " \t\r\n\f\v"
@@ -64,7 +65,7 @@ static struct error *unknown_option(struct parser *parser, const struct command 
     struct suggestion suggestion = {.typed = name};
     for (const struct command_option *option = command->options;
          option != NULL && option->name != NULL; option++) {
-        suggestion_consider(&suggestion, option->name);
+        suggestion_offer(&suggestion, option->name);
     }
     if (suggestion.best != NULL) {
         return error_create(ERROR_USAGE, "!%s has no option %s: did you mean %s?", command->name,
@@ -140,6 +141,21 @@ static struct error *read_words(struct parser *parser, struct stage_words *stage
     return NULL;
 }
 
+/* `!Name`, where no command has that name, is `!structure Name`. */
+static const struct command *match_structure(struct parser *parser) {
+    if (*parser->at != '!' || parser->target == NULL) {
+        return NULL;
+    }
+    const char *name =
+        arena_copy(&parser->line->arena, parser->at + 1, strcspn(parser->at + 1, SPACES "|"));
+    if (!structure_is_known(parser->target, name)) {
+        return NULL;
+    }
+    parser->at++;
+    const char *rest = NULL;
+    return command_match("!structure", &rest);
+}
+
 static bool yields_objects(const struct command *command) {
     for (const struct schema *const *schema = command->yields; *schema != NULL; schema++) {
         if (schema_object_column(*schema) < (*schema)->column_count) {
@@ -191,6 +207,9 @@ static struct error *read_stage(struct parser *parser) {
         return error_create(ERROR_LIMIT, "a pipe has at most %d stages", LIMIT_STAGES);
     }
     const struct command *command = command_match(parser->at, &parser->at);
+    if (command == NULL) {
+        command = match_structure(parser);
+    }
     if (command == NULL) {
         return command_unknown(parser->at);
     }

@@ -5,8 +5,11 @@
 
 #include "cli/batch.h"
 #include "cli/destination.h"
+#include "cli/prompt.h"
 #include "cli/render/page_state.h"
 #include "cli/terminal.h"
+#include "cli/triage.h"
+#include "core/base/large.h"
 #include "core/base/workers.h"
 
 static void report_exhaustion(size_t needed_bytes) {
@@ -28,7 +31,10 @@ static void prepare_process(const struct options *options) {
     /* We write UTF-8 whatever the locale, and need the widths of its characters. */
     setlocale(LC_CTYPE, "C.UTF-8");
     workers_set_count((uint32_t)options->jobs);
-    terminal_watch_progress(options->timings);
+    if (options->most_memory != 0) {
+large_set_budget(options->most_memory, NULL);
+}
+terminal_watch_progress(options->timings);
     for (size_t index = 0; index < options->dumps.count; index++) {
         const char *path = options->dumps.items[index].path;
         output_file_protect(strcmp(path, "-") == 0 ? "/dev/stdin" : path);
@@ -39,7 +45,14 @@ static void prepare_process(const struct options *options) {
 }
 
 static void run(struct session *session) {
-    batch_run(session);
+    const struct options *options = session->options;
+    if (options->triage) {
+        triage_run(session);
+    } else if (options->sources.count > 0) {
+        batch_run(session);
+    } else {
+        prompt_run(session);
+    }
 }
 
 /* Standard output itself is pointed at -outfile, so that a shell command's output goes there too. */

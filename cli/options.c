@@ -6,8 +6,11 @@
 #include <unistd.h>
 
 #include "cli/line.h"
-#include "cli/suggestion.h"
+#include "core/base/suggestion.h"
 #include "core/base/limits.h"
+
+/* Pairing compares each dump with every other, so beyond this many each is taken alone. */
+enum { MOST_PAIRED = 64 };
 
 struct flag {
     const char *name;
@@ -125,7 +128,7 @@ static const struct flag *find_flag(const char *word) {
 static struct error *unknown_flag(const char *word) {
     struct suggestion suggestion = {.typed = word};
     for (size_t index = 0; index < COUNT_OF(flags); index++) {
-        suggestion_consider(&suggestion, flags[index].name);
+        suggestion_offer(&suggestion, flags[index].name);
     }
     return suggestion.best != NULL
                ? error_create(ERROR_USAGE, "unknown option %s: did you mean %s?", word,
@@ -248,6 +251,25 @@ static struct error *settle_sources(struct options *options) {
     return input_uses > 0 || options->dumps.count > 1 ? take_line(options, "!crash") : NULL;
 }
 
+/* A portable heap dump and its javacore, named together, are one dump. */
+static void pair_dumps(struct options *options) {
+    struct dump_name *dumps = options->dumps.items;
+    size_t kept = 0;
+    for (size_t index = 0; index < options->dumps.count; index++) {
+        size_t earlier = 0;
+        while (earlier < kept && (dumps[earlier].companion != NULL ||
+                                  !target_paths_pair(dumps[earlier].path, dumps[index].path))) {
+            earlier++;
+        }
+        if (earlier < kept) {
+            dumps[earlier].companion = dumps[index].path;
+        } else {
+            dumps[kept++] = dumps[index];
+        }
+    }
+    options->dumps.count = kept;
+}
+
 const char *user_folder(struct arena *arena, const char *variable, const char *fallback) {
     const char *base = getenv(variable);
     if (base != NULL && base[0] == '/') {
@@ -278,8 +300,11 @@ struct error *options_parse(int count, char **words, struct options *options) {
     if (error != NULL || options->help || options->version) {
         return error;
     }
-    settle_cache(options);
-    TRY(check_output(options));
+    if (!options->triage && options->target.companion == NULL && options->dumps.count <= MOST_PAIRED) {
+pair_dumps(options);
+}
+settle_cache(options);
+TRY(check_output(options));
     return settle_sources(options);
 }
 

@@ -14,11 +14,10 @@ static struct error *meet_needs(struct call *call, enum command_needs needs) {
     return NULL;
 }
 
-static struct error *run_stage(struct pipeline *pipeline, size_t place, record_visitor *visit,
-                               void *context) {
+static struct error *run_stage(struct pipeline *pipeline, size_t place, uint64_t wanted, record_visitor *visit, void *context) {
     const struct stage_words *words = &pipeline->line->stages.items[place];
     struct target *target = pipeline->target;
-    struct stage stage = {pipeline, place, words, visit, context, false};
+    struct stage stage = {pipeline, place, words, visit, context, wanted};
     struct call call = {
         .target = target,
         .arguments = words->arguments.items,
@@ -39,7 +38,7 @@ static struct error *run_stage(struct pipeline *pipeline, size_t place, record_v
 }
 
 struct error *pipeline_run(struct pipeline *pipeline, record_visitor *visit, void *context) {
-    return run_stage(pipeline, pipeline->line->stages.count - 1, visit, context);
+    return run_stage(pipeline, pipeline->line->stages.count - 1, UINT64_MAX, visit, context);
 }
 
 struct error *pipeline_run_text(struct target *target, const char *text, struct notes *notes,
@@ -58,13 +57,18 @@ struct error *pipeline_run_text(struct target *target, const char *text, struct 
 struct error *call_emit(struct call *call, const struct schema *schema,
                         const struct value *values) {
     struct stage *stage = call->stage;
-    if (stage->satisfied) {
-        return error_create(ERROR_ENOUGH, "the next stage wants no more");
-    }
     TRY(progress_check());
-    struct error *error = stage->consume(stage->consumer, &(struct record){schema, values});
-    stage->satisfied = error != NULL && error->kind == ERROR_ENOUGH;
-    return error;
+    if (stage->wanted > 0) {
+        stage->wanted -= stage->wanted != UINT64_MAX;
+        struct error *error = stage->consume(stage->consumer, &(struct record){schema, values});
+        stage->wanted = error != NULL && error->kind == ERROR_ENOUGH ? 0 : stage->wanted;
+        TRY(error);
+    }
+    return stage->wanted > 0 ? NULL : error_create(ERROR_ENOUGH, "the next stage wants no more");
+}
+
+uint64_t call_records_wanted(const struct call *call) {
+    return call->stage->wanted;
 }
 
 enum call_audience call_audience(const struct call *call) {
@@ -81,10 +85,16 @@ bool call_is_piped(const struct call *call) {
     return call->stage->place > 0;
 }
 
-struct error *call_each_record(struct call *call, record_visitor *visit, void *context) {
+struct error *call_each_first_record(struct call *call, uint64_t count, record_visitor *visit,
+                                     void *context) {
     const struct stage *stage = call->stage;
-    return call_is_piped(call) ? run_stage(stage->pipeline, stage->place - 1, visit, context)
-                               : NULL;
+    return call_is_piped(call) && count > 0
+               ? run_stage(stage->pipeline, stage->place - 1, count, visit, context)
+               : NULL;
+}
+
+struct error *call_each_record(struct call *call, record_visitor *visit, void *context) {
+    return call_each_first_record(call, UINT64_MAX, visit, context);
 }
 
 struct error *call_run_line(struct call *call, const char *line, record_visitor *visit,

@@ -28,7 +28,7 @@ struct stage {
     const struct stage_words *words;
     record_visitor *consume;
     void *consumer;
-    bool satisfied; /* the consumer has had enough */
+    uint64_t wanted; /* how many more records the consumer takes */
 };
 
 #endif

@@ -24,6 +24,22 @@ const struct value *record_value(const struct record *record, const char *name) 
     return index < record->schema->column_count ? &record->values[index] : &unknown;
 }
 
+const char *record_text(const struct record *record, const char *name) {
+    const struct value *value = record_value(record, name);
+    return value->kind == VALUE_TEXT ? value->text : NULL;
+}
+
+uint64_t record_object(const struct record *record) {
+    const size_t column = schema_object_column(record->schema);
+    if (column == record->schema->column_count) {
+        return 0;
+    }
+    const struct value *value = &record->values[column];
+    return value->kind == VALUE_ADDRESS ? value->address
+           : value->kind == VALUE_TEXT  ? value->object
+                                        : 0;
+}
+
 static const struct value *copy_values(struct arena *arena, const struct value *values,
                                        size_t count) {
     struct value *copies = arena_allocate(arena, count, sizeof(*copies));

@@ -30,6 +30,7 @@ struct value {
         struct {
             const char *text;
             size_t length;
+            uint64_t object; /* if the text spells a Java reference, its address; otherwise 0 */
         };
         struct {
             const struct value *items;
@@ -72,11 +73,17 @@ struct record {
 /* The value of the column of this name. Unknown if there is no such column. */
 const struct value *record_value(const struct record *record, const char *name);
 
+/* The same column's text, or null if it holds none. */
+const char *record_text(const struct record *record, const char *name);
+
 /* The column's place, in any letter case; or the number of columns if there is none. */
 size_t schema_find_column(const struct schema *schema, const char *name);
 
 /* The place of its first COLUMN_OBJECT, likewise. */
 size_t schema_object_column(const struct schema *schema);
+
+/* The object that the record's COLUMN_OBJECT names, or 0. */
+uint64_t record_object(const struct record *record);
 
 /* A copy that borrows nothing, and lasts as long as the arena. */
 struct value value_copy(struct arena *arena, const struct value *value);

@@ -6,5 +6,5 @@ static struct error *run_quit(struct call *call) {
 }
 
 COMMAND(quit, .name = "quit", .aliases = "quit,exit,q,!exit,!q", .group = GROUP_PROMPT,
-        .summary = "leave the prompt, or end a script's work on this dump", .example = "!quit",
+        .summary = "Leave the prompt, or end a script's work on this dump", .example = "!quit",
         .run = run_quit);

@@ -16,6 +16,7 @@ struct spelled_value spell_java_value(struct vm *vm, struct java_value value, st
     struct error *error = java_append_value(vm, value, buffer, notes);
     if (error == NULL) {
         spelled.text = counted_text_value(text_string(buffer), buffer->length);
+        spelled.text.object = value.type == 'L' ? value.bits : 0;
     }
     error_free(notes_absorb(notes, error, "a value cannot be read"));
     return spelled;

@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <stdlib.h>
 
 #include "cli/render/escape.h"
 #include "cli/render/page_state.h"
@@ -59,10 +60,20 @@ void page_style(struct page *page, enum style style) {
     page->style = style;
 }
 
+/* A reference is spelled Class@0xADDRESS, unless it is a String. Returns that "@", or null. */
+static const char *find_reference_mark(const struct value *value) {
+    if (value->kind != VALUE_TEXT || value->object == 0) {
+        return NULL;
+    }
+    const char *mark = strrchr(value->text, '@');
+    return mark != NULL && strtoull(mark + 1, NULL, 16) == value->object ? mark : NULL;
+}
+
 void page_format_value(struct text *text, const struct value *value, const char *opener) {
-    if (value->kind == VALUE_UNKNOWN) {
-        text_append(text, "-");
-    } else if (value->kind == VALUE_NUMBER) {
+    const char *mark = find_reference_mark(value);
+if (mark != NULL) {
+text_format(text, "!object %s (%.*s)", mark + 1, (int)(mark - value->text), value->text);
+} else if (value->kind == VALUE_UNKNOWN) { text_append(text, "-"); } else if (value->kind == VALUE_NUMBER) {
         text_append_count(text, value->number);
     } else if (value->kind == VALUE_REAL) {
         text_format(text, "%.3f", value->real);

@@ -1,6 +1,7 @@
 #include "core/base/output_file.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -96,4 +97,14 @@ struct error *scratch_file_open(const char *folder, int *descriptor) {
                               : NULL;
     text_free(&path);
     return error;
+}
+
+void make_parent_folders(const char *file) {
+    char *path = copy_string(file);
+    for (char *slash = strchr(path, '/'); slash != NULL; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        mkdir(path, S_IRWXU);
+        *slash = '/';
+    }
+    free(path);
 }

@@ -25,6 +25,9 @@ MUST_USE struct error *output_file_open(const char *path, struct output_file *fi
  * Returns `outcome`, or else its own failure. */
 MUST_USE struct error *output_file_finish(struct output_file *file, struct error *outcome);
 
+/* Makes the missing folders above `file`, owner-only. A failure shows when the file is opened. */
+void make_parent_folders(const char *file);
+
 /* Where large temporary files go: TMPDIR, or else /var/tmp, since /tmp is often memory itself. */
 const char *scratch_folder(void);
 

@@ -11,6 +11,7 @@
 
 #include "core/base/arena.h"
 #include "core/base/limits.h"
+#include "core/base/output_file.h"
 #include "core/base/text.h"
 #include "core/base/vector.h"
 
@@ -48,16 +49,6 @@ static uint64_t size_limit(void) {
     char *end = NULL;
     const uint64_t bytes = setting != NULL ? strtoull(setting, &end, 10) : 0;
     return setting != NULL && end != setting && *end == '\0' ? bytes : LIMIT_CACHE_BYTES;
-}
-
-static void create_folders(const char *folder) {
-    char *path = copy_string(folder);
-    for (char *slash = strchr(path, '/'); slash != NULL; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        mkdir(path, S_IRWXU);
-        *slash = '/';
-    }
-    free(path);
 }
 
 static void list_file(DIR *folder, const char *name, const char *new_name,
@@ -112,7 +103,7 @@ static struct error *evict(DIR *folder, struct cache_listing *listing, uint64_t 
 }
 
 struct error *cache_make_room(const char *folder, const char *path, uint64_t bytes) {
-    create_folders(path);
+    make_parent_folders(path);
     DIR *entries = opendir(folder);
     if (entries == NULL) {
         return error_from_errno("cannot make the folder");

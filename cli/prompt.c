@@ -1,0 +1,153 @@
+#include "cli/prompt.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <readline/history.h>
+#include <readline/readline.h>
+
+#include "cli/completion.h"
+#include "cli/script.h"
+#include "cli/terminal.h"
+#include "core/base/output_file.h"
+#include "core/base/progress.h"
+
+#define PROMPT "inquest> "
+
+enum { HISTORY_LINES = 2000 };
+
+/* Readline's callbacks take no context. */
+static struct target *completed_target;
+static struct completion latest;
+
+static char *next_candidate(const char *word, int is_repeat) {
+    static size_t next;
+    (void)word;
+    next = is_repeat ? next + 1 : 0;
+    return next < latest.candidates.count ? copy_string(latest.candidates.items[next]) : NULL;
+}
+
+static char **complete_word(const char *word, int start, int end) {
+    (void)end;
+    latest = (struct completion){.target = completed_target, .word = word};
+    latest.before = arena_copy(&latest.arena, rl_line_buffer,
+                               (size_t)(start - (rl_completion_quote_character != 0)));
+    completion_find(&latest);
+    char **matches = rl_completion_matches(word, next_candidate);
+    rl_attempted_completion_over = !latest.wants_file;
+    if (matches != NULL) {
+        const char *common = matches[0];
+        const bool is_package = common[0] != '\0' && strchr("./", common[strlen(common) - 1]);
+        rl_completion_suppress_append = latest.may_go_on || is_package;
+        /* Readline puts quotes only around what it takes for a file's name. */
+        rl_filename_completion_desired = strpbrk(common, rl_filename_quote_characters) != NULL;
+    }
+    completion_free(&latest);
+    return matches;
+}
+
+static int abandon_line(void) {
+    if (progress_cancelled()) {
+        progress_set_cancelled(false);
+        rl_replace_line("", 1);
+        rl_crlf();
+        rl_on_new_line();
+        rl_redisplay();
+    }
+    return 0;
+}
+
+/* Null if it cannot be kept, which costs nothing but the history. */
+static const char *open_history(struct arena *arena) {
+    const char *folder = user_folder(arena, "XDG_STATE_HOME", ".local/state");
+    if (folder == NULL) {
+        return NULL;
+    }
+    const char *path = arena_format(arena, "%s/history", folder);
+    make_parent_folders(path);
+const int descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (descriptor < 0) {
+        return NULL;
+    }
+    close(descriptor);
+    history_truncate_file(path, HISTORY_LINES);
+    read_history(path);
+    return path;
+}
+
+/* Line by line, so that two prompts at once do not lose each other's. */
+static void remember(const char *line, const char *history_path) {
+    const HIST_ENTRY *newest = history_get(history_base + history_length - 1);
+    if (newest == NULL || strcmp(newest->line, line) != 0) {
+        add_history(line);
+        if (history_path != NULL) {
+            append_history(1, history_path);
+        }
+    }
+}
+
+static void prepare_readline(struct session *session) {
+    completed_target = session->target;
+    rl_readline_name = "inquest";
+    rl_outstream = isatty(STDOUT_FILENO) && !session->options->json ? stdout : stderr;
+    rl_attempted_completion_function = complete_word;
+    rl_completer_word_break_characters = " \t|";
+    rl_completer_quote_characters = "\"'";
+    rl_filename_quote_characters = " |'";
+    rl_signal_event_hook = abandon_line;
+    using_history();
+}
+
+/* What was pasted may be several lines. */
+static void run_typed(struct session *session, char *typed, const char *history_path) {
+    char *rest = NULL;
+    progress_set_cancelled(false);
+    for (char *part = strtok_r(typed, "\r\n", &rest);
+         part != NULL && !session->quit && !progress_cancelled();
+         part = strtok_r(NULL, "\r\n", &rest)) {
+        const char *line = script_trim(part);
+        if (line != NULL) {
+            remember(line, history_path);
+            session_run(session, line, NULL);
+        }
+    }
+    progress_set_cancelled(false);
+}
+
+/* Returns whether the dump opened. */
+static bool greet(struct session *session) {
+    const struct dump_name *dump = &session->options->dumps.items[0];
+    if (!session_open(session, dump->path, dump->companion)) {
+        return false;
+    }
+    terminal_catch_interrupts();
+    /* The verdict is shown whole, so that the prompt follows it without a key. */
+    session_run(session, session->target->snapshot != NULL ? "!trapframe" : "!crash", NULL);
+    session->at_prompt = true;
+    progress_set_cancelled(false);
+    fputs("\n!help lists the commands, Tab completes, and Ctrl-D leaves.\n", stderr);
+    return true;
+}
+
+void prompt_run(struct session *session) {
+    if (greet(session)) {
+        struct arena arena = {0};
+        prepare_readline(session);
+        const char *history_path = open_history(&arena);
+        const char *prompt =
+            terminal_has_colour(rl_outstream) ? "\001\033[1m\002" PROMPT "\001\033[0m\002" : PROMPT;
+        while (!session->quit && !session->stopped) {
+            char *typed = readline(prompt);
+            if (typed == NULL) {
+                rl_crlf();
+                break;
+            }
+            run_typed(session, typed, history_path);
+            free(typed);
+        }
+        arena_free(&arena);
+    }
+    session_close(session);
+}

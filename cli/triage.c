@@ -1,0 +1,318 @@
+#include "cli/triage.h"
+
+#include <fcntl.h>
+#include <jansson.h>
+#include <unistd.h>
+
+#include "cli/destination.h"
+#include "cli/pipeline.h"
+#include "cli/render/renderer.h"
+#include "cli/script.h"
+#include "cli/terminal.h"
+#include "core/base/progress.h"
+
+#define VERDICT_COMMAND "!crash"
+
+enum { DUMPS_SHOWN = 10 };
+
+struct death {
+    const char *signature;
+    const char *kind;    /* or null */
+    const char *message; /* or null */
+    const char *dump;
+};
+
+struct triage {
+    struct session *session;
+    VECTOR(struct death) deaths;
+    struct death pending; /* a verdict that waits for its status, if it has a signature */
+    size_t failures;
+    size_t partial;
+    struct arena arena;
+};
+
+static const char *keep_text(struct triage *triage, const char *text) {
+    return text != NULL ? arena_string(&triage->arena, text) : NULL;
+}
+
+static void hold_verdict(struct triage *triage, const char *signature, const char *kind,
+                         const char *message) {
+    triage->pending = (struct death){keep_text(triage, signature), keep_text(triage, kind),
+                                     keep_text(triage, message), NULL};
+}
+
+static void add_death(struct triage *triage, const char *dump) {
+    triage->pending.dump = keep_text(triage, dump);
+    VECTOR_PUSH(&triage->deaths, triage->pending);
+}
+
+/* Among many dumps, each message has to say which one it is about. */
+static void conclude_dump(struct triage *triage, const char *dump, const struct notes *notes,
+                          struct error *error) {
+    struct notes named = {.partial = notes->partial};
+    for (size_t index = 0; index < notes->messages.count; index++) {
+        notes_warn(&named, "%s: %s", dump, notes->messages.items[index]);
+    }
+    if (error == NULL && triage->pending.signature != NULL) {
+        add_death(triage, dump);
+    }
+    if (error != NULL && strstr(error->message, dump) == NULL) {
+        error = error_context(error, "%s", dump);
+    }
+    triage->pending.signature = NULL;
+    triage->failures += error != NULL;
+    triage->partial += error == NULL && notes->partial;
+    struct session *session = triage->session;
+    session->dump = dump;
+    session_conclude(session, VERDICT_COMMAND, session->options->json ? notes : &named, error);
+    session->dump = NULL;
+    notes_free(&named);
+}
+
+static struct error *take_verdict(void *context, const struct record *record) {
+    if (strcmp(record->schema->type, "crash") == 0) {
+        hold_verdict(context, record_text(record, "signature"), record_text(record, "kind"),
+                     record_text(record, "message"));
+    }
+    return NULL;
+}
+
+static void examine_dump(struct triage *triage, const char *path) {
+    struct notes notes = {0};
+    struct target *target = NULL;
+    struct error *error = target_open(path, &triage->session->options->target, &target);
+    if (error == NULL) {
+        notes_merge(&notes, &target->opening_notes);
+        error = pipeline_run_text(target, VERDICT_COMMAND, &notes, take_verdict, triage);
+    }
+    if (error == NULL && target->file != NULL) {
+        error = dump_file_check(target->file);
+    }
+    if (error == NULL && triage->pending.signature == NULL) {
+        error = error_create(ERROR_UNSUPPORTED, "it has no crash signature");
+    }
+    progress_end();
+    target_close(target);
+    conclude_dump(triage, path, &notes, error);
+    notes_free(&notes);
+}
+
+static const char *member_text(const json_t *object, const char *name) {
+    return json_string_value(json_object_get(object, name));
+}
+
+static void merge_status(struct triage *triage, const json_t *status) {
+    const char *dump = member_text(status, "dump");
+    const char *command = member_text(status, "command");
+    const char *failure = member_text(status, "error");
+    const bool about_verdict = triage->pending.signature != NULL || command == NULL ||
+                               strcmp(command, VERDICT_COMMAND) == 0;
+    if (dump == NULL || !about_verdict) {
+        return;
+    }
+    struct notes notes = {.partial = !json_is_true(json_object_get(status, "complete"))};
+    const json_t *warnings = json_object_get(status, "warnings");
+    for (size_t index = 0; index < json_array_size(warnings); index++) {
+        const char *warning = json_string_value(json_array_get(warnings, index));
+        notes_warn(&notes, "%s", warning != NULL ? warning : "");
+    }
+    conclude_dump(triage, dump, &notes,
+                  failure != NULL ? error_create(ERROR_DAMAGED, "%s", failure) : NULL);
+    notes_free(&notes);
+}
+
+/* Returns whether the record has a part in a triage. */
+static bool merge_record(struct triage *triage, const char *type, const json_t *record) {
+    const char *signature = member_text(record, "signature");
+    if (strcmp(type, "status") == 0) {
+        merge_status(triage, record);
+        return member_text(record, "error") != NULL;
+    }
+    const bool is_group = strcmp(type, "group") == 0;
+    if (signature == NULL || (!is_group && strcmp(type, "crash") != 0)) {
+        return false;
+    }
+    hold_verdict(triage, signature, member_text(record, "kind"), member_text(record, "message"));
+    const json_t *dumps = json_object_get(record, "dumps");
+    for (size_t index = 0; is_group && index < json_array_size(dumps); index++) {
+        const char *dump = json_string_value(json_array_get(dumps, index));
+        add_death(triage, dump != NULL ? dump : "");
+    }
+    triage->pending.signature = is_group ? NULL : triage->pending.signature;
+    return true;
+}
+
+static struct error *merge_lines(struct triage *triage, struct script *script) {
+    bool useful = false;
+    bool ends_with_status = true;
+    const char *line = NULL;
+    TRY(script_next(script, &line));
+    while (line != NULL && !triage->session->stopped) {
+        json_t *record = json_loads(line, JSON_ALLOW_NUL, NULL);
+        const char *type = member_text(record, "type");
+        if (type != NULL) {
+            useful |= merge_record(triage, type, record);
+            ends_with_status = strcmp(type, "status") == 0;
+        } else {
+            triage->pending.signature = NULL;
+            conclude_dump(triage, script->name, &(struct notes){0},
+                          error_create(ERROR_FORMAT, "%s:%zu: this line is not a JSON record",
+                                       script->name, script->line_number));
+        }
+        json_decref(record);
+        TRY(script_next(script, &line));
+    }
+    if (!useful) {
+        return error_create(ERROR_FORMAT, "it holds no records of --triage or !crash");
+    }
+    if (!ends_with_status) {
+        struct notes notes = {0};
+        notes_gap(&notes, "it ends with no status record, so the run that wrote it may have had more");
+        conclude_dump(triage, script->name, &notes, NULL);
+        notes_free(&notes);
+    }
+    return NULL;
+}
+
+/* Looks at the first bytes without taking them, also from a pipe, which may carry a core. */
+static bool holds_json(int descriptor) {
+    char start[64];
+    int copy[2];
+    ssize_t length = pread(descriptor, start, sizeof(start), 0);
+    if (length < 0 && pipe(copy) == 0) {
+        length = tee(descriptor, copy[1], sizeof(start), 0);
+        length = length > 0 ? read(copy[0], start, sizeof(start)) : 0;
+        close(copy[0]);
+        close(copy[1]);
+    }
+    /* Spaces, the bytes of byte-order marks, and UTF-16's zeros. */
+    ssize_t at = 0;
+    while (at < length && strchr(" \t\r\n\xef\xbb\xbf\xfe\xff", start[at]) != NULL) {
+        at++;
+    }
+    return at < length && start[at] == '{';
+}
+
+static void take_argument(struct triage *triage, const char *path) {
+    struct script script;
+    if (succeeded(script_open(path, &script)) && holds_json(fileno(script.stream))) {
+        struct error *error = merge_lines(triage, &script);
+        if (error != NULL) {
+            conclude_dump(triage, script.name, &(struct notes){0}, error);
+        }
+    } else {
+        examine_dump(triage, path);
+    }
+    script_close(&script);
+}
+
+static void print_group(struct page *page, const struct record *record, void *state) {
+    const struct value *dumps = record_value(record, "dumps");
+    if ((*(size_t *)state)++ > 0) {
+        page_end_line(page);
+    }
+    page_style(page, STYLE_HEADING);
+    page_print(page, "%zu %s: %s", dumps->count, dumps->count == 1 ? "dump" : "dumps",
+               record_text(record, "signature"));
+    page_end_line(page);
+    if (record_text(record, "message") != NULL) {
+        page_print(page, "  %s", record_text(record, "message"));
+        page_end_line(page);
+    }
+    const bool on_terminal = page->admit_line != NULL;
+    const size_t shown = on_terminal ? smaller(dumps->count, DUMPS_SHOWN) : dumps->count;
+    for (size_t index = 0; index < shown; index++) {
+        page_print(page, "    %s", dumps->items[index].text);
+        page_end_line(page);
+    }
+    if (shown < dumps->count) {
+        page_style(page, STYLE_FAINT);
+        page_print(page, "    ... and %zu more; | less shows them all", dumps->count - shown);
+        page_end_line(page);
+    }
+}
+
+static const struct column group_columns[] = {
+    {.name = "signature"}, {.name = "count"}, {.name = "kind"},
+    {.name = "message"},   {.name = "dumps"},
+};
+static const struct text_layout group_layout = {.state_size = sizeof(size_t), .add = print_group};
+static const struct schema group_schema = SCHEMA("group", group_columns, &group_layout);
+
+struct death_group {
+    const struct death *deaths;
+    size_t count;
+};
+
+static int compare_deaths(const void *left_entry, const void *right_entry) {
+    const struct death *left = left_entry;
+    const struct death *right = right_entry;
+    const int order = strcmp(left->signature, right->signature);
+    return order != 0 ? order : strcmp(left->dump, right->dump);
+}
+
+static int compare_groups(const void *left_entry, const void *right_entry) {
+    const struct death_group *left = left_entry;
+    const struct death_group *right = right_entry;
+    return left->count != right->count ? compare_unsigned(right->count, left->count)
+                                       : compare_deaths(left->deaths, right->deaths);
+}
+
+/* The message is that of the first dump by name, so the order of merging makes no difference. */
+static void show_group(struct triage *triage, struct renderer *renderer, struct death_group group) {
+    struct value *dumps = arena_allocate(&triage->arena, group.count, sizeof(*dumps));
+    for (size_t index = 0; index < group.count; index++) {
+        dumps[index] = text_value(group.deaths[index].dump);
+    }
+    const struct value values[] = {
+        text_value(group.deaths->signature), count_value(group.count),
+        text_value(group.deaths->kind),      text_value(group.deaths->message),
+        list_value(dumps, group.count),
+    };
+    error_free(renderer_add(renderer, &(struct record){&group_schema, values}));
+}
+
+static struct error *show_groups(struct triage *triage) {
+    VECTOR(struct death_group) groups = {0};
+    VECTOR_SORT(&triage->deaths, compare_deaths);
+    for (size_t index = 0; index < triage->deaths.count; index++) {
+        const struct death *death = &triage->deaths.items[index];
+        if (index == 0 || strcmp(death[-1].signature, death->signature) != 0) {
+            VECTOR_PUSH(&groups, (struct death_group){death, 0});
+        }
+        groups.items[groups.count - 1].count++;
+    }
+    VECTOR_SORT(&groups, compare_groups);
+    struct renderer renderer = {
+        .page = {.stream = stdout,
+                 .colour = terminal_has_colour(stdout),
+                 .admit_line = isatty(STDOUT_FILENO) ? terminal_admit_line : NULL},
+        .json = triage->session->options->json,
+    };
+    for (size_t index = 0; index < groups.count; index++) {
+        show_group(triage, &renderer, groups.items[index]);
+    }
+    VECTOR_FREE(&groups);
+    renderer_finish(&renderer);
+    page_close(&renderer.page);
+    return destination_close(&(struct destination){.name = "the output"}, renderer.page.write_errno,
+                             NULL, NULL);
+}
+
+void triage_run(struct session *session) {
+    struct triage triage = {.session = session};
+    for (size_t index = 0; index < session->options->dumps.count && !session->stopped; index++) {
+        take_argument(&triage, session->options->dumps.items[index].path);
+    }
+    struct notes notes = {0};
+    if (triage.failures > 0) {
+        notes_gap(&notes, "inputs that could not be read, and are in no group: %zu", triage.failures);
+    }
+    if (triage.partial > 0) {
+        notes_gap(&notes, "inputs with something missing or damaged: %zu", triage.partial);
+    }
+    session_conclude(session, "--triage", &notes, show_groups(&triage));
+    notes_free(&notes);
+    VECTOR_FREE(&triage.deaths);
+    arena_free(&triage.arena);
+}
