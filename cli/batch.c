@@ -20,10 +20,9 @@ struct batch {
 typedef void line_taker(struct batch *batch, const char *text, const char *origin);
 
 static void keep_line(struct batch *batch, const char *text, const char *origin) {
-    VECTOR_PUSH(&batch->lines, (struct batch_line){arena_string(&batch->arena, text),
-                                                   origin != NULL
-                                                       ? arena_string(&batch->arena, origin)
-                                                       : NULL});
+    VECTOR_PUSH(&batch->lines,
+                (struct batch_line){arena_string(&batch->arena, text),
+                                    origin != NULL ? arena_string(&batch->arena, origin) : NULL});
 }
 
 static void run_line(struct batch *batch, const char *text, const char *origin) {

@@ -118,9 +118,10 @@ struct error *command_unknown(const char *typed) {
         suggestion_offer(&suggestion, spellings.items[index]);
     }
     if (suggestion.best == NULL) {
-suggestion.best = spelling_by_prefix(suggestion.typed, &spellings);
-}
-struct error *error = suggestion.best != NULL
+        suggestion.best = spelling_by_prefix(suggestion.typed, &spellings);
+    }
+    struct error *error =
+        suggestion.best != NULL
             ? error_create(ERROR_USAGE, "unknown command %s: did you mean %s?", suggestion.typed,
                            suggestion.best)
             : error_create(ERROR_USAGE, "unknown command %s: !help lists them", suggestion.typed);

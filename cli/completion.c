@@ -130,9 +130,8 @@ static void offer_paths(struct completion *completion, struct vm *vm) {
         offer_fields(completion, prefix, object.type, false);
     } else {
         /* The class itself is already typed, so it is no candidate. */
-        completion->candidates.count = dot[1] == '\0' && vm_class_named(vm, owner) != NULL
-                                           ? 0
-                                           : completion->candidates.count;
+        completion->candidates.count =
+            dot[1] == '\0' && vm_class_named(vm, owner) != NULL ? 0 : completion->candidates.count;
         offer_class_fields(completion, vm, owner, prefix, true);
     }
     notes_free(&ignored);
@@ -152,7 +151,8 @@ static void offer_threads(struct completion *completion) {
     notes_free(&ignored);
 }
 
-/* The columns of what the line's first command yields, and the fields of the class that it names. */
+/* The columns of what the line's first command yields, and the fields of the class that it names.
+ */
 static void offer_record_fields(struct completion *completion) {
     const char *rest = NULL;
     const char *line = completion->before + strspn(completion->before, " \t");

@@ -1,14 +1,16 @@
-/* A FIELD of a filter: one of a record's columns, an item of a map in one (registers.rip), or a Java
- * field or path of the object that the record is about (total, customer.name, items[0], this). */
+/* A FIELD of a filter: one of a record's columns, an item of a map in one (registers.rip), or a
+ * Java field or path of the object that the record is about (total, customer.name, items[0], this).
+ */
 #ifndef CLI_FIELD_H
 #define CLI_FIELD_H
 
 #include "cli/command.h"
 
-/* Begin with `{.name = word}`. A leading dot asks for the Java field even if a column has its name. */
+/* Begin with `{.name = word}`. A leading dot asks for the Java field even if a column has its name.
+ */
 struct field {
     const char *name;
-    bool found; /* in any record so far */
+    bool found;                  /* in any record so far */
     const struct schema *schema; /* of the latest record, */
     const struct column *column; /* and its column of this name, or null */
     const struct schema *first_schema;

@@ -3,8 +3,8 @@
 #include <ctype.h>
 
 #include "cli/commands/structure.h"
-#include "core/base/suggestion.h"
 #include "core/base/limits.h"
+#include "core/base/suggestion.h"
 
 #define SPACES " \t\r\n\f\v"
 

@@ -32,9 +32,9 @@ static void prepare_process(const struct options *options) {
     setlocale(LC_CTYPE, "C.UTF-8");
     workers_set_count((uint32_t)options->jobs);
     if (options->most_memory != 0) {
-large_set_budget(options->most_memory, NULL);
-}
-terminal_watch_progress(options->timings);
+        large_set_budget(options->most_memory, NULL);
+    }
+    terminal_watch_progress(options->timings);
     for (size_t index = 0; index < options->dumps.count; index++) {
         const char *path = options->dumps.items[index].path;
         output_file_protect(strcmp(path, "-") == 0 ? "/dev/stdin" : path);
@@ -55,7 +55,8 @@ static void run(struct session *session) {
     }
 }
 
-/* Standard output itself is pointed at -outfile, so that a shell command's output goes there too. */
+/* Standard output itself is pointed at -outfile, so that a shell command's output goes there too.
+ */
 static void run_into_file(struct session *session) {
     const struct options *options = session->options;
     struct destination file = {

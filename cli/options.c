@@ -6,11 +6,13 @@
 #include <unistd.h>
 
 #include "cli/line.h"
-#include "core/base/suggestion.h"
 #include "core/base/limits.h"
+#include "core/base/suggestion.h"
 
 /* Pairing compares each dump with every other, so beyond this many each is taken alone. */
-enum { MOST_PAIRED = 64 };
+enum {
+    MOST_PAIRED = 64
+};
 
 struct flag {
     const char *name;
@@ -300,11 +302,12 @@ struct error *options_parse(int count, char **words, struct options *options) {
     if (error != NULL || options->help || options->version) {
         return error;
     }
-    if (!options->triage && options->target.companion == NULL && options->dumps.count <= MOST_PAIRED) {
-pair_dumps(options);
-}
-settle_cache(options);
-TRY(check_output(options));
+    if (!options->triage && options->target.companion == NULL &&
+        options->dumps.count <= MOST_PAIRED) {
+        pair_dumps(options);
+    }
+    settle_cache(options);
+    TRY(check_output(options));
     return settle_sources(options);
 }
 

@@ -14,7 +14,8 @@ static struct error *meet_needs(struct call *call, enum command_needs needs) {
     return NULL;
 }
 
-static struct error *run_stage(struct pipeline *pipeline, size_t place, uint64_t wanted, record_visitor *visit, void *context) {
+static struct error *run_stage(struct pipeline *pipeline, size_t place, uint64_t wanted,
+                               record_visitor *visit, void *context) {
     const struct stage_words *words = &pipeline->line->stages.items[place];
     struct target *target = pipeline->target;
     struct stage stage = {pipeline, place, words, visit, context, wanted};

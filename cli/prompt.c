@@ -16,7 +16,9 @@
 
 #define PROMPT "inquest> "
 
-enum { HISTORY_LINES = 2000 };
+enum {
+    HISTORY_LINES = 2000
+};
 
 /* Readline's callbacks take no context. */
 static struct target *completed_target;
@@ -67,7 +69,7 @@ static const char *open_history(struct arena *arena) {
     }
     const char *path = arena_format(arena, "%s/history", folder);
     make_parent_folders(path);
-const int descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    const int descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (descriptor < 0) {
         return NULL;
     }

@@ -13,7 +13,9 @@
 
 #define VERDICT_COMMAND "!crash"
 
-enum { DUMPS_SHOWN = 10 };
+enum {
+    DUMPS_SHOWN = 10
+};
 
 struct death {
     const char *signature;
@@ -167,7 +169,8 @@ static struct error *merge_lines(struct triage *triage, struct script *script) {
     }
     if (!ends_with_status) {
         struct notes notes = {0};
-        notes_gap(&notes, "it ends with no status record, so the run that wrote it may have had more");
+        notes_gap(&notes,
+                  "it ends with no status record, so the run that wrote it may have had more");
         conclude_dump(triage, script->name, &notes, NULL);
         notes_free(&notes);
     }
@@ -306,7 +309,8 @@ void triage_run(struct session *session) {
     }
     struct notes notes = {0};
     if (triage.failures > 0) {
-        notes_gap(&notes, "inputs that could not be read, and are in no group: %zu", triage.failures);
+        notes_gap(&notes, "inputs that could not be read, and are in no group: %zu",
+                  triage.failures);
     }
     if (triage.partial > 0) {
         notes_gap(&notes, "inputs with something missing or damaged: %zu", triage.partial);

@@ -60,7 +60,8 @@ static void add_listed(struct page *page, const struct record *record, void *sta
 static void finish_list(struct page *page, void *state) {
     static const char *const hints[] = {
         "",
-        "!help COMMAND says more. Tab completes. An OBJ is an address, or a path from a static such",
+        "!help COMMAND says more. Tab completes. An OBJ is an address, or a path from a static "
+        "such",
         "as shop.Cache.entries.table[3]. Commands chain with |, and a line may end with > FILE,",
         ">> FILE or | and a shell command:  !objects shop.Order | !where total > 100 | !retained",
     };

@@ -71,9 +71,11 @@ static const char *find_reference_mark(const struct value *value) {
 
 void page_format_value(struct text *text, const struct value *value, const char *opener) {
     const char *mark = find_reference_mark(value);
-if (mark != NULL) {
-text_format(text, "!object %s (%.*s)", mark + 1, (int)(mark - value->text), value->text);
-} else if (value->kind == VALUE_UNKNOWN) { text_append(text, "-"); } else if (value->kind == VALUE_NUMBER) {
+    if (mark != NULL) {
+        text_format(text, "!object %s (%.*s)", mark + 1, (int)(mark - value->text), value->text);
+    } else if (value->kind == VALUE_UNKNOWN) {
+        text_append(text, "-");
+    } else if (value->kind == VALUE_NUMBER) {
         text_append_count(text, value->number);
     } else if (value->kind == VALUE_REAL) {
         text_format(text, "%.3f", value->real);
