@@ -24,8 +24,12 @@ MUST_USE struct error *engine_open(const struct graph *graph, enum engine_choice
                                    struct notes *notes, struct engine **engine);
 void engine_close(struct engine *engine);
 
-/* "cpu", "gpu" or "twin": the one that finished the latest job. */
+/* "cpu", "gpu" or "twin". It turns to "cpu" when ENGINE_AUTO falls back. */
 const char *engine_name(const struct engine *engine);
+
+/* Whether the latest job was too deep and narrow for the device, which handed it over to the CPU.
+ * That is part of how a device works, and no failure. */
+bool engine_handed_over(const struct engine *engine);
 
 /* All zero asks for what node 0 reaches. */
 struct trace_request {

@@ -15,6 +15,11 @@
 /* How many items ahead a streaming loop asks for the memory that it will want. */
 #define PREFETCH_DISTANCE 24
 
+static inline void add_shape(struct total *totals, const struct shape *shape, uint64_t objects) {
+    totals[shape->class_index].objects += objects;
+    totals[shape->class_index].bytes += objects * shape->bytes;
+}
+
 /* Here `request->starts` is never null. */
 MUST_USE struct error *cpu_trace(const struct graph *graph, const struct trace_request *request,
                                  uint64_t *marks);

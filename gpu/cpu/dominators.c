@@ -89,7 +89,6 @@ static struct error *find_forks(void *context, uint32_t worker, uint64_t begin, 
 static struct error *fold(struct folding *folding, struct subset *members, struct graph *core) {
     const struct graph *graph = folding->graph;
     const uint64_t words = bitmap_words(graph->node_count);
-    progress_begin("finding shared objects", graph->edge_count);
     TRY(cpu_fill(folding->parents, graph->node_count, GRAPH_NO_NODE));
     bitmap_set(folding->live, GRAPH_ROOT);
     bitmap_set(folding->shared, GRAPH_ROOT);

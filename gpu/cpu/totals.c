@@ -40,11 +40,7 @@ struct error *cpu_class_totals(const struct graph *graph, const uint64_t *includ
     for (uint32_t worker = 0; worker < workers; worker++) {
         const uint32_t *counts = census.counts + worker * census.row_length;
         for (uint32_t index = 0; index < graph->shape_count; index++) {
-            const struct shape *shape = &graph->shapes[index];
-            if (counts[index] > 0) {
-                totals[shape->class_index].objects += counts[index];
-                totals[shape->class_index].bytes += counts[index] * shape->bytes;
-            }
+            add_shape(totals, &graph->shapes[index], counts[index]);
         }
     }
     large_free(census.counts);

@@ -1,7 +1,7 @@
 /* Every job of every engine against its definition, on seeded random graphs. */
 #include "tests/gpu/agreement.h"
 
-static const enum engine_choice engines[] = {ENGINE_CPU};
+static const enum engine_choice engines[] = {ENGINE_CPU, ENGINE_TWIN, ENGINE_GPU};
 
 static void assert_every_job_agrees(struct subject *subject, uint32_t node_step,
                                     uint32_t group_step) {

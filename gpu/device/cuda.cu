@@ -1,0 +1,272 @@
+/* The CUDA device: memory, copies through pinned buffers, and launches, all on one stream. */
+#include <cub/device/device_scan.cuh>
+#include <cuda_runtime.h>
+#include <string.h>
+
+extern "C" {
+#include "core/base/text.h"
+#include "core/base/workers.h"
+#include "gpu/device/device.h"
+}
+
+#include "gpu/device/launchers.cuh"
+
+namespace {
+
+constexpr uint64_t STAGE_BYTES = uint64_t{32} << 20;
+constexpr uint64_t COPY_GRAIN = uint64_t{2} << 20;
+constexpr int STAGES = 2;
+constexpr int OLDEST_CAPABILITY = 75;
+
+/* Pinned memory, which the host fills or empties while the bus is busy with the other. */
+struct stage {
+    void *memory;
+    cudaEvent_t copied;
+};
+
+struct cuda_device {
+    device base; /* first, so that each converts to the other */
+    cudaDeviceProp properties;
+    cudaStream_t stream;
+    stage stages[STAGES];
+    unsigned turn;
+};
+
+cuda_device *cuda_of(device *device) {
+    return reinterpret_cast<cuda_device *>(device);
+}
+
+error *checked(cudaError_t status, const char *what) {
+    if (status == cudaSuccess) {
+        return nullptr;
+    }
+    cudaGetLastError(); /* or the next launch would be blamed for it too */
+    return error_create(ERROR_DEVICE, "the GPU failed %s: %s", what, cudaGetErrorString(status));
+}
+
+error *cuda_allocate(device *device, uint64_t bytes, void **memory) {
+    const cudaError_t status = cudaMallocAsync(memory, bytes, cuda_of(device)->stream);
+    if (status == cudaSuccess) {
+        return nullptr;
+    }
+    *memory = nullptr;
+    text what = {};
+    text_append(&what, "to allocate another ");
+    text_append_size(&what, bytes);
+    error *failure = checked(status, text_string(&what));
+    text_free(&what);
+    return failure;
+}
+
+void cuda_release(device *device, void *memory) {
+    error_free(checked(cudaFreeAsync(memory, cuda_of(device)->stream), "to free memory"));
+}
+
+struct host_copy {
+    char *to;
+    const char *from;
+};
+
+error *copy_piece(void *context, uint32_t, uint64_t begin, uint64_t end) {
+    const host_copy *copy = static_cast<const host_copy *>(context);
+    memcpy(copy->to + begin, copy->from + begin, end - begin);
+    return nullptr;
+}
+
+/* One core copies more slowly than the bus does. */
+error *copy_on_all_cores(void *to, const void *from, uint64_t bytes) {
+    host_copy copy = {static_cast<char *>(to), static_cast<const char *>(from)};
+    return workers_for(bytes, COPY_GRAIN, copy_piece, &copy);
+}
+
+error *cuda_upload(device *device, void *to, const void *from, uint64_t bytes) {
+    cuda_device *cuda = cuda_of(device);
+    for (uint64_t done = 0; done < bytes; done += STAGE_BYTES) {
+        const uint64_t size = smaller(STAGE_BYTES, bytes - done);
+        const stage &stage = cuda->stages[cuda->turn++ % STAGES];
+        TRY(checked(cudaEventSynchronize(stage.copied), "before an upload"));
+        TRY(copy_on_all_cores(stage.memory, static_cast<const char *>(from) + done, size));
+        TRY(checked(cudaMemcpyAsync(static_cast<char *>(to) + done, stage.memory, size,
+                                    cudaMemcpyHostToDevice, cuda->stream),
+                    "in an upload"));
+        TRY(checked(cudaEventRecord(stage.copied, cuda->stream), "in an upload"));
+    }
+    return nullptr;
+}
+
+/* Each turn asks for one part, and then takes the one before it out of its stage. The stream's
+ * order keeps a stage from being written while an earlier upload still reads it. */
+error *cuda_download(device *device, void *to, const void *from, uint64_t bytes) {
+    cuda_device *cuda = cuda_of(device);
+    const uint64_t parts = (bytes + STAGE_BYTES - 1) / STAGE_BYTES;
+    for (uint64_t part = 0; part <= parts; part++) {
+        if (part < parts) {
+            const uint64_t offset = part * STAGE_BYTES;
+            const stage &stage = cuda->stages[part % STAGES];
+            TRY(checked(cudaMemcpyAsync(stage.memory, static_cast<const char *>(from) + offset,
+                                        smaller(STAGE_BYTES, bytes - offset),
+                                        cudaMemcpyDeviceToHost, cuda->stream),
+                        "in a download"));
+            TRY(checked(cudaEventRecord(stage.copied, cuda->stream), "in a download"));
+        }
+        if (part > 0) {
+            const uint64_t offset = (part - 1) * STAGE_BYTES;
+            const stage &stage = cuda->stages[(part - 1) % STAGES];
+            TRY(checked(cudaEventSynchronize(stage.copied), "in a kernel or a download"));
+            TRY(copy_on_all_cores(static_cast<char *>(to) + offset, stage.memory,
+                                  smaller(STAGE_BYTES, bytes - offset)));
+        }
+    }
+    return nullptr;
+}
+
+error *cuda_fill(device *device, void *to, uint8_t byte, uint64_t bytes) {
+    return checked(cudaMemsetAsync(to, byte, bytes, cuda_of(device)->stream), "to fill memory");
+}
+
+error *cuda_prefix_sums(device *device, uint64_t *values, uint64_t count) {
+    const cudaStream_t stream = cuda_of(device)->stream;
+    size_t bytes = 0;
+    void *scratch = nullptr;
+    TRY(checked(cub::DeviceScan::ExclusiveSum(scratch, bytes, values, values, count, stream),
+                "to plan a scan"));
+    TRY(cuda_allocate(device, larger(bytes, 1), &scratch));
+    error *failure = checked(
+        cub::DeviceScan::ExclusiveSum(scratch, bytes, values, values, count, stream), "in a scan");
+    cuda_release(device, scratch);
+    return failure;
+}
+
+/* A kernel as a type, to be a template's argument. */
+#define KERNEL_TYPE(name, job)                                                                     \
+    struct name##_kernel {                                                                         \
+        using Job = struct job;                                                                    \
+        template <class Item> KERNEL auto call(const Job *arguments, Item item) {                  \
+            return name(arguments, item);                                                          \
+        }                                                                                          \
+    };
+EACH_KERNEL(KERNEL_TYPE)
+
+/* At most 2^32 nodes and their pieces, so this is far below the limit of 2^31 blocks. */
+unsigned blocks_for(const launch &launch) {
+    return static_cast<unsigned>((launch.count + BLOCK_THREADS - 1) / BLOCK_THREADS);
+}
+
+template <class Kernel> const typename Kernel::Job &job_of(const launch &launch) {
+    return *static_cast<const typename Kernel::Job *>(launch.job);
+}
+
+template <class Kernel> void start_index(const launch &launch, cudaStream_t stream) {
+    index_launch<Kernel>
+        <<<blocks_for(launch), BLOCK_THREADS, 0, stream>>>(job_of<Kernel>(launch), launch.count);
+}
+
+template <class Kernel> void start_gather(const launch &launch, cudaStream_t stream) {
+    gather_launch<Kernel><<<blocks_for(launch), BLOCK_THREADS, 0, stream>>>(
+        job_of<Kernel>(launch), launch.frontier, launch.count);
+}
+
+template <class Kernel> void start_edges(const launch &launch, cudaStream_t stream) {
+    if (launch.narrow_levels > 0) {
+        narrow_launch<Kernel><<<1, NARROW_PIECES, 0, stream>>>(
+            job_of<Kernel>(launch), launch.frontier, launch.narrow_levels);
+    } else {
+        wide_launch<Kernel><<<blocks_for(launch), BLOCK_THREADS, 0, stream>>>(
+            job_of<Kernel>(launch), launch.frontier);
+    }
+}
+
+/* In the order of `enum kernel`. */
+#define INDEX_STARTER(name, job) start_index<name##_kernel>,
+#define GATHER_STARTER(name, job) start_gather<name##_kernel>,
+#define EDGE_STARTER(name, job) start_edges<name##_kernel>,
+void (*const starters[])(const launch &, cudaStream_t) = {EACH_INDEX_KERNEL(INDEX_STARTER)
+                                                              EACH_GATHER_KERNEL(GATHER_STARTER)
+                                                                  EACH_EDGE_KERNEL(EDGE_STARTER)};
+
+error *cuda_launch(device *device, const launch *launch) {
+    starters[launch->kernel](*launch, cuda_of(device)->stream);
+    return checked(cudaGetLastError(), "to launch a kernel");
+}
+
+/* Failures are ignored here: this also runs after one, on whatever was set up. */
+void cuda_close(device *device) {
+    cuda_device *cuda = cuda_of(device);
+    if (cuda->stream != nullptr) {
+        cudaStreamSynchronize(cuda->stream);
+        cudaStreamDestroy(cuda->stream);
+    }
+    for (const stage &stage : cuda->stages) {
+        if (stage.copied != nullptr) {
+            cudaEventDestroy(stage.copied);
+        }
+        cudaFreeHost(stage.memory);
+    }
+    cudaMemPool_t pool;
+    if (cudaDeviceGetDefaultMemPool(&pool, 0) == cudaSuccess) {
+        cudaMemPoolTrimTo(pool, 0);
+    }
+    cudaGetLastError();
+    free(cuda);
+}
+
+error *start_device(cuda_device *cuda) {
+    const char *starting = "to start";
+    TRY(checked(cudaGetDeviceProperties(&cuda->properties, 0), starting));
+    if (cuda->properties.major * 10 + cuda->properties.minor < OLDEST_CAPABILITY) {
+        return error_create(ERROR_DEVICE, "the %s is too old: compute capability 7.5 is needed",
+                            cuda->properties.name);
+    }
+    TRY(checked(cudaStreamCreateWithFlags(&cuda->stream, cudaStreamNonBlocking), starting));
+    /* The pool keeps what a job frees, so that the next job's allocations cost nothing. */
+    cudaMemPool_t pool;
+    uint64_t kept_bytes = UINT64_MAX;
+    TRY(checked(cudaDeviceGetDefaultMemPool(&pool, 0), starting));
+    TRY(checked(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept_bytes),
+                starting));
+    for (stage &stage : cuda->stages) {
+        TRY(checked(cudaMallocHost(&stage.memory, STAGE_BYTES), "to pin memory"));
+        TRY(checked(cudaEventCreateWithFlags(&stage.copied, cudaEventDisableTiming), starting));
+    }
+    return nullptr;
+}
+
+error *find_device() {
+    int driver = 0;
+    int count = 0;
+    const cudaError_t status = cudaGetDeviceCount(&count);
+    if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0) {
+        return error_create(ERROR_UNSUPPORTED,
+                            "no usable GPU: no NVIDIA driver is installed; use --engine cpu");
+    }
+    if (status == cudaErrorNoDevice || status == cudaErrorStubLibrary) {
+        return error_create(ERROR_UNSUPPORTED, "no usable GPU: %s; use --engine cpu",
+                            cudaGetErrorString(status));
+    }
+    return checked(status, "to start");
+}
+
+} // namespace
+
+error *cuda_device_open(device **result) {
+    *result = nullptr;
+    TRY(find_device());
+    cuda_device *cuda = static_cast<cuda_device *>(allocate(1, sizeof(cuda_device)));
+    cuda->base.name = "gpu";
+    cuda->base.description = cuda->properties.name;
+    cuda->base.allocate = cuda_allocate;
+    cuda->base.release = cuda_release;
+    cuda->base.upload = cuda_upload;
+    cuda->base.download = cuda_download;
+    cuda->base.fill = cuda_fill;
+    cuda->base.launch = cuda_launch;
+    cuda->base.prefix_sums = cuda_prefix_sums;
+    cuda->base.close = cuda_close;
+    error *failure = start_device(cuda);
+    if (failure != nullptr) {
+        cuda_close(&cuda->base);
+        return failure;
+    }
+    *result = &cuda->base;
+    return nullptr;
+}

@@ -1,0 +1,65 @@
+/* Kernels that mark, count and find shortest paths. */
+#ifndef GPU_KERNELS_TRACE_H
+#define GPU_KERNELS_TRACE_H
+
+#include "gpu/kernels/frontier.h"
+
+struct marking {
+    struct trace_request request;
+    uint64_t *marks;
+};
+
+KERNEL void raise_barrier(const struct marking *job, uint64_t word) {
+    job->marks[word] = barrier_word(&job->request, word);
+}
+
+KERNEL void lower_barrier(const struct marking *job, uint64_t word) {
+    job->marks[word] &= ~barrier_word(&job->request, word);
+}
+
+KERNEL uint32_t mark_start(const struct marking *job, uint64_t index) {
+    const uint32_t node = job->request.starts[index];
+    return claim_bit(job->marks, node) ? node : GRAPH_NO_NODE;
+}
+
+KERNEL bool edge_is_cut(const uint64_t *cut_edges, uint64_t edge) {
+    return cut_edges != NULL && set_has(cut_edges, edge);
+}
+
+KERNEL bool mark_target(const struct marking *job, struct step step) {
+    return !edge_is_cut(job->request.cut_edges, step.edge) && claim_bit(job->marks, step.target);
+}
+
+struct counting {
+    const uint32_t *node_shapes;
+    const uint64_t *included;
+    const uint64_t *excluded;
+    uint64_t *counts; /* by shape */
+};
+
+KERNEL void count_shape(const struct counting *job, uint64_t node) {
+    if (node != GRAPH_ROOT && (job->included == NULL || set_has(job->included, node)) &&
+        (job->excluded == NULL || !set_has(job->excluded, node))) {
+        add_together(job->counts, job->node_shapes[node], 1);
+    }
+}
+
+struct searching {
+    /* A level above a referrer, so that the least is the lowest referrer in the earliest level.
+     * All ones until the node is found. */
+    uint64_t *arrivals;
+    uint32_t *previous;
+};
+
+KERNEL bool offer_path(const struct searching *job, struct step step) {
+    uint64_t *arrival = &job->arrivals[step.target];
+    const uint64_t offer = (uint64_t)step.level << 32 | step.source;
+    return step.target != GRAPH_ROOT && offer < peek_wide(arrival) &&
+           fetch_min(arrival, offer) == UINT64_MAX;
+}
+
+KERNEL void store_previous(const struct searching *job, uint64_t node) {
+    job->previous[node] = (uint32_t)job->arrivals[node];
+}
+
+#endif
