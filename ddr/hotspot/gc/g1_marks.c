@@ -1,19 +1,21 @@
 #include "ddr/hotspot/gc/g1_marks.h"
 
+#include "core/base/bitmap.h"
+
 enum {
     WORD = sizeof(uint64_t),
     /* How far into G1ConcurrentMark its bitmaps, and the pointers to them, are looked for. */
     MARKER_WORDS = 160,
 };
 
-/* A bitmap describes itself in these words. */
+/* A bitmap describes itself in these words. Its memory's address and its length in bits follow one
+ * another somewhere from BITMAP_REST on. */
 enum {
     BITMAP_HEAP_START,
     BITMAP_HEAP_WORDS,
     BITMAP_SHIFT,
-    BITMAP_MAP,
-    BITMAP_BITS,
-    BITMAP_WORDS,
+    BITMAP_REST,
+    BITMAP_WORDS = BITMAP_REST + 6,
 };
 
 struct probe {
@@ -71,9 +73,14 @@ static bool read_bitmap(const struct probe *probe, uint64_t address, uint64_t *m
         return false;
     }
     const uint32_t word_shift = load_u32(words + BITMAP_SHIFT * WORD);
-    *map = load_u64(words + BITMAP_MAP * WORD);
-    *shift = word_shift + 3;
-    return word_shift < 8 && load_u64(words + BITMAP_BITS * WORD) == heap_words >> word_shift;
+    for (size_t word = BITMAP_REST; word_shift < 8 && word + 1 < BITMAP_WORDS; word++) {
+        if (load_u64(words + (word + 1) * WORD) == heap_words >> word_shift) {
+            *map = load_u64(words + word * WORD);
+            *shift = word_shift + 3;
+            return true;
+        }
+    }
+    return false;
 }
 
 /* A pointer to a bitmap leads to its description, or to a vtable pointer before that. */
@@ -85,15 +92,21 @@ static bool read_bitmap_through(const struct probe *probe, uint64_t slot, uint64
             read_bitmap(probe, pointer + WORD, map, shift));
 }
 
-/* With two bitmaps, the marker points at the finished one and then at the other. */
+/* The marker points at the finished bitmap and then at the other. Just before that, the second
+ * bitmap may end with a pointer to itself. */
+static bool read_finished_bitmap(const struct probe *probe, uint64_t slot, uint64_t *map,
+                                 uint32_t *shift) {
+    uint64_t next_map = 0;
+    return read_bitmap_through(probe, slot + WORD, &next_map, shift) &&
+           !read_bitmap_through(probe, slot + 2 * WORD, map, shift) &&
+           read_bitmap_through(probe, slot, map, shift) && *map != next_map;
+}
+
 static bool find_bitmap_in(const struct probe *probe, uint64_t marker, uint64_t *map,
                            uint32_t *shift) {
     for (uint64_t slot = marker; slot - marker < MARKER_WORDS * WORD; slot += WORD) {
-        uint64_t next_map = 0;
-        if (probe->has_two_bitmaps
-                ? read_bitmap_through(probe, slot + WORD, &next_map, shift) &&
-                      read_bitmap_through(probe, slot, map, shift) && *map != next_map
-                : read_bitmap(probe, slot, map, shift)) {
+        if (probe->has_two_bitmaps ? read_finished_bitmap(probe, slot, map, shift)
+                                   : read_bitmap(probe, slot, map, shift)) {
             return true;
         }
     }
@@ -113,32 +126,50 @@ static bool find_bitmap(const struct probe *probe, uint64_t *map, uint32_t *shif
     return false;
 }
 
+/* Returns whether any of the area's objects is marked. */
+static bool attach_marks(const struct probe *probe, struct heap_area *area, uint64_t boundary,
+                         uint64_t map, uint32_t shift) {
+    const uint64_t bytes = bitmap_words((boundary - area->start) >> shift) * WORD;
+    const uint8_t *bits = memory_view(probe->hotspot->memory,
+                                      map + ((area->start - probe->heap->low) >> shift) / 8, bytes);
+    if (bits == NULL) {
+        return false;
+    }
+    area->marks = (struct object_marks){bits, area->start, boundary, shift};
+    area->keeps_dead_objects = false;
+    for (uint64_t offset = 0; offset < bytes; offset += WORD) {
+        if (load_u64(bits + offset) != 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 void g1_attach_marks(const struct hotspot *hotspot, const struct collected_heap *heap,
                      const uint64_t *regions, struct heap_area *areas, size_t count) {
     const struct probe probe = {hotspot, heap, regions, areas, count, hotspot->release < 20};
     const uint64_t boundary_offset = find_boundary(&probe);
     uint64_t map = 0;
     uint32_t shift = 0;
-    const bool found = boundary_offset != 0 && find_bitmap(&probe, &map, &shift);
+    /* A full collection reuses the only bitmap, and may not have finished with it. */
+    const bool usable = boundary_offset != 0 && (probe.has_two_bitmaps || !heap->in_pause) &&
+                        find_bitmap(&probe, &map, &shift);
+    bool any_marked = false;
     for (size_t index = 0; index < count; index++) {
         struct heap_area *area = &areas[index];
         uint64_t boundary = area->top;
-        if (regions[index] == 0 || area->kind == AREA_FREE ||
-            (boundary_offset != 0 &&
-             memory_peek(hotspot->memory, regions[index] + boundary_offset, WORD, &boundary) &&
-             boundary == area->start)) {
-            continue;
+        if (regions[index] != 0 && boundary_offset != 0) {
+            memory_peek(hotspot->memory, regions[index] + boundary_offset, WORD, &boundary);
         }
         boundary = smaller(boundary, area->top);
-        const uint64_t words = (((boundary - area->start) >> shift) + 63) / 64;
-        const uint8_t *bits =
-            found ? memory_view(hotspot->memory, map + ((area->start - heap->low) >> shift) / 8,
-                                words * WORD)
-                  : NULL;
-        if (bits != NULL) {
-            area->marks = (struct object_marks){bits, area->start, boundary, shift};
-        } else {
+        if (regions[index] != 0 && boundary > area->start) {
             area->keeps_dead_objects = true;
+            any_marked |= usable && attach_marks(&probe, area, boundary, map, shift);
         }
+    }
+    /* A bitmap by which nothing at all is alive is not the one that was wanted. */
+    for (size_t index = 0; !any_marked && index < count; index++) {
+        areas[index].keeps_dead_objects |= areas[index].marks.bits != NULL;
+        areas[index].marks = (struct object_marks){0};
     }
 }

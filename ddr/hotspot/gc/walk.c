@@ -196,8 +196,30 @@ static void recover(struct walk *walk, enum header_fault fault) {
     walk->skip =
         (struct skip){SKIP_DAMAGE, fault, walk->position, next - walk->position, walk->previous};
     walk->skip.reason = explain_skip(walk, &walk->skip);
+    walk->met_unloaded_class |= walk->skip.reason == SKIP_UNLOADED;
     walk->position = next;
     walk->previous = 0;
+}
+
+/* The place of an unloaded class may have gone to a new one, which gives a dead object a false
+ * size. A walk then lands on no header. If that is what happened to `last`, this steps back over
+ * it. */
+static bool retract(struct walk *walk, const struct heap_entry *last) {
+    const struct heap_run *run = &walk->run;
+    if (!run->area->keeps_dead_objects || walk->skip.reason != SKIP_DAMAGE ||
+        last->address + last->bytes != walk->skip.address) {
+        return false;
+    }
+    const uint64_t next =
+        find_object_chain(walk->map, run, last->address + 1, walk->position, CHAIN_AFTER_DAMAGE);
+    const bool could_be_overrun =
+        walk->map->classes->list.items[last->class_index]->kind == CLASS_PRIMITIVE_ARRAY;
+    if (could_be_overrun || (next > walk->skip.address && !walk->met_unloaded_class)) {
+        return false;
+    }
+    walk->skip = (struct skip){SKIP_UNLOADED, FAULT_CLASS, last->address, next - last->address, 0};
+    walk->position = next;
+    return true;
 }
 
 /* The class as a header holds it is (word >> shift) & mask. */
@@ -345,7 +367,7 @@ size_t walk_next(struct walk *walk, struct heap_entry *entries) {
         const enum header_fault fault = read_object(walk->map, &walk->run, walk->position, &object);
         if (fault != FAULT_NONE) {
             recover(walk, fault);
-            break;
+            return count > 0 && retract(walk, &entries[count - 1]) ? count - 1 : count;
         }
         if (!object.is_original || walk->visits_originals) {
             entries[count++] =
@@ -354,6 +376,11 @@ size_t walk_next(struct walk *walk, struct heap_entry *entries) {
         cache_class(walk, object.type);
         walk->previous = object.is_original ? 0 : walk->position;
         walk->position = settle(area, walk->position + larger(object.bytes, area->smallest_block));
+    }
+    if (area->keeps_dead_objects && count == WALK_BATCH && !walk_is_done(walk)) {
+        /* The last one waits for the next batch, where it can still be retracted. */
+        walk->position = entries[--count].address;
+        walk->previous = entries[count - 1].address;
     }
     return count;
 }

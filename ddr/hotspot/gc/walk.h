@@ -47,6 +47,7 @@ struct walk {
     struct heap_run run;
     uint64_t position;
     uint64_t previous;
+    bool met_unloaded_class;
     bool visits_originals; /* also the objects that have been copied elsewhere */
     struct skip skip;      /* what the latest walk_next stepped over after its objects */
     struct cached_class cache[1 << WALK_CACHE_SHIFT];
