@@ -96,6 +96,33 @@ struct error *vm_read_primitives(struct vm *vm, const struct java_object *array,
                : vm_lacks(vm, "array contents");
 }
 
+struct error *vm_read_fields(struct vm *vm, const struct java_object *object,
+                             const struct field_list *fields, uint64_t *bits) {
+    if (vm->operations->read_fields != NULL) {
+        return vm->operations->read_fields(vm, object, fields, bits);
+    }
+    for (size_t index = 0; index < fields->count; index++) {
+        struct java_value value = {0};
+        TRY(vm_read_field(vm, object, fields->items[index], &value));
+        bits[index] = value.bits;
+    }
+    return NULL;
+}
+
+struct error *vm_read_references(struct vm *vm, const struct java_object *array, uint32_t first,
+                                 uint32_t count, uint64_t *addresses) {
+    if (vm->operations->read_references != NULL) {
+        TRY(check_elements(array, first, count));
+        return vm->operations->read_references(vm, array, first, count, addresses);
+    }
+    for (uint32_t index = 0; index < count; index++) {
+        struct java_value value = {0};
+        TRY(vm_read_element(vm, array, first + index, &value));
+        addresses[index] = value.bits;
+    }
+    return NULL;
+}
+
 struct error *vm_read_named(struct vm *vm, const struct java_object *object, const char *name,
                             struct java_value *value) {
     if (object->type == NULL) {

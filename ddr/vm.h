@@ -65,6 +65,7 @@ struct java_class {
 };
 
 struct class_list VECTOR_OF(const struct java_class *);
+struct field_list VECTOR_OF(const struct java_field *);
 
 struct java_object {
     uint64_t address;
@@ -114,6 +115,11 @@ struct vm_operations {
                                   struct java_value *value);
     struct error *(*read_primitives)(struct vm *vm, const struct java_object *array, uint32_t first,
                                      uint32_t count, void *elements);
+    /* These two only make reading quicker. */
+    struct error *(*read_fields)(struct vm *vm, const struct java_object *object,
+                                 const struct field_list *fields, uint64_t *bits);
+    struct error *(*read_references)(struct vm *vm, const struct java_object *array, uint32_t first,
+                                     uint32_t count, uint64_t *addresses);
     const struct java_class *(*class_of_mirror)(struct vm *vm, uint64_t mirror);
     struct error *(*each_reference)(struct vm *vm, const struct java_object *object,
                                     reference_visitor *visit, void *context);
@@ -163,6 +169,13 @@ MUST_USE struct error *vm_read_element(struct vm *vm, const struct java_object *
 MUST_USE struct error *vm_read_primitives(struct vm *vm, const struct java_object *array,
                                           uint32_t first, uint32_t count, void *elements);
 
+/* Many values at once, each as the `bits` of its java_value: fields of the object's class, and
+ * elements of an object array. */
+MUST_USE struct error *vm_read_fields(struct vm *vm, const struct java_object *object,
+                                      const struct field_list *fields, uint64_t *bits);
+MUST_USE struct error *vm_read_references(struct vm *vm, const struct java_object *array,
+                                          uint32_t first, uint32_t count, uint64_t *addresses);
+
 /* Reads the instance field of this name, declared or inherited. ERROR_NOT_FOUND if it has none. */
 MUST_USE struct error *vm_read_named(struct vm *vm, const struct java_object *object,
                                      const char *name, struct java_value *value);
@@ -186,8 +199,6 @@ const struct java_field *class_static_field(const struct java_class *type, const
 
 /* Whether `type` is the class of this name, or a subclass of it. */
 bool class_extends(const struct java_class *type, const char *name);
-
-struct field_list VECTOR_OF(const struct java_field *);
 
 /* Appends the instance fields, declared and inherited, by offset. */
 void class_instance_fields(const struct java_class *type, struct field_list *fields);

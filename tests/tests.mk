@@ -14,5 +14,6 @@ test-programs: $(BUILD)/inquest $(BUILD)/run-tests
 test:
 	@.ci/packages install build demo test
 	@fixtures/jdk.sh --install
+	@fixtures/visualvm.sh --install
 	@$(MAKE) --no-print-directory -s -j$$(nproc) test-programs
 	@tests/run.sh $(BUILD) $(SUITES)

@@ -44,6 +44,12 @@ static inline uint64_t load_big(const uint8_t *bytes, size_t width) {
     return __builtin_bswap64(load_little(bytes, width)) >> (64 - 8 * width);
 }
 
+/* The low `width` bytes of `value`. */
+static inline void store_big(uint8_t *bytes, uint64_t value, size_t width) {
+    const uint64_t stored = htobe64(value << (64 - 8 * width));
+    memcpy(bytes, &stored, width);
+}
+
 /* Copies `count` numbers of `width` bytes from big-endian to the host's order, or back again.
  * `to` may be `from`. */
 static inline void copy_big_endian(void *to, const void *from, size_t count, size_t width) {

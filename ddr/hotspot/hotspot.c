@@ -154,7 +154,8 @@ static struct error *list_classes(struct vm *vm, struct notes *notes,
     .close = close_vm, .each_fact = hotspot_each_fact, .classes = list_classes,                    \
     .object_at = hotspot_object_at, .read_field = hotspot_read_field,                              \
     .read_static = hotspot_read_static, .read_element = hotspot_read_element,                      \
-    .read_primitives = hotspot_read_primitives, .class_of_mirror = hotspot_class_of_mirror,        \
+    .read_primitives = hotspot_read_primitives, .read_fields = hotspot_read_field_values,          \
+    .read_references = hotspot_read_references, .class_of_mirror = hotspot_class_of_mirror,        \
     .each_reference = hotspot_each_reference, .heap = &hotspot_heap_operations
 
 static const struct vm_operations whole_operations = {

@@ -75,6 +75,39 @@ struct error *hotspot_read_primitives(struct vm *vm, const struct java_object *a
                        (size_t)count << hotspot_class_of(array->type)->element_shift);
 }
 
+struct error *hotspot_read_field_values(struct vm *vm, const struct java_object *object,
+                                        const struct field_list *fields, uint64_t *bits) {
+    const struct hotspot *hotspot = hotspot_of(vm);
+    const uint64_t size = object->type->instance_bytes;
+    const uint8_t *bytes = memory_view(hotspot->memory, object->address, size);
+    for (size_t index = 0; index < fields->count; index++) {
+        const struct java_field *field = fields->items[index];
+        const char type = field_type(field);
+        const size_t width = type == 'L' ? hotspot->format.reference_bytes : primitive_bytes(type);
+        if (bytes != NULL && field->offset + width <= size) {
+            bits[index] = load_little(bytes + field->offset, width);
+        } else {
+            TRY(memory_read_unsigned(hotspot->memory, object->address + field->offset, width,
+                                     &bits[index]));
+        }
+        bits[index] = type == 'L' ? hotspot_decode(hotspot, bits[index]) : bits[index];
+    }
+    return NULL;
+}
+
+struct error *hotspot_read_references(struct vm *vm, const struct java_object *array,
+                                      uint32_t first, uint32_t count, uint64_t *addresses) {
+    const struct hotspot *hotspot = hotspot_of(vm);
+    const size_t width = hotspot->format.reference_bytes;
+    TRY(memory_read(hotspot->memory, element_address(array, first), addresses, count * width));
+    /* Backwards, since narrow references are widened where they lie. */
+    for (size_t index = count; index-- > 0;) {
+        addresses[index] =
+            hotspot_decode(hotspot, load_little((const uint8_t *)addresses + index * width, width));
+    }
+    return NULL;
+}
+
 const struct java_class *hotspot_class_of_mirror(struct vm *vm, uint64_t mirror) {
     struct hotspot *hotspot = hotspot_of(vm);
     const struct hotspot_classes *classes = NULL;

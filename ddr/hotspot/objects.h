@@ -49,6 +49,10 @@ struct error *hotspot_read_element(struct vm *vm, const struct java_object *arra
                                    struct java_value *value);
 struct error *hotspot_read_primitives(struct vm *vm, const struct java_object *array,
                                       uint32_t first, uint32_t count, void *elements);
+struct error *hotspot_read_field_values(struct vm *vm, const struct java_object *object,
+                                        const struct field_list *fields, uint64_t *bits);
+struct error *hotspot_read_references(struct vm *vm, const struct java_object *array,
+                                      uint32_t first, uint32_t count, uint64_t *addresses);
 const struct java_class *hotspot_class_of_mirror(struct vm *vm, uint64_t mirror);
 struct error *hotspot_each_reference(struct vm *vm, const struct java_object *object,
                                      reference_visitor *visit, void *context);
