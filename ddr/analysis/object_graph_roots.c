@@ -117,23 +117,84 @@ static struct error *rewrite_root_row(struct object_graph *graph) {
     return NULL;
 }
 
-struct error *object_graph_infer_roots(struct object_graph *graph, struct notes *notes) {
-    const uint32_t node_count = graph->rows.node_count;
-    struct referrer_search search = {.rows = &graph->rows};
-    TRY(LARGE_ALLOCATE(search.referred, bitmap_words(node_count), "inferring roots"));
-    progress_begin("inferring roots", 0);
-    struct error *error = workers_for(node_count, 1 << 16, mark_referred, &search);
-    for (uint32_t node = 1; error == NULL && node < node_count; node++) {
-        if (!bitmap_test(search.referred, node)) {
-            VECTOR_PUSH(&graph->roots, (struct root){
-                                           .object = node_index_address(&graph->index, node),
-                                           .kind = ROOT_INFERRED,
-                                           .detail = "nothing refers to it",
-                                       });
+struct flood {
+    const struct graph *rows;
+    uint64_t *reached;
+    uint32_t *pending;
+};
+
+static void flood_from(const struct flood *flood, uint32_t start) {
+    size_t count = 0;
+    bitmap_set(flood->reached, start);
+    flood->pending[count++] = start;
+    while (count > 0) {
+        const uint32_t node = flood->pending[--count];
+        const uint32_t *row = &flood->rows->edges[graph_row_start(flood->rows, node)];
+        for (uint32_t edge = 0; edge < graph_degree(flood->rows, node); edge++) {
+            if (!bitmap_test(flood->reached, row[edge])) {
+                bitmap_set(flood->reached, row[edge]);
+                flood->pending[count++] = row[edge];
+            }
         }
     }
+}
+
+static void add_inferred(struct object_graph *graph, uint32_t node, const char *detail) {
+    VECTOR_PUSH(&graph->roots, (struct root){.object = node_index_address(&graph->index, node),
+                                             .kind = ROOT_INFERRED,
+                                             .detail = detail});
+}
+
+/* Whatever is still unreached hangs from cycles, as a doubly linked list in a local does. A start
+ * is reached by no start before it, so going backwards keeps just one for each topmost cycle. */
+static struct error *infer_cycles(struct object_graph *graph, const struct flood *flood) {
+    const uint32_t node_count = graph->rows.node_count;
+    struct flood trial = *flood;
+    TRY(LARGE_ALLOCATE(trial.reached, 2 * bitmap_words(node_count), "inferring roots"));
+    uint64_t *starts = trial.reached + bitmap_words(node_count);
+    memcpy(trial.reached, flood->reached, bitmap_words(node_count) * sizeof(*trial.reached));
+    for (uint32_t node = 1; node < node_count; node++) {
+        if (!bitmap_test(trial.reached, node)) {
+            bitmap_set(starts, node);
+            flood_from(&trial, node);
+        }
+    }
+    for (uint32_t node = node_count - 1; node > GRAPH_ROOT; node--) {
+        if (bitmap_test(starts, node) && !bitmap_test(flood->reached, node)) {
+            add_inferred(graph, node, "in a cycle that nothing else refers to");
+            flood_from(flood, node);
+        }
+    }
+    large_free(trial.reached);
+    return NULL;
+}
+
+static struct error *infer(struct object_graph *graph, struct referrer_search *search,
+                           struct flood *flood) {
+    const uint32_t node_count = graph->rows.node_count;
+    TRY(LARGE_ALLOCATE(search->referred, bitmap_words(node_count), "inferring roots"));
+    TRY(LARGE_ALLOCATE(flood->reached, bitmap_words(node_count), "inferring roots"));
+    TRY(LARGE_ALLOCATE(flood->pending, node_count, "inferring roots"));
+    TRY(workers_for(node_count, 1 << 16, mark_referred, search));
+    flood_from(flood, GRAPH_ROOT);
+    for (uint32_t node = 1; node < node_count; node++) {
+        if (!bitmap_test(search->referred, node)) {
+            add_inferred(graph, node, "nothing refers to it");
+            flood_from(flood, node);
+        }
+    }
+    return infer_cycles(graph, flood);
+}
+
+struct error *object_graph_infer_roots(struct object_graph *graph, struct notes *notes) {
+    struct referrer_search search = {.rows = &graph->rows};
+    struct flood flood = {.rows = &graph->rows};
+    progress_begin("inferring roots", 0);
+    struct error *error = infer(graph, &search, &flood);
     large_free(search.referred);
-    notes_warn(notes, "roots are inferred: the dump records none, so every object that nothing "
-                      "refers to counts as one");
+    large_free(flood.reached);
+    large_free(flood.pending);
+    notes_warn(notes, "roots are inferred, since the dump lacks them: each object or cycle that "
+                      "nothing refers to counts as one");
     return error != NULL ? error : rewrite_root_row(graph);
 }

@@ -83,6 +83,7 @@ static void read_statics(struct loading *loading, struct hprof_class *type, stru
         /* What the VM holds for a class poses as a static, such as <resolved_references>. */
         if (name[0] == '<' && kind == 'L') {
             add_link(type, name, bits);
+            loading->classes->has_mirror_fields |= strcmp(name, "<name>") == 0;
         } else {
             const struct java_field field = {
                 .name = name, .signature = signature_of(kind), .access = JAVA_ACCESS_STATIC};

@@ -78,6 +78,7 @@ struct hprof_classes {
     struct address_map by_id;
     struct hprof_class *primitive_arrays[sizeof(HPROF_TYPES)];
     struct hprof_class *class_class;
+    bool has_mirror_fields; /* posing as statics, as !heapdump writes them */
     struct object_model model;
     const char *model_origin; /* a sentence on the model and how it was chosen */
     struct arena arena;

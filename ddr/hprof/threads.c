@@ -225,6 +225,10 @@ static struct error *each_root(struct vm *vm, root_visitor *visit, void *context
     struct hprof_threads *threads = NULL;
     TRY(need_threads(vm, notes, &threads));
     const struct class_list *classes = &hprof->classes->list;
+    if (!hprof->classes->has_mirror_fields) {
+        notes_warn(notes, "the JVM left the fields of Class objects out of this file, so what only "
+                          "they hold, such as reflection data, looks unreachable");
+    }
     for (size_t index = 0; index < classes->count; index++) {
         const struct java_class *type = classes->items[index];
         if (type->permanent && type->mirror != 0) {
