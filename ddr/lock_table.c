@@ -16,6 +16,7 @@ struct lock *lock_table_get(struct lock_table *table, uint64_t object, bool is_m
 void lock_table_add(struct lock_table *table, const struct lock *lock) {
     struct lock *copy = add_lock(table, lock->object, lock->is_monitor);
     copy->class_name = lock->class_name;
+    copy->is_initialisation = lock->is_initialisation;
     copy->owner = lock->owner;
     thread_list_append(&copy->blocked, &lock->blocked);
     thread_list_append(&copy->waiting, &lock->waiting);

@@ -88,7 +88,8 @@ typedef struct error *local_visitor(void *context, const struct local *local);
 struct lock {
     uint64_t object;
     const char *class_name; /* of the object, if the source cannot look objects up; or null */
-    bool is_monitor;        /* otherwise a java.util.concurrent synchronizer */
+    bool is_monitor;        /* otherwise a java.util.concurrent synchronizer, */
+    bool is_initialisation; /* or the running of the static initialiser of this Class object */
     const struct java_thread *owner; /* or null */
     struct thread_list blocked;      /* trying to take it */
     struct thread_list waiting;      /* in Object.wait on it */

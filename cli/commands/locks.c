@@ -11,7 +11,9 @@ enum {
 };
 
 static const char *lock_kind(const struct lock *lock) {
-    return lock->is_monitor ? "monitor" : "synchronizer";
+    return lock->is_monitor          ? "monitor"
+           : lock->is_initialisation ? "initialisation"
+                                     : "synchronizer";
 }
 
 /* The lock of a static synchronized method is told by the class that it stands for. */
@@ -34,7 +36,9 @@ static const struct column monitor_columns[] = {
     {"address", "the object", "!object", COLUMN_OBJECT},
     {"class", "its class", NULL, 0},
     {"literal", "for a Class object, how source code spells it", NULL, 0},
-    {"kind", "monitor, or synchronizer for a java.util.concurrent lock", NULL, 0},
+    {"kind",
+     "monitor; synchronizer, for a java.util.concurrent lock; or initialisation, of a class", NULL,
+     0},
     {"owner", "the name of the thread that holds it", NULL, 0},
     {"owner_state", "that thread's state", NULL, 0},
     {"blocked", "the names of the threads that are trying to take it", NULL, 0},
@@ -138,7 +142,9 @@ static void page_step(struct page *page, const struct value *step) {
     page_thread_name(page, &step[STEP_THREAD]);
     page_style(page, STYLE_PLAIN);
     page_print(page, " %s the %s ", waiting ? "cannot end its wait without" : "wants",
-               is_text(&step[STEP_KIND], "monitor") ? "monitor of" : "lock");
+               is_text(&step[STEP_KIND], "monitor")        ? "monitor of"
+               : is_text(&step[STEP_KIND], "synchronizer") ? "lock"
+                                                           : "initialisation of");
     page_lock_object(page, &step[STEP_ADDRESS], &step[STEP_CLASS], &step[STEP_LITERAL]);
     page_end_line(page);
     page_print(page, "which ");
@@ -260,7 +266,8 @@ COMMAND(monitors, .name = "monitors", .aliases = "info lock", .group = GROUP_THR
 
 COMMAND(deadlock, .name = "deadlock", .aliases = "deadlock", .group = GROUP_THREADS,
         .arguments = "", .summary = "Find cycles of threads that wait for each other's locks",
-        .details = "Over monitors, java.util.concurrent locks and mixtures of the two, among "
+        .details = "Over monitors, java.util.concurrent locks, static initialisers and mixtures of "
+                   "them, among "
                    "platform and virtual threads. A thread in Object.wait or Condition.await "
                    "counts as needing its lock, since it cannot return without it.",
         .example = "!deadlock", .needs = NEEDS_VM, .yields = YIELDS(&deadlock_schema),

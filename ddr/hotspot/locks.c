@@ -26,8 +26,9 @@ struct lock_search {
     const struct thread_layout *layout;
     const struct monitors *monitors;
     struct lock_table *table;
-    struct address_map owners; /* threads, by what an inflated monitor calls them */
-    uint64_t bias_mask;        /* of a biased header's thread; 0 if the VM has no bias */
+    struct address_map owners;          /* threads, by what an inflated monitor calls them */
+    struct address_map initialisations; /* locks, by the object on which threads wait for them */
+    uint64_t bias_mask;                 /* of a biased header's thread; 0 if the VM has no bias */
     bool locks_on_stacks;
 
     const struct java_thread *platform; /* the thread being searched, if it is a platform thread; */
@@ -97,12 +98,14 @@ static void want(struct lock_search *search, uint64_t address, bool in_wait) {
     if (monitor == NULL || search->wanted != 0) {
         return;
     }
-    struct lock *lock = lock_table_get(search->table, monitor->object, true);
+    struct lock *lock = in_wait ? address_map_get(&search->initialisations, monitor->object) : NULL;
+    lock = lock != NULL ? lock : lock_table_get(search->table, monitor->object, true);
     if (lock->owner == search->actor) {
         return; /* it has just got it, or is about to let go */
     }
     const char *state = search->actor->state;
-    const bool blocked = !in_wait || (state != NULL && strcmp(state, "BLOCKED") == 0);
+    const bool blocked =
+        !in_wait || lock->is_initialisation || (state != NULL && strcmp(state, "BLOCKED") == 0);
     VECTOR_PUSH(blocked ? &lock->blocked : &lock->waiting, search->actor);
     search->wanted = monitor->object;
 }
@@ -178,10 +181,59 @@ static void name_owners(struct lock_search *search, const struct thread_list *th
         const struct java_thread *thread = threads->items[index];
         if (thread->is_java && by_id && thread->id >= lowest) {
             address_map_put(&search->owners, thread->id, thread);
-        } else if (thread->is_java && !by_id && !thread->is_virtual) {
+        }
+        if (thread->is_java && !thread->is_virtual) {
             address_map_put(&search->owners, thread->address, actor_on(thread));
         }
     }
+}
+
+/* A thread that needs a class which another is initialising waits on an object in its mirror, and
+ * looks RUNNABLE meanwhile. Some VMs keep that object in the field that only arrays need. */
+static struct error *add_initialisation(struct lock_search *search, const struct java_class *type,
+                                        uint64_t thread) {
+    struct vm *vm = &search->hotspot->vm;
+    struct java_object mirror;
+    struct java_value value;
+    TRY(vm_object_at(vm, type->mirror, &mirror));
+    const char *field = class_instance_field(mirror.type, "<init_lock>") != NULL ? "<init_lock>"
+                        : class_instance_field(mirror.type, "init_lock") != NULL ? "init_lock"
+                                                                                 : "componentType";
+    TRY(vm_read_named(vm, &mirror, field, &value));
+    struct lock *lock = lock_table_get(search->table, type->mirror, false);
+    lock->is_initialisation = true;
+    lock->owner = address_map_get(&search->owners, thread);
+    address_map_put(&search->initialisations, value.bits, lock);
+    return NULL;
+}
+
+static struct error *add_initialisations(struct lock_search *search) {
+    struct initialisation_layout {
+        struct vm_field state;
+        struct vm_field thread;
+        int64_t running;
+    } layout;
+    static const struct layout_row rows[] = {
+        REQUIRED_FIELD(struct initialisation_layout, state, "InstanceKlass::_init_state"),
+        REQUIRED_FIELD(struct initialisation_layout, thread, "InstanceKlass::_init_thread"),
+        REQUIRED_CONSTANT(struct initialisation_layout, running,
+                          "InstanceKlass::being_initialized"),
+    };
+    const struct class_list *classes = NULL;
+    TRY(LAYOUT_BIND(&search->hotspot->layout, rows, &layout));
+    TRY(vm_classes(&search->hotspot->vm, search->notes, &classes));
+    struct reader reader = hotspot_reader(search->hotspot);
+    for (size_t index = 0; index < classes->count && reader.error == NULL; index++) {
+        const struct java_class *type = classes->items[index];
+        /* The state is one byte, whatever size the table gives its type. */
+        if (type->kind == CLASS_INSTANCE && type->mirror != 0 &&
+            reader_unsigned(&reader, type->address + layout.state.offset, 1) ==
+                (uint64_t)layout.running) {
+            const uint64_t thread = reader_field(&reader, type->address, layout.thread);
+            reader_fail(&reader, add_initialisation(search, type, thread));
+        }
+    }
+    return reader.error;
 }
 
 static struct error *search_locks(struct lock_search *search) {
@@ -202,6 +254,8 @@ static struct error *search_locks(struct lock_search *search) {
             lock_table_get(search->table, monitor->object, true)->owner = owner;
         }
     }
+    TRY(notes_absorb(search->notes, add_initialisations(search),
+                     "classes that are being initialised may be missing"));
     TRY(search_threads(search, platform));
     return search_threads(search, unmounted);
 }
@@ -221,6 +275,7 @@ static struct error *read_locks(void *owner, void *product, struct notes *notes)
                                  : !vm_field_exists(search.layout->lock_stack);
     struct error *error = search_locks(&search);
     address_map_free(&search.owners);
+    address_map_free(&search.initialisations);
     lock_table_seal(search.table);
     return error;
 }

@@ -3,9 +3,9 @@
 #include "ddr/hotspot/roots.h"
 
 #include "ddr/hotspot/flags.h"
-#include "ddr/hotspot/frames/references.h"
 #include "ddr/hotspot/gc/z_references.h"
 #include "ddr/hotspot/monitors.h"
+#include "ddr/hotspot/roots_code.h"
 #include "ddr/hotspot/roots_finding.h"
 
 void root_found(struct root_search *search, struct root root) {
@@ -51,18 +51,22 @@ static struct error *find_monitor_roots(struct root_search *search) {
     return root_search_settle(search, error, "monitors");
 }
 
-static struct error *visit_constant(void *context, uint64_t object, uint64_t location) {
-    root_found(context, (struct root){.object = object,
-                                      .kind = ROOT_CODE,
-                                      .location = location,
-                                      .detail = "constant in compiled code"});
+struct error *find_code_roots(struct root_search *search, const struct code_blob *blob,
+                              struct root root) {
+    const struct code_constants *constants = NULL;
+    TRY(hotspot_code_constants(search->hotspot, blob, &constants));
+    for (size_t index = 0; index < constants->count; index++) {
+        root.object = constants->items[index].object;
+        root.location = constants->items[index].location;
+        root.conservative = constants->items[index].conservative;
+        root_found(search, root);
+    }
     return NULL;
 }
 
 static struct error *visit_blob(void *context, const struct code_blob *blob) {
-    struct root_search *search = context;
-    return blob->in_use ? hotspot_each_code_reference(search->hotspot, blob, visit_constant, search)
-                        : NULL;
+    const struct root root = {.kind = ROOT_CODE, .detail = "constant in compiled code"};
+    return blob->in_use ? find_code_roots(context, blob, root) : NULL;
 }
 
 static struct error *find_idle_code_roots(struct root_search *search) {

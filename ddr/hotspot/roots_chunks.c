@@ -4,6 +4,7 @@
 #include "core/base/progress.h"
 #include "core/dump/list_guard.h"
 #include "ddr/hotspot/frames/references.h"
+#include "ddr/hotspot/roots_code.h"
 #include "ddr/hotspot/roots_finding.h"
 #include "ddr/instances.h"
 
@@ -36,7 +37,6 @@ struct chunk_search {
     struct text text;
     uint64_t chunk;
     const struct stack *stack;
-    size_t frame;
 };
 
 static const char *label_for(struct chunk_search *search, const char *role, size_t frame) {
@@ -67,10 +67,14 @@ static struct error *visit_reference(void *context, const struct frame_reference
     return NULL;
 }
 
-static struct error *visit_constant(void *context, uint64_t object, uint64_t location) {
-    (void)location;
-    struct chunk_search *search = context;
-    hold(search, object, "constant", search->frame);
+static struct error *search_code(struct chunk_search *search, size_t frame) {
+    const struct code_blob *blob =
+        hotspot_blob_at(search->hotspot, search->stack->frames.items[frame].pc);
+    const struct code_constants *constants = &(struct code_constants){0};
+    TRY(blob != NULL ? hotspot_code_constants(search->hotspot, blob, &constants) : NULL);
+    for (size_t index = 0; index < constants->count; index++) {
+        hold(search, constants->items[index].object, "constant", frame);
+    }
     return NULL;
 }
 
@@ -79,13 +83,8 @@ static struct error *search_frames(struct chunk_search *search, struct stack *st
     TRY(hotspot_chunk_stack(hotspot, search->chunk, search->notes, stack));
     search->stack = stack;
     TRY(hotspot_each_stack_reference(hotspot, stack, visit_reference, search, search->notes));
-    for (search->frame = 0; search->frame < stack->frames.count; search->frame++) {
-        const struct frame *frame = &stack->frames.items[search->frame];
-        const struct code_blob *blob =
-            frame->kind == FRAME_COMPILED ? hotspot_blob_at(hotspot, frame->pc) : NULL;
-        if (blob != NULL) {
-            TRY(hotspot_each_code_reference(hotspot, blob, visit_constant, search));
-        }
+    for (size_t frame = 0; frame < stack->frames.count; frame++) {
+        TRY(stack->frames.items[frame].kind == FRAME_COMPILED ? search_code(search, frame) : NULL);
     }
     return stack->stop_reason == NULL ? NULL
                                       : error_create(ERROR_DAMAGED, "%s", stack->stop_reason);

@@ -3,7 +3,7 @@
 #ifndef DDR_HOTSPOT_ROOTS_FINDING_H
 #define DDR_HOTSPOT_ROOTS_FINDING_H
 
-#include "ddr/hotspot/classes.h"
+#include "ddr/hotspot/frames/code.h"
 #include "ddr/roots.h"
 
 struct root_search {
@@ -29,6 +29,10 @@ MUST_USE struct error *root_search_settle(struct root_search *search, struct err
 /* Every handle in a JNIHandleBlock, in those that follow it, and in the local frames under it. */
 void find_handle_block_roots(struct root_search *search, struct reader *reader, uint64_t block,
                              struct root root);
+
+/* The constants of an nmethod. Unlike those below, it returns its failure. */
+MUST_USE struct error *find_code_roots(struct root_search *search, const struct code_blob *blob,
+                                       struct root root);
 
 MUST_USE struct error *find_thread_roots(struct root_search *search);
 MUST_USE struct error *find_storage_roots(struct root_search *search);

@@ -18,20 +18,30 @@ enum {
     BLOCK_OWNER = 520,
 };
 
+static bool is_storage_name(const char *text) {
+    size_t length = 0;
+    while (text[length] >= ' ' && text[length] <= '~') {
+        length++;
+    }
+    return length >= strlen("JVMTI") && text[length] == '\0';
+}
+
 /* Null unless a storage that has a block lies at `address`. */
 static const char *probe_storage(const struct memory *memory, uint64_t address) {
     uint64_t array = 0;
     uint64_t count = 0;
+    uint64_t capacity = 0;
     uint64_t block = 0;
     uint64_t owner = 0;
     uint64_t name = 0;
     const char *text = NULL;
     return memory_peek(memory, address + STORAGE_ARRAY, 8, &array) &&
                    memory_peek(memory, array + ARRAY_COUNT, 8, &count) && count > 0 &&
+                   memory_peek(memory, array + ARRAY_CAPACITY, 8, &capacity) && count <= capacity &&
                    memory_peek(memory, array + ARRAY_BLOCKS, 8, &block) &&
                    memory_peek(memory, block + BLOCK_OWNER, 8, &owner) && owner == address &&
                    memory_peek(memory, address + STORAGE_NAME, 8, &name) &&
-                   succeeded(memory_string(memory, name, &text))
+                   succeeded(memory_string(memory, name, &text)) && is_storage_name(text)
                ? text
                : NULL;
 }

@@ -223,15 +223,6 @@ static struct error *visit_frame_reference(void *context, const struct frame_ref
     return NULL;
 }
 
-static struct error *visit_constant(void *context, uint64_t object, uint64_t location) {
-    const struct thread_search *state = context;
-    struct root root = thread_root(state, ROOT_CODE, text_string(&state->detail));
-    root.object = object;
-    root.location = location;
-    root_found(state->search, root);
-    return NULL;
-}
-
 static struct error *find_in_running_code(struct thread_search *state, const struct frame *frame) {
     struct hotspot *hotspot = state->search->hotspot;
     const struct code_blob *blob = hotspot_blob_at(hotspot, frame->pc);
@@ -242,7 +233,7 @@ static struct error *find_in_running_code(struct thread_search *state, const str
     text_clear(&state->detail);
     text_format(&state->detail, "constant in the code of %s",
                 frame->method != NULL ? frame->method : blob->name);
-    return hotspot_each_code_reference(hotspot, blob, visit_constant, state);
+    return find_code_roots(state->search, blob, thread_root(state, ROOT_CODE, state->detail.bytes));
 }
 
 /* A call from C to Java sets the caller's JNI handles aside until it returns. */

@@ -52,7 +52,7 @@ static void assert_root(json_t *roots, const char *class_name, const char *kind,
                         const char *detail) {
     json_t *root = require_record(roots, "class", class_name);
     ck_assert_str_eq(text_of(root, "kind"), kind);
-    ck_assert(!boolean_of(root, "conservative"));
+    ck_assert(!boolean_of(root, "conservative") || strcmp(kind, "code") == 0);
     assert_contains(text_of(root, "detail"), detail);
     if (thread != NULL) {
         ck_assert_str_eq(text_of(root, "thread"), thread);
@@ -83,7 +83,7 @@ END_TEST
 START_TEST(what_a_full_collection_kept_is_reachable) {
     const struct dump dump =
         make_dump("roots", releases[_i],
-                  "-XX:+UseSerialGC -XX:MarkSweepDeadRatio=0 --jcmd GC.class_histogram");
+                  "-XX:+UseSerialGC -XX:MarkSweepDeadRatio=0 --jcmd GC.class_histogram -- collect");
     const char *total = strstr(dump_text(dump, "jcmd.txt"), "\nTotal");
     ck_assert_ptr_nonnull(total);
     const long long kept = atoll(total + strlen("\nTotal"));

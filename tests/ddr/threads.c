@@ -128,12 +128,14 @@ START_TEST(every_planted_cycle_is_found_and_no_other) {
     ck_assert_str_eq(joined(with_names(cycles, "threads", "locks-0,locks-1,locks-2"), "behind"),
                      "");
     with_names(cycles, "threads", "mixed-0,mixed-1");
+    json_t *steps = json_object_get(with_names(cycles, "threads", "classes-0,classes-1"), "steps");
+    ck_assert_str_eq(text_of(json_array_get(steps, 0), "literal"), "Main$Egg.class");
     with_names(cycles, "threads", "nested-0,nested-1");
     if (virtual_too) {
         with_names(cycles, "threads", "virtual-locks-0,virtual-locks-1");
         with_names(cycles, "threads", "virtual-monitors-0,virtual-monitors-1");
     }
-    ck_assert_uint_eq(json_array_size(cycles), virtual_too ? 6 : 4);
+    ck_assert_uint_eq(json_array_size(cycles), virtual_too ? 7 : 5);
 }
 END_TEST
 
