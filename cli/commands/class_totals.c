@@ -4,7 +4,7 @@
 
 static const struct column columns[] = {
     {"count", "how many instances", NULL, 0},
-    {"bytes", "their sizes together, without what they refer to", NULL, 0},
+    {"bytes", "their sizes together, without what they refer to", NULL, COLUMN_SIZE},
     {"percent", "its share of the bytes of all classes listed", NULL, 0},
     {"class", "the class", NULL, 0},
     {"address", "the class, to tell apart those of one name", "!class", COLUMN_JSON_ONLY},

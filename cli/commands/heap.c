@@ -56,7 +56,7 @@ COMMAND(
 
 static const struct column object_columns[] = {
     {"address", "the object", "!object", COLUMN_OBJECT},
-    {"bytes", "its size, without what it refers to", NULL, 0},
+    {"bytes", "its size, without what it refers to", NULL, COLUMN_SIZE},
     {"class", "its class", NULL, 0},
 };
 

@@ -182,7 +182,18 @@ static void print_markdown_items(struct page *page, const struct record *record,
     }
 }
 
+static void print_preface(struct page *page) {
+    print_wrapped(page, 0, "# Commands");
+    page_end_line(page);
+    print_wrapped(page, 0, "`make reference` writes this page from the command table, and `!help COMMAND` shows "
+                  "the same. [usage.md](usage.md) explains arguments, pipes and records. The examples "
+                  "run on the core that `make demo` leaves, but for those about Arm trace.");
+}
+
 static void add_markdown(struct page *page, const struct record *record, void *state) {
+    if (((const struct text *)state)->length == 0) {
+        print_preface(page);
+    }
     if (enters_group(record, state)) {
         page_end_line(page);
         page_print(page, "## %s", record_text(record, "group"));

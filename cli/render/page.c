@@ -9,6 +9,10 @@ static const char *const style_codes[] = {
     [STYLE_ALARM] = "\033[0;1;31m", [STYLE_COMMAND] = "\033[0;36m",
 };
 
+const char *page_style_code(enum style style) {
+    return style_codes[style];
+}
+
 static void note_failure(struct page *page) {
     page->stopped = true;
     page->write_errno = errno;

@@ -21,6 +21,9 @@ struct page {
     struct text scratch;
 };
 
+/* What a page with `colour` writes to begin this style. */
+const char *page_style_code(enum style style);
+
 /* Writes bytes that are safe already. */
 void page_write(struct page *page, const struct text *bytes);
 

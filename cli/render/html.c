@@ -1,0 +1,221 @@
+#include "cli/render/html.h"
+
+#include "cli/render/escape.h"
+#include "cli/render/page_state.h"
+#include "ddr/java_text.h"
+
+enum {
+    SMALLEST_SHARE = 20000, /* a box under this fraction of the largest is left out */
+    HUES = 360,
+};
+
+static const char style_sheet[] =
+    ":root{color-scheme:light dark;--ink:#1c2128;--paper:#fff;--panel:#f4f6f8;--line:#d0d7de;"
+    "--faint:#59636e;--alarm:#b3202c;--command:#0a5fb4;--warning:#7d5200;--tint:82%}\n"
+    "@media(prefers-color-scheme:dark){:root{--ink:#e3e8ee;--paper:#11151a;--panel:#1a2027;"
+    "--line:#39424d;--faint:#9aa5b1;--alarm:#ff8b85;--command:#79b8ff;--warning:#e5b84b;"
+    "--tint:29%}}\n"
+    "body{font:15px/1.5 system-ui,sans-serif;color:var(--ink);background:var(--paper);"
+    "max-width:76rem;margin:0 auto;padding:1rem 1.5rem 4rem}\n"
+    "h1{font-size:1.5rem;margin:.5rem 0 0;overflow-wrap:anywhere}\n"
+    "h2{font-size:1.15rem;margin:2rem 0 .5rem}\n"
+    "h2 code{font-size:.8rem;font-weight:400;color:var(--faint);margin-left:.75rem}\n"
+    "p{margin:.4rem 0;overflow-wrap:anywhere}\n"
+    "pre{font:13px/1.45 ui-monospace,monospace;background:var(--panel);margin:0;"
+    "border:1px solid var(--line);border-radius:6px;padding:.75rem 1rem;max-height:34rem;"
+    "overflow:auto}\n"
+    "#verdict pre,#leaks pre{white-space:pre-wrap}\n"
+    "@media print{pre{max-height:none;white-space:pre-wrap}}\n"
+    ".heading{font-weight:700}.faint{color:var(--faint)}.command{color:var(--command)}\n"
+    ".alarm{color:var(--alarm);font-weight:700}.warning{color:var(--warning)}\n"
+    ".row{display:flex}.row>div{flex-basis:0;min-width:0;overflow:hidden}\n"
+    ".row.zoomed>div:not(.chosen){display:none}\n"
+    ".box{display:block;width:100%;height:1.8rem;padding:0;border:0;color:inherit;cursor:pointer;"
+    "font:12px system-ui,sans-serif;text-align:left;text-indent:.4rem;white-space:nowrap;"
+    "overflow:hidden;text-overflow:ellipsis;box-shadow:inset -1px -1px var(--paper);"
+    "background:hsl(var(--hue) 45% var(--tint))}\n"
+    ".box.rest{background:var(--line)}.box:hover,.box:focus-visible{filter:brightness(1.12)}\n";
+
+static const char zoom_script[] =
+    "document.addEventListener('click', event => {\n"
+    "  const box = event.target.closest('.box');\n"
+    "  if (!box) return;\n"
+    "  for (const marked of document.querySelectorAll('.zoomed, .chosen'))\n"
+    "    marked.classList.remove('zoomed', 'chosen');\n"
+    "  let node = box.parentNode;\n"
+    "  for (; node.parentNode.classList.contains('row'); node = node.parentNode.parentNode) {\n"
+    "    node.classList.add('chosen');\n"
+    "    node.parentNode.classList.add('zoomed');\n"
+    "  }\n"
+    "});\n";
+
+static void append_entities(struct text *html, const char *text, size_t length) {
+    for (size_t index = 0; index < length; index++) {
+        if (strchr("<>&\"'", text[index]) != NULL) {
+            text_format(html, "&#%d;", text[index]);
+        } else {
+            text_append_bytes(html, &text[index], 1);
+        }
+    }
+}
+
+void html_append_text(struct text *html, const char *text) {
+    struct text plain = {0};
+    escape_for_terminal(&plain, text, strlen(text));
+    append_entities(html, plain.bytes, plain.length);
+    text_free(&plain);
+}
+
+static void append_between(struct text *html, const char *before, const char *text,
+                           const char *after) {
+    text_append(html, before);
+    html_append_text(html, text);
+    text_append(html, after);
+}
+
+void html_append_paragraph(struct text *html, const char *kind, const char *text) {
+    text_format(html, "<p class=\"%s\">", kind);
+    append_between(html, "", text, "</p>\n");
+}
+
+void html_begin_document(struct text *html, const char *title, const char *remark) {
+    text_append(html, "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+                      "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+                      "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+                      "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n");
+    append_between(html, "<title>", title, "</title>\n");
+    text_format(html, "<style>\n%s</style>\n</head>\n<body>\n", style_sheet);
+    append_between(html, "<h1>", title, "</h1>\n");
+    html_append_paragraph(html, "faint", remark);
+}
+
+void html_end_document(struct text *html) {
+    text_format(html, "<script>\n%s</script>\n</body>\n</html>\n", zoom_script);
+}
+
+void html_begin_section(struct text *html, const char *id, const char *title, const char *command) {
+    text_format(html, "<section id=\"%s\">\n", id);
+    append_between(html, "<h2>", title, " ");
+    append_between(html, "<code>", command, "</code></h2>\n");
+}
+
+void html_end_section(struct text *html, const struct notes *notes) {
+    if (notes->partial) {
+        html_append_paragraph(html, "alarm", "This part is incomplete:");
+    }
+    for (size_t index = 0; index < notes->messages.count; index++) {
+        html_append_paragraph(html, "warning", notes->messages.items[index]);
+    }
+    text_append(html, "</section>\n");
+}
+
+/* A page has escaped the dump's own ESC bytes, so each one here begins a style. */
+void html_append_page(struct text *html, const char *written) {
+    static const char *const classes[] = {
+        [STYLE_HEADING] = "heading",
+        [STYLE_FAINT] = "faint",
+        [STYLE_ALARM] = "alarm",
+        [STYLE_COMMAND] = "command",
+    };
+    text_append(html, "<pre>");
+    while (*written != '\0') {
+        const char *kind = NULL;
+        for (enum style style = STYLE_PLAIN; style < COUNT_OF(classes); style++) {
+            const char *code = page_style_code(style);
+            if (strncmp(written, code, strlen(code)) == 0) {
+                kind = classes[style];
+                written += strlen(code);
+            }
+        }
+        const size_t length = *written != '\0' ? 1 + strcspn(written + 1, "\033") : 0;
+        if (kind != NULL) {
+            text_format(html, "<span class=\"%s\">", kind);
+        }
+        append_entities(html, written, length);
+        text_append(html, kind != NULL ? "</span>" : "");
+        written += length;
+    }
+    text_append(html, "</pre>\n");
+}
+
+static void close_boxes(struct html_tree *tree, size_t depth) {
+    while (tree->unclaimed.count > depth) {
+        text_format(tree->html, "<div style=\"flex-grow:%" PRIu64 "\"></div></div></div>\n",
+                    tree->unclaimed.items[--tree->unclaimed.count]);
+    }
+}
+
+static uint32_t hue_of(const char *name) {
+    uint32_t hash = 0;
+    for (; *name != '\0'; name++) {
+        hash = 31 * hash + (uint8_t)*name;
+    }
+    return hash % HUES;
+}
+
+/* `class_name` gives the colour, and is null for a grey box. */
+static void open_box(struct html_tree *tree, const char *label, const char *class_name,
+                     uint64_t bytes) {
+    text_format(tree->html, "<div style=\"flex-grow:%" PRIu64 "\"><button class=\"box", bytes);
+    if (class_name != NULL) {
+        text_format(tree->html, "\" style=\"--hue:%" PRIu32, hue_of(class_name));
+    } else {
+        text_append(tree->html, " rest");
+    }
+    append_between(tree->html, "\" title=\"", label, "\">");
+    append_between(tree->html, "", label, "</button><div class=\"row\">");
+    VECTOR_PUSH(&tree->unclaimed, bytes);
+}
+
+static void append_label(struct text *label, const struct record *record, uint64_t bytes) {
+    const char *class_name = record_text(record, "class");
+    const struct value *address = record_value(record, "address");
+    text_append_size(label, bytes);
+    if (strcmp(record->schema->type, "remainder") == 0) {
+        text_append(label, " in ");
+        text_append_count(label, record_value(record, "objects")->number);
+        text_append(label, " more");
+    }
+    if (class_name != NULL) {
+        text_append(label, " ");
+        if (class_name[0] == '[') {
+            java_append_type(label, class_name);
+        } else {
+            text_append(label, class_name);
+        }
+    }
+    if (record_text(record, "description") != NULL) {
+        text_format(label, " (%s)", record_text(record, "description"));
+    }
+    if (address->kind == VALUE_ADDRESS) {
+        text_format(label, " !object " ADDRESS_FORMAT, address->address);
+    }
+}
+
+void html_tree_add(struct html_tree *tree, const struct record *record) {
+    const size_t depth = (size_t)record_value(record, "depth")->number;
+    const uint64_t bytes = (uint64_t)record_value(record, "retained")->number;
+    if (tree->unclaimed.count == 0) {
+        html_append_paragraph(tree->html, "faint",
+                              "Each box is as wide as the memory that would go with it, and lies "
+                              "under what keeps it. Click one to zoom in, or one above to zoom out.");
+        open_box(tree, "All reachable objects", NULL, 0);
+    }
+    tree->largest = larger(tree->largest, bytes);
+    close_boxes(tree, larger(depth, 1));
+    if (tree->unclaimed.count != depth || bytes < tree->largest / SMALLEST_SHARE) {
+        return;
+    }
+    uint64_t *unclaimed = &tree->unclaimed.items[depth - 1];
+    *unclaimed -= smaller(bytes, *unclaimed);
+    struct text label = {0};
+    append_label(&label, record, bytes);
+    const bool is_object = strcmp(record->schema->type, "dominator") == 0;
+    open_box(tree, text_string(&label), is_object ? record_text(record, "class") : NULL, bytes);
+    text_free(&label);
+}
+
+void html_tree_end(struct html_tree *tree) {
+    close_boxes(tree, 0);
+    VECTOR_FREE(&tree->unclaimed);
+}
