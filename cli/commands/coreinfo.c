@@ -1,6 +1,7 @@
 /* !coreinfo. */
 #include "cli/command.h"
 #include "cli/render/page.h"
+#include "ddr/analysis/losses.h"
 #include "ddr/hotspot/flags.h"
 
 static const struct column fact_columns[] = {
@@ -43,6 +44,33 @@ static void page_flag(struct page *page, const struct record *record, void *stat
 
 static const struct text_layout flag_layout = {sizeof(bool), page_flag, NULL};
 static const struct schema flag_schema = SCHEMA("flag", flag_columns, &flag_layout);
+
+static const struct column loss_columns[] = {
+    {"what", "something that the core lacks", NULL, 0},
+    {"consequence", "which commands suffer, and the way out", NULL, 0},
+};
+
+static void page_loss(struct page *page, const struct record *record, void *state) {
+    (void)state;
+    page_style(page, STYLE_ALARM);
+    page_print(page, "missing");
+    page_style(page, STYLE_PLAIN);
+    page_pad(page, 16);
+    page_value(page, record_value(record, "what"));
+    page_end_line(page);
+    page_pad(page, 18);
+    page_style(page, STYLE_FAINT);
+    page_value(page, record_value(record, "consequence"));
+    page_end_line(page);
+}
+
+static const struct text_layout loss_layout = {0, page_loss, NULL};
+static const struct schema loss_schema = SCHEMA("missing", loss_columns, &loss_layout);
+
+static struct error *emit_loss(void *context, const char *loss, const char *consequence) {
+    const struct value values[] = {text_value(loss), text_value(consequence)};
+    return call_emit(context, &loss_schema, values);
+}
 
 static struct error *emit_fact(void *context, const char *name, const char *value) {
     struct call *call = context;
@@ -97,6 +125,7 @@ static struct error *run(struct call *call) {
                                : vm_lacks(call->vm, "flags");
     }
     TRY(emit_facts(call));
+    TRY(target_each_loss(call->target, emit_loss, call));
     return hotspot != NULL ? notes_absorb(call->notes, hotspot_each_flag(hotspot, emit_flag, call),
                                           "no flags are shown")
                            : NULL;
@@ -107,5 +136,5 @@ COMMAND(
     .arguments = "", .options = OPTIONS({"--flags", NULL, "list every -XX flag, and only those"}),
     .summary = "Show the VM's version, command line, collector and flags, and what the dump lacks",
     .details = "Of the flags, it shows those that are not at their defaults.",
-    .example = "!coreinfo", .needs = NEEDS_NOTHING, .yields = YIELDS(&fact_schema, &flag_schema),
+    .example = "!coreinfo", .needs = NEEDS_NOTHING, .yields = YIELDS(&fact_schema, &loss_schema, &flag_schema),
     .run = run);

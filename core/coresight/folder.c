@@ -45,7 +45,7 @@ static struct error *map_inside(struct snapshot_folder *folder, const char *name
     }
     struct dump_file *mapped = NULL;
     output_file_protect(path);
-    TRY(dump_file_open(path, NULL, &mapped));
+    TRY(dump_file_map(path, &mapped));
     VECTOR_PUSH(&folder->files, mapped);
     *file = mapped;
     return NULL;
