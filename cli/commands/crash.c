@@ -1,8 +1,10 @@
 /* !crash. */
 #include "cli/command.h"
 #include "cli/render/frames.h"
+#include "ddr/analysis/crash_site.h"
 #include "ddr/analysis/target_threads.h"
 #include "ddr/analysis/verdict.h"
+#include "ddr/hotspot/frames/stacks.h"
 
 enum {
     FRAMES_SHOWN = 10,
@@ -10,7 +12,10 @@ enum {
 };
 
 static const struct column crash_columns[] = {
-    {"kind", "memory_fault, stack_overflow, arithmetic, illegal_instruction, out_of_memory, abort, vm_error, signal or none", NULL, 0},
+    {"kind",
+     "memory_fault, stack_overflow, arithmetic, illegal_instruction, out_of_memory, abort, "
+     "vm_error, signal or none",
+     NULL, 0},
     {"signal", "the signal behind the death, not the abort that followed it", NULL, 0},
     {"fault_address", "the address that could not be used", NULL, 0},
     {"pc", "where it happened", "!disasm", 0},
@@ -82,7 +87,8 @@ static void page_crash(struct page *page, const struct record *record, void *sta
     (void)state;
     const struct value *frames = record_value(record, "frames");
     const struct value *more = record_value(record, "more_frames");
-    page_style(page, strcmp(record_value(record, "kind")->text, "none") == 0 ? STYLE_HEADING : STYLE_ALARM);
+    page_style(page, strcmp(record_value(record, "kind")->text, "none") == 0 ? STYLE_HEADING
+                                                                             : STYLE_ALARM);
     page_value(page, record_value(record, "message"));
     page_end_line(page);
     page_end_line(page);
@@ -106,13 +112,27 @@ static void page_crash(struct page *page, const struct record *record, void *sta
 static const struct text_layout crash_layout = {0, page_crash, NULL};
 static const struct schema crash_schema = SCHEMA("crash", crash_columns, &crash_layout);
 
+/* What lies below a thread's last Java frame only started it. */
+static size_t telling_end(const struct stack *stack, size_t first) {
+    size_t end = stack->frames.count;
+    while (end > first && !frame_is_java(&stack->frames.items[end - 1])) {
+        end--;
+    }
+    return end > first ? end : stack->frames.count;
+}
+
 static struct error *emit_crash(struct call *call, const struct verdict *verdict,
-                                const struct stack *stack) {
+                                struct stack *stack) {
     const struct java_thread *thread = verdict->thread;
     struct value frames[FRAMES_SHOWN];
     const size_t first = smaller(verdict->top_frame, stack->frames.count);
-    const size_t count = smaller(FRAMES_SHOWN, stack->frames.count - first);
+    const size_t count = smaller(FRAMES_SHOWN, telling_end(stack, first) - first);
     for (size_t index = 0; index < count; index++) {
+        /* libc's lines tell little, and unpacking them takes longer than all the rest. */
+        struct frame *frame = &stack->frames.items[first + index];
+        if (call->process != NULL && !frame_is_runtime(frame)) {
+            frame_add_source_line(call->process, frame);
+        }
         frames[index] = frame_map_value(call->arena, thread, stack, first + index);
     }
     const struct value values[] = {
@@ -140,7 +160,8 @@ static struct error *run_crash(struct call *call) {
     struct stack stack = {0};
     struct error *error = NULL;
     if (verdict.thread != NULL) {
-        error = notes_absorb(call->notes, target_stack(call->target, verdict.thread, call->notes, &stack),
+        error = notes_absorb(call->notes,
+                             target_stack(call->target, verdict.thread, call->notes, &stack),
                              "the stack of the thread that crashed");
     }
     error = error != NULL ? error : emit_crash(call, &verdict, &stack);

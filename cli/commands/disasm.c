@@ -21,7 +21,8 @@ static const struct column instruction_columns[] = {
     {"symbol", "the function, compiled method or stub that holds it", NULL, 0},
     {"offset", "from the start of that", NULL, 0},
     {"module", "the library that holds it", NULL, 0},
-    {"method", "in compiled code, the Java method that it came from, which may be inlined", NULL, 0},
+    {"method", "in compiled code, the Java method that it came from, which may be inlined", NULL,
+     0},
     {"file", "in C, the source file", NULL, 0},
     {"line", "the source line", NULL, 0},
     {"approximate", "whether method and line are only those of the nearest debug record", NULL, 0},
@@ -44,16 +45,12 @@ static void page_if_new(struct page *page, enum style style, struct text *last, 
     *last = *line;
 }
 
-static const char *text_or_null(const struct record *record, const char *name) {
-    const struct value *value = record_value(record, name);
-    return value->kind == VALUE_TEXT ? value->text : NULL;
-}
-
-static void page_place(struct page *page, const struct record *record, struct listing_state *state) {
-    const char *symbol = text_or_null(record, "symbol");
-    const char *module = text_or_null(record, "module");
-    const char *method = text_or_null(record, "method");
-    const char *file = method != NULL ? method : text_or_null(record, "file");
+static void page_place(struct page *page, const struct record *record,
+                       struct listing_state *state) {
+    const char *symbol = record_text(record, "symbol");
+    const char *module = record_text(record, "module");
+    const char *method = record_text(record, "method");
+    const char *file = method != NULL ? method : record_text(record, "file");
     const struct value *line = record_value(record, "line");
     struct text heading = {0};
     struct text source = {0};
@@ -80,10 +77,10 @@ static void page_instruction(struct page *page, const struct record *record, voi
     }
     page_pad(page, TEXT_COLUMN);
     page_value(page, record_value(record, "text"));
-    if (text_or_null(record, "target") != NULL) {
+    if (record_text(record, "target") != NULL) {
         page_pad(page, COMMENT_COLUMN);
         page_style(page, STYLE_FAINT);
-        page_print(page, "; %s", text_or_null(record, "target"));
+        page_print(page, "; %s", record_text(record, "target"));
     }
     page_end_line(page);
 }
@@ -162,15 +159,18 @@ static struct error *emit_listing(struct call *call, const struct listing *listi
 }
 
 /* After a call to where there is no code, it is the call that is worth seeing. */
-static void centre_on_fault(struct call *call, const struct cpu_state *state, struct listing *listing) {
+static void centre_on_fault(struct call *call, const struct cpu_state *state,
+                            struct listing *listing) {
     uint64_t centre = listing->pc;
     struct native_step step;
     bool guessed = false;
     if (state->native != NULL && memory_segment(listing->memory, centre) == NULL &&
         succeeded(native_unwind(call->process, &state->frame.registers, true, &step))) {
-        notes_warn(call->notes, "there is no code at the pc, " ADDRESS_FORMAT ": this is its caller", centre);
+        notes_warn(call->notes,
+                   "there is no code at the pc, " ADDRESS_FORMAT ": this is its caller", centre);
         centre = step.caller.values[state->processor->pc];
-        listing->pc = code_start_before(call->target, listing->memory, listing->disassembler, centre, 1, &guessed);
+        listing->pc = code_start_before(call->target, listing->memory, listing->disassembler,
+                                        centre, 1, &guessed);
     }
     listing->start = code_start_before(call->target, listing->memory, listing->disassembler, centre,
                                        smaller(listing->count, INSTRUCTIONS_SHOWN) / 2, &guessed);
@@ -209,7 +209,8 @@ static struct error *run_disasm(struct call *call) {
     return error;
 }
 
-COMMAND(disasm, .name = "disasm", .group = GROUP_CRASH, .arguments = "[ADDRESS]", .most_arguments = 1,
+COMMAND(disasm, .name = "disasm", .group = GROUP_CRASH, .arguments = "[ADDRESS]",
+        .most_arguments = 1,
         .options = OPTIONS({"--count", "N", "show this many instructions, not 20"}),
         .summary = "Disassemble native or compiled code, around the fault or from an address",
         .details = "It names functions, methods and branch targets, gives C and Java lines, and "

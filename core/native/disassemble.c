@@ -120,7 +120,8 @@ static void describe_a64(const struct disassembler *disassembler, struct instruc
         if (operand->type == ARM64_OP_IMM && (branches || decoded->id == ARM64_INS_ADR)) {
             instruction->target = (uint64_t)operand->imm;
         } else if (operand->type == ARM64_OP_MEM) {
-            instruction->access = string_starts_with(decoded->mnemonic, "ld") ? ACCESS_LOAD : ACCESS_STORE;
+            instruction->access =
+                string_starts_with(decoded->mnemonic, "ld") ? ACCESS_LOAD : ACCESS_STORE;
             instruction->base =
                 register_number(disassembler, &aarch64_processor, operand->mem.base);
             instruction->indexed = operand->mem.index != ARM64_REG_INVALID;
@@ -137,12 +138,56 @@ static enum instruction_flow flow_of(const struct disassembler *disassembler) {
         string_starts_with(mnemonic, "blr") || strcmp(mnemonic, "blx") == 0) {
         return FLOW_CALL;
     }
-    if (cs_insn_group(disassembler->handle, decoded, CS_GRP_RET) || string_starts_with(mnemonic, "ret") ||
+    if (cs_insn_group(disassembler->handle, decoded, CS_GRP_RET) ||
+        string_starts_with(mnemonic, "ret") ||
         (string_starts_with(mnemonic, "bx") && strcmp(decoded->op_str, "lr") == 0) ||
         (string_starts_with(mnemonic, "pop") && strstr(decoded->op_str, "pc}") != NULL)) {
         return FLOW_RETURN;
     }
     return cs_insn_group(disassembler->handle, decoded, CS_GRP_JUMP) ? FLOW_JUMP : FLOW_ONWARD;
+}
+
+/* The length of a VEX or EVEX instruction, or 0 if the bytes are none. Capstone lacks much of
+ * AVX-512, which memcpy and its kin are made of, but their lengths follow a few rules. */
+static size_t vector_instruction_size(const uint8_t *bytes, size_t size) {
+    static const uint8_t with_immediate[] = {0x70, 0x71, 0x72, 0x73, 0xc2, 0xc4, 0xc5, 0xc6};
+    enum {
+        VEX_SHORT = 0xc5,
+        VEX_LONG = 0xc4,
+        EVEX = 0x62,
+        MAP_0F = 1,
+        MAP_0F3A = 3
+    };
+    if (size < INSTRUCTION_MOST_BYTES ||
+        (bytes[0] != VEX_SHORT && bytes[0] != VEX_LONG && bytes[0] != EVEX)) {
+        return 0;
+    }
+    const size_t prefix = bytes[0] == EVEX ? 4 : bytes[0] == VEX_LONG ? 3 : 2;
+    const uint32_t map = bytes[0] == VEX_SHORT ? MAP_0F : bytes[1] & 7;
+    const uint32_t mode = bytes[prefix + 1] >> 6;
+    const bool scaled = mode != 3 && (bytes[prefix + 1] & 7) == 4;
+    const uint32_t base = bytes[prefix + 1 + scaled] & 7;
+    const size_t displacement = mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0;
+    const bool immediate =
+        map == MAP_0F3A ||
+        (map == MAP_0F && memchr(with_immediate, bytes[prefix], sizeof(with_immediate)) != NULL);
+    return map != 0 ? prefix + 2 + scaled + displacement + immediate : 0;
+}
+
+static bool spell_unknown_vector(const uint8_t *bytes, size_t size,
+                                 struct instruction *instruction) {
+    const size_t length = vector_instruction_size(bytes, size);
+    if (length == 0) {
+        return false;
+    }
+    struct text text = {0};
+    for (size_t index = 0; index < length; index++) {
+        text_format(&text, " %02x", bytes[index]);
+    }
+    instruction->size = (uint32_t)length;
+    snprintf(instruction->text, sizeof(instruction->text), "(AVX-512:%s)", text_string(&text));
+    text_free(&text);
+    return true;
 }
 
 bool disassemble(struct disassembler *disassembler, const uint8_t *bytes, size_t size,
@@ -154,7 +199,8 @@ bool disassemble(struct disassembler *disassembler, const uint8_t *bytes, size_t
     const cs_insn *decoded = disassembler->decoded;
     if (size == 0 ||
         !cs_disasm_iter(disassembler->handle, &bytes, &size, &address, disassembler->decoded)) {
-        return false;
+        return disassembler->set == INSTRUCTIONS_X86_64 &&
+               spell_unknown_vector(bytes, size, instruction);
     }
     instruction->size = decoded->size;
     instruction->flow = flow_of(disassembler);

@@ -17,7 +17,7 @@ static bool starts_with_any(const char *name, const char *const *prefixes) {
     return name != NULL && *prefixes != NULL;
 }
 
-static bool is_runtime_frame(const struct frame *frame) {
+bool frame_is_runtime(const struct frame *frame) {
     static const char *const libraries[] = {"libc.so",    "libc-2.",     "libpthread", "libm.so",
                                             "libstdc++.", "libgcc_s.so", "libc++",     "ld-linux",
                                             "ld-musl",    "linux-vdso",  NULL};
@@ -37,8 +37,9 @@ static bool is_jdk_module(struct process *process, const struct module *module) 
 }
 
 static bool is_foreign_frame(struct process *process, const struct frame *frame) {
-    const struct module *module = frame->kind == FRAME_NATIVE ? module_at(process, frame->pc) : NULL;
-    return module != NULL && !is_runtime_frame(frame) && !is_jdk_module(process, module);
+    const struct module *module =
+        frame->kind == FRAME_NATIVE ? module_at(process, frame->pc) : NULL;
+    return module != NULL && !frame_is_runtime(frame) && !is_jdk_module(process, module);
 }
 
 static bool is_unsafe_frame(const struct frame *frame) {
@@ -68,11 +69,12 @@ size_t stack_find_frame(const struct stack *stack, uint64_t pc, uint64_t sp) {
 }
 
 size_t stack_skip_abort(struct process *process, const struct stack *stack) {
-    static const char *const reporters[] = {"os::abort", "os::die", "VMError::", "report_",
-                                            "JVM_handle_linux_signal", "crash_handler", NULL};
+    static const char *const reporters[] = {
+        "os::abort",     "os::die", "VMError::", "report_", "JVM_handle_linux_signal",
+        "crash_handler", NULL};
     size_t index = 0;
     while (index + 1 < stack->frames.count &&
-           (is_runtime_frame(&stack->frames.items[index]) ||
+           (frame_is_runtime(&stack->frames.items[index]) ||
             (!is_foreign_frame(process, &stack->frames.items[index]) &&
              starts_with_any(stack->frames.items[index].method, reporters)))) {
         index++;
@@ -96,6 +98,9 @@ struct crash_site crash_site_at(struct process *process, const struct stack *sta
     bool in_java = false;
     for (; index < stack->frames.count && site.application == NULL; index++) {
         const struct frame *frame = &stack->frames.items[index];
+        if (frame->kind == FRAME_TRAP) {
+            break;
+        }
         site.top = site.top != NULL ? site.top : frame;
         in_java = in_java || frame_is_java(frame);
         if (!in_java && site.foreign == NULL && is_foreign_frame(process, frame)) {
@@ -181,8 +186,9 @@ static const struct frame *recurring_frame(const struct crash_site *site) {
         while (twin < end && twin->pc != frame->pc) {
             twin++;
         }
-        if (twin < end && (frame_is_java(frame) ? is_application_frame(frame)
-                                                : is_foreign_frame(site->process, frame)) &&
+        if (twin < end &&
+            (frame_is_java(frame) ? is_application_frame(frame)
+                                  : is_foreign_frame(site->process, frame)) &&
             (least == NULL || compare_places(frame, least) < 0)) {
             least = frame;
         }
@@ -228,7 +234,7 @@ void crash_site_sign(const struct crash_site *site, bool recursion, struct text 
         /* libc picks its functions by processor, so its caller is the steadier name. */
         const struct frame *frame = site->top;
         const struct frame *last = &site->stack->frames.items[site->stack->frames.count - 1];
-        while (frame < last && is_runtime_frame(frame) && frame[1].kind == FRAME_NATIVE) {
+        while (frame < last && frame_is_runtime(frame) && frame[1].kind == FRAME_NATIVE) {
             frame++;
         }
         text_append(text, " in ");

@@ -16,6 +16,9 @@ struct crash_site {
     bool through_unsafe;
 };
 
+/* Whether it is in the C or C++ library, or the loader. */
+bool frame_is_runtime(const struct frame *frame);
+
 /* The index of the frame that runs at this pc and sp, or the number of frames. */
 size_t stack_find_frame(const struct stack *stack, uint64_t pc, uint64_t sp);
 
@@ -25,6 +28,7 @@ size_t stack_skip_abort(struct process *process, const struct stack *stack);
 /* Whether a C frame's symbol begins so, among the frames before `end`. */
 bool stack_has_symbol(const struct stack *stack, size_t end, const char *prefix);
 
+/* It looks no further than a signal frame: a handler was not called by what it interrupted. */
 struct crash_site crash_site_at(struct process *process, const struct stack *stack, size_t index);
 
 /* Appends "libcodec.so (encode)" or "compiled code of shop.Codec.encode". */

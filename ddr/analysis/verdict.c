@@ -8,6 +8,7 @@
 #include "ddr/analysis/traps.h"
 #include "ddr/hotspot/fatal_error.h"
 #include "ddr/hotspot/gc/collector.h"
+#include "ddr/hotspot/threads.h"
 
 struct inquiry {
     struct target *target;
@@ -59,7 +60,8 @@ struct error *target_crashed_thread(struct target *target, struct notes *notes,
                : error_create(ERROR_DAMAGED, "the thread that took the signal cannot be found");
 }
 
-static void set_signal(struct inquiry *inquiry, const char *kind, const struct signal_info *signal) {
+static void set_signal(struct inquiry *inquiry, const char *kind,
+                       const struct signal_info *signal) {
     struct verdict *verdict = inquiry->verdict;
     verdict->kind = kind;
     verdict->signal = signal->number != SIGNAL_STOP ? signal_name(signal->number) : NULL;
@@ -88,10 +90,19 @@ static size_t index_of(const struct inquiry *inquiry, const struct registers *re
 
 /* `outer` is the first of the thread's signal frames that the death happened inside of. */
 static void mention_handler(struct inquiry *inquiry, size_t outer) {
-    if (outer < inquiry->frames->count) {
-        const char *name = signal_name(inquiry->frames->items[outer].signal.number);
-        text_format(&inquiry->message, ", inside a signal handler%s%s", name != NULL ? " for " : "",
-                    name != NULL ? name : "");
+    if (outer >= inquiry->frames->count) {
+        return;
+    }
+    const struct trap_frame *frame = &inquiry->frames->items[outer];
+    const struct crash_site site =
+        crash_site_at(inquiry->process, &inquiry->stack, index_of(inquiry, &frame->registers));
+    text_append(&inquiry->message, ", inside a signal handler");
+    if (frame->signal.number != 0) {
+        text_format(&inquiry->message, " for %s", signal_name(frame->signal.number));
+    }
+    if (site.top != NULL) {
+        text_append(&inquiry->message, " that interrupted ");
+        frame_append_place(site.java != NULL ? site.java : site.top, &inquiry->message);
     }
 }
 
@@ -150,7 +161,8 @@ static void advise_on_fault(struct inquiry *inquiry, const struct crash_site *si
         verdict->advice = "The VM expects this fault and survives it. Either a debugger stopped "
                           "here, or native code has replaced the VM's signal handler.";
     } else if (inquiry->stack.stop_reason != NULL && site->java == NULL) {
-        verdict->advice = "If the stack is smashed, !trapframe set pc=... sp=... walks it from a guess.";
+        verdict->advice =
+            "If the stack is smashed, !trapframe set pc=... sp=... walks it from a guess.";
     } else if (inquiry->trap.kind == TRAP_WILD_ACCESS && site->top != NULL &&
                frame_is_java(site->top)) {
         verdict->advice = "Java code faults only through Unsafe or foreign memory, on a damaged "
@@ -164,7 +176,8 @@ static struct error *judge_fault(struct inquiry *inquiry) {
     set_signal(inquiry, kind_of_trap(trap->kind), &inquiry->frame.signal);
     verdict->has_pc = true;
     verdict->pc = trap->pc;
-    verdict->instruction = trap->decoded ? arena_string(inquiry->arena, trap->instruction.text) : NULL;
+    verdict->instruction =
+        trap->decoded ? arena_string(inquiry->arena, trap->instruction.text) : NULL;
     const size_t index = index_of(inquiry, &inquiry->frame.registers);
     struct crash_site site = set_site(inquiry, index);
     if (trap->kind == TRAP_WILD_JUMP) {
@@ -209,7 +222,8 @@ static void sign_reason(struct text *signature, const char *reason) {
         text_append_bytes(signature, reason, words);
         reason += words;
         text_append(signature, *reason != '\0' ? "N" : "");
-        reason += strspn(reason, string_starts_with(reason, "0x") ? "x0123456789abcdef" : "0123456789");
+        reason +=
+            strspn(reason, string_starts_with(reason, "0x") ? "x0123456789abcdef" : "0123456789");
     }
     text_append(signature, ")");
 }
@@ -218,8 +232,10 @@ static void judge_java_memory(struct inquiry *inquiry, const char *reason) {
     set_signal(inquiry, "out_of_memory", &inquiry->native->signal);
     const size_t top = stack_skip_abort(inquiry->process, &inquiry->stack);
     struct crash_site site = crash_site_at(inquiry->process, &inquiry->stack, top);
-    site = set_site(inquiry, site.java != NULL ? (size_t)(site.java - inquiry->stack.frames.items) : top);
-    text_format(&inquiry->message, "OutOfMemoryError (%s), with -XX:+CrashOnOutOfMemoryError,", reason);
+    site = set_site(inquiry,
+                    site.java != NULL ? (size_t)(site.java - inquiry->stack.frames.items) : top);
+    text_format(&inquiry->message, "OutOfMemoryError (%s), with -XX:+CrashOnOutOfMemoryError,",
+                reason);
     crash_site_describe(&site, &inquiry->message);
     sign_reason(&inquiry->signature, reason);
     if (site.application != NULL) {
@@ -234,8 +250,8 @@ static void judge_vm_error(struct inquiry *inquiry, const struct fatal_error *fa
     set_signal(inquiry, memory ? "out_of_memory" : "vm_error", &inquiry->native->signal);
     const struct crash_site site =
         set_site(inquiry, stack_skip_abort(inquiry->process, &inquiry->stack));
-    text_append(&inquiry->message, memory ? "the VM ran out of native memory"
-                                          : "the VM stopped on an internal error");
+    text_append(&inquiry->message,
+                memory ? "the VM ran out of native memory" : "the VM stopped on an internal error");
     if (fatal->reason != NULL) {
         text_format(&inquiry->message, " (%s)", fatal->reason);
         sign_reason(&inquiry->signature, fatal->reason);
@@ -256,7 +272,8 @@ static const char *abort_reason(const struct inquiry *inquiry) {
     }
     const char *reason = reader_string(&reader, reader_word(&reader, address) + sizeof(uint32_t));
     return succeeded(reader.error) && *reason != '\0'
-               ? arena_copy(inquiry->arena, reason, smaller(strcspn(reason, "\n"), LIMIT_REASON_BYTES))
+               ? arena_copy(inquiry->arena, reason,
+                            smaller(strcspn(reason, "\n"), LIMIT_REASON_BYTES))
                : NULL;
 }
 
@@ -293,7 +310,8 @@ static bool called_abort(const struct inquiry *inquiry) {
 static bool vm_was_reporting(const struct inquiry *inquiry) {
     const struct hotspot *hotspot = hotspot_of(inquiry->target->vm);
     return (hotspot != NULL && hotspot_reporting_thread(hotspot) != 0) ||
-           stack_has_symbol(&inquiry->stack, inquiry->stack.frames.count, "VMError::report_and_die");
+           stack_has_symbol(&inquiry->stack, inquiry->stack.frames.count,
+                            "VMError::report_and_die");
 }
 
 static struct error *judge(struct inquiry *inquiry) {
@@ -327,14 +345,24 @@ static struct error *gather(struct inquiry *inquiry, struct notes *notes) {
     TRY(trap_frame_principal(inquiry->process, inquiry->native, &inquiry->frame));
     TRY(trap_classify(inquiry->target, thread, &inquiry->frame, &inquiry->trap));
     trap_note_doubts(&inquiry->frame, notes);
-    const uint64_t sp = inquiry->native->registers.values[inquiry->process->processor->sp];
-    const struct segment *stack = memory_segment(&inquiry->process->memory, sp);
-    if (stack != NULL && stack->state == SEGMENT_CUT_OFF) {
-        notes_gap(notes, "the dying thread's stack is cut off, and with it any fault that came "
-                         "before the abort: the verdict may describe only the abort");
-    }
     return notes_absorb(notes, target_stack(inquiry->target, thread, notes, &inquiry->stack),
                         "the stack of the thread that crashed");
+}
+
+static void mention_circumstances(struct inquiry *inquiry, struct notes *notes) {
+    const struct java_thread *thread = inquiry->verdict->thread;
+    const uint64_t sp = inquiry->native->registers.values[inquiry->process->processor->sp];
+    const struct segment *stack = memory_segment(&inquiry->process->memory, sp);
+    if (thread->is_java && hotspot_thread_of(thread)->mounted != NULL) {
+        text_append(&inquiry->message, ", in the virtual thread ");
+        thread_append_label(&inquiry->message, &hotspot_thread_of(thread)->mounted->java);
+    }
+    if (stack != NULL && stack->state == SEGMENT_CUT_OFF && called_abort(inquiry)) {
+        text_append(&inquiry->message,
+                    "; what led to it, perhaps a fault, was cut off with the stack");
+        notes_gap(notes, "the stack of the thread that died is cut off");
+        inquiry->verdict->advice = "A JVM aborts after any crash: its hs_err file tells which.";
+    }
 }
 
 struct error *target_verdict(struct target *target, struct arena *arena, struct notes *notes,
@@ -353,6 +381,9 @@ struct error *target_verdict(struct target *target, struct arena *arena, struct 
         .target = target, .process = target->process, .arena = arena, .verdict = verdict};
     struct error *error = gather(&inquiry, notes);
     error = error != NULL ? error : judge(&inquiry);
+    if (error == NULL) {
+        mention_circumstances(&inquiry, notes);
+    }
     verdict->message = arena_string(arena, text_string(&inquiry.message));
     verdict->signature = arena_string(arena, text_string(&inquiry.signature));
     text_free(&inquiry.message);
