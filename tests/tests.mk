@@ -1,5 +1,5 @@
 # Benchmarks and fuzzers are programs of their own, with their own makefiles.
-TEST_SOURCES := $(filter-out tests/bench/% tests/fuzz/%,$(call sources_in,tests))
+TEST_SOURCES := $(filter-out tests/bench/% tests/fuzz/% tests/gpu/programs/%,$(call sources_in,tests))
 TEST_OBJECTS := $(call objects_of,$(TEST_SOURCES))
 TEST_LIBRARIES = $(shell pkg-config --libs check) -lutil
 

@@ -9,7 +9,7 @@ extern "C" {
 #include "gpu/device/device.h"
 }
 
-#include "gpu/device/launchers.cuh"
+#include "gpu/device/launchers.h"
 
 namespace {
 

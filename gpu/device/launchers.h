@@ -2,8 +2,8 @@
  *
  * Every warp is whole, and its lanes stay together wherever they exchange values: a lane with
  * nothing to do goes along with an empty piece, or with GRAPH_NO_NODE. */
-#ifndef GPU_DEVICE_LAUNCHERS_CUH
-#define GPU_DEVICE_LAUNCHERS_CUH
+#ifndef GPU_DEVICE_LAUNCHERS_H
+#define GPU_DEVICE_LAUNCHERS_H
 
 constexpr unsigned WARP_LANES = 32;
 constexpr unsigned WHOLE_WARP = 0xffffffff;
