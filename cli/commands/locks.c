@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/render/threads.h"
 #include "ddr/analysis/deadlock.h"
+#include "ddr/analysis/lookup.h"
 #include "ddr/analysis/target_threads.h"
 
 enum {
@@ -110,7 +111,7 @@ static const struct column deadlock_columns[] = {
     {"threads", "the names of the threads: each needs what the next one holds", NULL, 0},
     {"steps",
      "for each: its thread, state, how it needs the lock (blocked or waiting), the lock's kind, "
-     "address, class, literal and owner, and its top frames",
+     "address, class, literal and owner, and its frames from where the program asked for the lock",
      NULL, 0},
     {"behind", "the names of other threads that are stuck because of these", NULL, 0},
 };
@@ -182,6 +183,25 @@ static void page_deadlock(struct page *page, const struct record *record, void *
 static const struct text_layout deadlock_layout = {sizeof(size_t), page_deadlock, NULL};
 static const struct schema deadlock_schema = SCHEMA("deadlock", deadlock_columns, &deadlock_layout);
 
+static bool is_platform_method(const char *method) {
+    return method == NULL || name_matches("java.*", method) || name_matches("jdk.*", method) ||
+           name_matches("sun.*", method);
+}
+
+/* How the JDK parks a thread takes many frames. Of those only the one that was called is telling.
+ */
+static size_t first_frame_of_interest(const struct stack *stack) {
+    size_t called = 0;
+    for (size_t index = 0; index < stack->frames.count; index++) {
+        const struct frame *frame = &stack->frames.items[index];
+        if (frame_is_java(frame) && !is_platform_method(frame->method)) {
+            return called;
+        }
+        called = frame_is_java(frame) ? index : called;
+    }
+    return 0;
+}
+
 static struct value step_value(struct call *call, struct arena *arena,
                                const struct deadlock_step *step, const struct stack *stack) {
     const struct value items[STEP_COUNT] = {
@@ -193,7 +213,8 @@ static struct value step_value(struct call *call, struct arena *arena,
         text_value(lock_class_name(call->vm, step->lock)),
         lock_class_value(call, arena, step->lock),
         text_value(step->lock->owner->name),
-        telling_frames_value(arena, step->thread, stack, DEADLOCK_FRAMES),
+        telling_frames_value(arena, step->thread, stack, first_frame_of_interest(stack),
+                             DEADLOCK_FRAMES),
     };
     return map_value(step_names, arena_copy(arena, items, sizeof(items)), STEP_COUNT);
 }

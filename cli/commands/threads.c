@@ -135,7 +135,7 @@ static struct error *emit_group(void *context, const struct thread_list *threads
         count_value(threads->count),
         text_value(threads->items[0]->state),
         thread_names_value(&arena, threads),
-        telling_frames_value(&arena, threads->items[0], stack, SIZE_MAX),
+        telling_frames_value(&arena, threads->items[0], stack, 0, SIZE_MAX),
     };
     struct error *error = call_emit(context, &group_schema, values);
     arena_free(&arena);

@@ -15,11 +15,11 @@ struct value thread_names_value(struct arena *arena, const struct thread_list *t
 }
 
 struct value telling_frames_value(struct arena *arena, const struct java_thread *thread,
-                                  const struct stack *stack, size_t most) {
+                                  const struct stack *stack, size_t first, size_t most) {
     struct value *frames = arena_allocate(arena, stack->frames.count + 1, sizeof(*frames));
     const bool java_only = stack_has_java_frame(stack);
     size_t count = 0;
-    for (size_t index = 0; index < stack->frames.count && count < most; index++) {
+    for (size_t index = first; index < stack->frames.count && count < most; index++) {
         if (frame_is_java(&stack->frames.items[index]) == java_only) {
             frames[count++] = frame_map_value(arena, thread, stack, index);
         }

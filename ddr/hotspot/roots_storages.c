@@ -76,7 +76,7 @@ struct data_search {
 
 /* The VM also has pointers to the bounds of its spaces, where any object may happen to lie. So a
  * word counts only if its object is of a kind that the VM keeps. */
-static bool is_kept_by_vm(const struct java_class *type) {
+static bool is_kept_by_vm(const struct java_object *object) {
     static const char *const exactly[] = {
         "java.lang.Class",
         "java.lang.String",
@@ -86,6 +86,10 @@ static bool is_kept_by_vm(const struct java_class *type) {
     };
     static const char *const extending[] = {"java.lang.Throwable", "java.lang.ThreadGroup",
                                             "java.lang.ref.Reference"};
+    const struct java_class *type = object->type;
+    if (type->element_type == 'I' && object->length == 0) {
+        return true; /* a lock */
+    }
     for (size_t index = 0; index < COUNT_OF(exactly); index++) {
         if (strcmp(type->name, exactly[index]) == 0) {
             return true;
@@ -104,7 +108,7 @@ static void consider_plain_global(struct data_search *data, uint64_t location, u
     struct java_object object;
     if (memory_view(hotspot->memory, word, 16) != NULL &&
         succeeded(vm_object_at(&hotspot->vm, hotspot_resolve(hotspot, word), &object)) &&
-        is_kept_by_vm(object.type)) {
+        is_kept_by_vm(&object)) {
         data->found++;
         root_found(data->search, (struct root){.object = object.address,
                                                .kind = ROOT_VM,

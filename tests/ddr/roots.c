@@ -79,7 +79,8 @@ START_TEST(each_root_is_named_for_what_holds_it) {
 }
 END_TEST
 
-/* A kind of root that we miss shows as objects that the collection kept and we do not reach. */
+/* A kind of root that we miss shows as objects that the collection kept and we do not reach. A
+ * few die afterwards, as references are enqueued. */
 START_TEST(what_a_full_collection_kept_is_reachable) {
     const struct dump dump =
         make_dump("roots", releases[_i],
@@ -88,7 +89,7 @@ START_TEST(what_a_full_collection_kept_is_reachable) {
     ck_assert_ptr_nonnull(total);
     const long long kept = atoll(total + strlen("\nTotal"));
     const long long reached = number_of(only_record(ask(dump.core, "!reach")), "objects");
-    ck_assert_msg(llabs(reached - kept) <= 40, "%lld are reached, and %lld were kept", reached,
+    ck_assert_msg(llabs(reached - kept) <= 10, "%lld are reached, and %lld were kept", reached,
                   kept);
 }
 END_TEST

@@ -57,8 +57,10 @@ static bool compare_with_jcmd(json_t *threads, const char *line) {
     const char *name = format("%.*s", (int)strcspn(line + 1, "\""), line + 1);
     const char *header = format("%.*s", (int)strcspn(line, "\n"), line);
     const char *id = strstr(header, " nid=");
-    /* Compiler threads come and go, and a name's encoding there depends on the locale. */
-    if (id == NULL || strstr(name, "Compiler") != NULL || strstr(name, "with spaces") != NULL) {
+    /* Compiler threads come and go, the crash ends the attach listener, and the encoding of a name
+     * depends on the locale. */
+    if (id == NULL || strcmp(name, "Attach Listener") == 0 || strstr(name, "Compiler") != NULL ||
+        strstr(name, "with spaces") != NULL) {
         return false;
     }
     json_t *thread = require_record(threads, "name", name);

@@ -80,7 +80,9 @@ struct error *read_interpreter_state(struct hotspot *hotspot, uint64_t sp, uint6
     state->monitors = read_frame_pointer(&reader, fp, locals_slot - 2);
     TRY(reader.error);
     TRY(hotspot_method(hotspot, method, &state->method));
-    const uint64_t index = bytecode - state->method->code_address;
+    /* During a full collection JDK 8 keeps the index there, not the pointer. */
+    const uint64_t index =
+        bytecode <= UINT16_MAX ? bytecode : bytecode - state->method->code_address;
     state->bytecode_index = index < state->method->code_size ? (int32_t)index : -1;
     state->is_calling = last_sp != 0;
     state->operands_top = state->is_calling ? last_sp : sp;
