@@ -1,5 +1,6 @@
 /* What is in the heap: by class, one by one, by space, and how much of it is reachable. */
 #include "cli/commands/class_totals.h"
+#include "cli/commands/histo_variants.h"
 #include "cli/render/page.h"
 #include "ddr/analysis/histogram.h"
 #include "ddr/analysis/lookup.h"
@@ -39,19 +40,33 @@ static struct error *emit_histogram(struct call *call, const struct class_list *
 }
 
 static struct error *run_histo(struct call *call) {
+    const char *const *other = call_option(call, "--diff", 0);
+    const bool retained = call_has_option(call, "--retained");
+    if (retained && (other != NULL || call_has_option(call, "--strong"))) {
+        return error_create(ERROR_USAGE, "--retained goes with neither --diff nor --strong");
+    }
+    if (other != NULL) {
+        return emit_histogram_growth(call, chosen_liveness(call), other[0]);
+    }
     struct class_list named = {0};
     struct error *error = named_classes(call, &named);
-    error = error != NULL ? error : emit_histogram(call, &named);
+    error =
+        error != NULL ? error : (retained ? emit_retained_histogram : emit_histogram)(call, &named);
     VECTOR_FREE(&named);
     return error;
 }
 
 COMMAND(
     histo, .name = "histo", .aliases = "info class", .group = GROUP_HEAP, .arguments = "[CLASS...]",
-    .most_arguments = ANY_NUMBER, .options = OPTIONS(LIVE_OPTION, STRONG_OPTION),
+    .most_arguments = ANY_NUMBER,
+    .options = OPTIONS(LIVE_OPTION, STRONG_OPTION,
+                       {"--retained", NULL,
+                        "also exactly what the instances of each class keep alive"},
+                       {"--diff", "FILE", "what has grown or shrunk since that earlier dump"}),
     .summary = "Count the heap's objects by class, most bytes first",
     .details = "It counts every object, garbage included, as jcmd GC.class_histogram -all does.",
-    .example = "!histo --live", .needs = NEEDS_VM, .yields = YIELDS(&class_total_schema),
+    .example = "!histo --live", .needs = NEEDS_VM,
+    .yields = YIELDS(&class_total_schema, &class_retained_schema, &class_growth_schema),
     .records_shown = 30, .run = run_histo);
 
 static const struct column object_columns[] = {

@@ -3,14 +3,16 @@
 #include "core/base/bitmap.h"
 #include "core/base/large.h"
 #include "ddr/analysis/object_graph_state.h"
+#include "ddr/analysis/saved_graph.h"
 
 static struct error *build_graph(void *owner, void *product, struct notes *notes) {
     struct object_graph *graph = product;
     TRY(target_vm(owner, &graph->vm));
-    return object_graph_build(graph, notes);
+    return saved_graph_load(owner, graph, notes) ? NULL : object_graph_build(graph, notes);
 }
 
 static void release_graph(void *product) {
+    saved_graph_close(product);
     object_graph_release(product);
 }
 

@@ -11,6 +11,7 @@ struct holding {
     const char *label;
 };
 
+/* A member that is added here, or to the node index, has to be added to saved_graph.c. */
 struct object_graph {
     struct vm *vm;
     /* A node's row has its holdings first. A reference that leads to no object is an edge from its
@@ -22,6 +23,11 @@ struct object_graph {
     VECTOR(struct root) roots;
     VECTOR(struct holding) holdings; /* by holder */
     struct arena arena;              /* the roots' details */
+    struct {
+        struct index_part *part;
+        bool loaded; /* the arrays above lie in the part, and are read-only */
+        bool attempted;
+    } saved;
 };
 
 /* Fills a graph that is zeroed but for `vm`. It must be released, also after a failure. */

@@ -1,0 +1,270 @@
+/* Puts a leak suspect into words: what accumulates, how much, and what holds it. */
+#include <string.h>
+
+#include "ddr/analysis/collections.h"
+#include "ddr/analysis/leaks.h"
+#include "ddr/analysis/root_path.h"
+
+enum {
+    ITEMS_SAMPLED = 1000,
+    PATH_STEPS_EXAMINED = 200,
+    FIELDS_FOLLOWED = 4,
+    THREADS_NAMED = 3,
+    /* An object with more references than this is a container, and not a thread's own task. */
+    TASK_REFERENCES = 32,
+};
+
+struct writer {
+    struct traced_heap *heap;
+    const struct suspect *suspect;
+    const struct dominator_tree *tree;
+    const uint32_t *previous;
+    struct diagnosis *diagnosis;
+    struct text text;
+};
+
+static void say(struct writer *writer, const char *words) {
+    text_append(&writer->text, words);
+}
+
+static void say_count(struct writer *writer, uint64_t count, const char *words) {
+    text_append_count(&writer->text, (int64_t)count);
+    say(writer, words);
+}
+
+static void say_share(struct writer *writer) {
+    const uint64_t retained = writer->suspect->retained;
+    text_append_size(&writer->text, retained);
+    text_format(&writer->text, ", %.0f%% of the reachable heap",
+                100.0 * (double)retained / (double)writer->tree->retained[GRAPH_ROOT]);
+}
+
+struct item_sample {
+    struct traced_heap *heap;
+    uint32_t *counts; /* by class index */
+    uint32_t seen;
+    const struct java_class *commonest;
+};
+
+static struct error *sample_item(void *context, const struct collection_item *item) {
+    struct item_sample *sample = context;
+    const uint32_t node = object_graph_node(sample->heap->graph, item->value.bits);
+    if (node != GRAPH_NO_NODE) {
+        const struct java_class *type = node_class(sample->heap, node);
+        sample->counts[type->index]++;
+        if (sample->commonest == NULL ||
+            sample->counts[type->index] > sample->counts[sample->commonest->index]) {
+            sample->commonest = type;
+        }
+    }
+    return ++sample->seen < ITEMS_SAMPLED ? NULL : error_create(ERROR_ENOUGH, "a sample");
+}
+
+/* False, and nothing said, unless the suspect is a collection that can be read. */
+static bool say_items(struct writer *writer) {
+    struct traced_heap *heap = writer->heap;
+    struct diagnosis *diagnosis = writer->diagnosis;
+    struct item_sample sample = {
+        .heap = heap,
+        .counts = arena_allocate(&heap->arena, heap->classes->count, sizeof(uint32_t))};
+    struct java_object object;
+    if (!succeeded(vm_object_at(heap->vm, node_address(heap, writer->suspect->node), &object)) ||
+        !succeeded(collection_each_item(heap->vm, &object, sample_item, &sample)) ||
+        !succeeded(collection_size(heap->vm, &object, &diagnosis->items))) {
+        diagnosis->items = 0;
+        return false;
+    }
+    const bool is_map = collection_kind_of(object.type) == COLLECTION_MAP;
+    say(writer, " It has ");
+    say_count(writer, diagnosis->items,
+              diagnosis->items == 1 ? (is_map ? " entry" : " item")
+                                    : (is_map ? " entries" : " items"));
+    if (sample.commonest != NULL && sample.counts[sample.commonest->index] > sample.seen / 2) {
+        diagnosis->item_type = sample.commonest;
+        say(writer, is_map ? ", with values of class " : ", of class ");
+        class_append_name(sample.commonest, &writer->text);
+        say(writer, sample.counts[sample.commonest->index] < sample.seen ? " and others" : "");
+    }
+    say(writer, ".");
+    return true;
+}
+
+static void say_single(struct writer *writer) {
+    const struct suspect *suspect = writer->suspect;
+    const bool is_mirror = node_mirrored(writer->heap, suspect->node) != NULL;
+    say(writer, is_mirror ? "The statics of " : "One ");
+    node_append_name(writer->heap, suspect->node, &writer->text);
+    say(writer, is_mirror ? " retain " : " retains ");
+    say_share(writer);
+    say(writer, ".");
+    if (say_items(writer) || suspect->piled.total.objects < 2) {
+        return;
+    }
+    writer->diagnosis->item_type = suspect->piled.type;
+    writer->diagnosis->items = suspect->piled.total.objects;
+    say(writer, " Under it are ");
+    say_count(writer, suspect->piled.total.objects, " instances of ");
+    class_append_name(suspect->piled.type, &writer->text);
+    say(writer, ".");
+}
+
+/* Follows the fields that keep most of what the sample retains. */
+static void say_heavy_fields(struct writer *writer) {
+    struct traced_heap *heap = writer->heap;
+    uint32_t node = writer->suspect->node;
+    size_t followed = 0;
+    for (; followed < FIELDS_FOLLOWED; followed++) {
+        const uint32_t next = heaviest_referent(heap, writer->tree, node);
+        struct java_reference reference;
+        if (next == GRAPH_NO_NODE ||
+            collection_kind_of(node_class(heap, node)) != COLLECTION_NONE ||
+            writer->tree->retained[next] < writer->tree->retained[writer->suspect->node] / 2 ||
+            !find_reference(heap, node, next, &reference) || reference.field == NULL) {
+            break;
+        }
+        say(writer, followed == 0 ? " The one shown keeps most of its share in " : ".");
+        say(writer, reference.field->name);
+        node = next;
+    }
+    if (followed > 0) {
+        say(writer, " (");
+        class_append_name(node_class(heap, node), &writer->text);
+        say(writer, ").");
+    }
+}
+
+static void say_group(struct writer *writer) {
+    const struct suspect *suspect = writer->suspect;
+    writer->diagnosis->item_type = suspect->type;
+    writer->diagnosis->items = suspect->instances;
+    say_count(writer, suspect->instances, " instances of ");
+    class_append_name(suspect->type, &writer->text);
+    say(writer, " together retain ");
+    say_share(writer);
+    say(writer, ", about ");
+    text_append_size(&writer->text, suspect->retained / suspect->instances);
+    say(writer, " each.");
+    say_heavy_fields(writer);
+}
+
+/* The last static on the way to the suspect, or else its root: where a person starts to look. */
+static void say_holder(struct writer *writer, const struct path *path) {
+    const struct suspect *suspect = writer->suspect;
+    size_t step = path->count - 1;
+    for (; step > 0; step--) {
+        const uint32_t node = path->items[step].node;
+        struct java_reference reference;
+        if (node_mirrored(writer->heap, writer->previous[node]) != NULL &&
+            find_reference(writer->heap, writer->previous[node], node, &reference) &&
+            reference.field != NULL && field_is_static(reference.field)) {
+            break;
+        }
+    }
+    if (suspect->instances > 1) {
+        say(writer, " The one shown is reached from ");
+    } else {
+        say(writer, step + 1 == path->count ? " It is held by " : " It is reached from ");
+    }
+    const uint32_t node = path->items[step].node;
+    via_append_text(writer->heap, writer->previous[node], node, &writer->text);
+    const uint32_t holder = writer->previous[suspect->node];
+    if (suspect->instances > 1 && holder != GRAPH_ROOT) {
+        say(writer, "; ");
+        say_count(writer, suspect->held_alike, " are likewise held by a ");
+        class_append_name(node_class(writer->heap, holder), &writer->text);
+    }
+    say(writer, ".");
+}
+
+static bool is_or_refers_to(const struct traced_heap *heap, uint32_t node, uint32_t target) {
+    const uint32_t degree = graph_degree(heap->rows, node);
+    bool refers = node == target;
+    for (uint32_t edge = 0; edge < degree && degree <= TASK_REFERENCES; edge++) {
+        refers |= node_edges(heap, node)[edge] == target;
+    }
+    return refers && (node == target || node_class(heap, node) != heap->mirror_class);
+}
+
+/* Whoever fills a queue has it, or its owner, in a local. */
+static void say_threads(struct writer *writer, const struct root *named) {
+    const struct java_thread *users[THREADS_NAMED + 1] = {named != NULL ? named->thread : NULL};
+    size_t user_count = 1;
+    size_t root_count = 0;
+    const struct root *roots = object_graph_roots(writer->heap->graph, &root_count);
+    for (size_t index = 0; index < root_count && user_count < COUNT_OF(users); index++) {
+        bool is_new = roots[index].kind == ROOT_FRAME && roots[index].thread != NULL;
+        for (size_t user = 0; user < user_count; user++) {
+            is_new &= users[user] != roots[index].thread;
+        }
+        if (is_new && is_or_refers_to(writer->heap, writer->heap->rows->edges[index],
+                                      writer->suspect->node)) {
+            say(writer, user_count == 1 ? " It is in use by " : "; and by ");
+            root_append_text(&roots[index], &writer->text);
+            users[user_count++] = roots[index].thread;
+        }
+    }
+    say(writer, user_count > 1 ? "." : "");
+}
+
+static bool passes_through(const struct writer *writer, uint32_t node, const char *class_name) {
+    for (size_t step = 0; step < PATH_STEPS_EXAMINED && node != GRAPH_ROOT; step++) {
+        if (class_extends(node_class(writer->heap, node), class_name)) {
+            return true;
+        }
+        node = writer->previous[node];
+    }
+    return false;
+}
+
+static void say_advice(struct writer *writer, uint32_t end) {
+    static const struct {
+        const char *class_name;
+        const char *advice;
+    } known_causes[] = {
+        {"java.lang.ThreadLocal$ThreadLocalMap",
+         " The path goes through a ThreadLocal, whose value stays for as long as its thread lives "
+         "unless remove() is called."},
+        {"java.lang.ref.Finalizer",
+         " The path goes through the finalizer queue: finalize() may not be keeping up."},
+        {"java.lang.ref.SoftReference",
+         " The path goes through a SoftReference, which is cleared before memory runs out."},
+    };
+    for (size_t index = 0; index < COUNT_OF(known_causes); index++) {
+        if (passes_through(writer, end, known_causes[index].class_name)) {
+            say(writer, known_causes[index].advice);
+        }
+    }
+}
+
+struct error *diagnose_suspect(struct traced_heap *heap, const struct suspect *suspect,
+                               struct diagnosis *diagnosis) {
+    struct writer writer = {.heap = heap, .suspect = suspect, .diagnosis = diagnosis};
+    *diagnosis = (struct diagnosis){0};
+    TRY(traced_heap_dominators(heap, &writer.tree));
+    TRY(traced_heap_paths(heap, &writer.previous));
+    struct path path = {0};
+    path_find(heap, writer.previous, suspect->node, PATH_STEPS_EXAMINED, &path);
+    (suspect->instances > 1 ? say_group : say_single)(&writer);
+    /* A pinned loader costs far more than its heap: its classes and their code are outside it. */
+    const bool pins_loaders =
+        suspect->loaders > 1 && !class_extends(suspect->type, "java.lang.ClassLoader");
+    if (pins_loaders) {
+        say(&writer, " That pins ");
+        say_count(&writer, suspect->loaders, " class loaders, such as a ");
+        class_append_name(node_class(heap, suspect->loader), &writer.text);
+        say(&writer, ", with all their classes.");
+    }
+    say_holder(&writer, &path);
+    if (suspect->instances == 1) {
+        say_threads(&writer, root_of_node(heap, path.items[0].node));
+    }
+    const uint32_t end = pins_loaders ? suspect->loader : suspect->node;
+    say_advice(&writer, end);
+    diagnosis->summary = arena_string(&heap->arena, text_string(&writer.text));
+    text_clear(&writer.text);
+    path_append_text(heap, writer.previous, end, &writer.text);
+    diagnosis->path = arena_string(&heap->arena, text_string(&writer.text));
+    text_free(&writer.text);
+    VECTOR_FREE(&path);
+    return NULL;
+}

@@ -1,0 +1,307 @@
+/* Descends the large branches of the dominator tree to where each spreads out into small ones. */
+#include "ddr/analysis/leaks.h"
+
+#include <string.h>
+
+#include "core/base/progress.h"
+#include "ddr/analysis/collections.h"
+
+enum {
+    DEEPEST_SUSPECT = 64,
+    /* So many large children of one class are a crowd, and not separate findings. */
+    CROWD = 3,
+    LABEL_NONE = UINT8_MAX,
+};
+
+struct search {
+    struct traced_heap *heap;
+    const struct dominator_tree *tree;
+    uint64_t least_bytes;
+    struct outline outline;
+    bool *descend; /* by row */
+    VECTOR(struct suspect) found;
+};
+
+static const struct java_class *row_class(const struct search *search,
+                                          const struct outline_row *row) {
+    return node_class(search->heap, row->node);
+}
+
+/* A node of one of the JDK's collections. */
+static bool is_link(const struct java_class *type) {
+    return strncmp(type->name, "java.util.", strlen("java.util.")) == 0 &&
+           strchr(type->name, '$') != NULL && collection_kind_of(type) == COLLECTION_NONE &&
+           (strstr(type->name, "Node") != NULL || strstr(type->name, "Entry") != NULL ||
+            strstr(type->name, "Index") != NULL);
+}
+
+static bool is_container(const struct java_class *type) {
+    return type->kind != CLASS_INSTANCE || collection_kind_of(type) != COLLECTION_NONE ||
+           is_link(type);
+}
+
+/* Class objects have nothing in common but their class. */
+static struct total large_children_of_class(const struct search *search,
+                                            const struct outline_row *row,
+                                            const struct java_class *type) {
+    struct total total = {0};
+    for (size_t index = 0; index < row->children->row_count; index++) {
+        const struct outline_row *child = &search->outline.items[row->children->first_row + index];
+        if (row_class(search, child) == type && type != search->heap->mirror_class) {
+            total.objects++;
+            total.bytes += search->tree->retained[child->node];
+        }
+    }
+    return total;
+}
+
+/* All of the row's children of this class, large and small. */
+static struct total children_of_class(const struct search *search, const struct outline_row *row,
+                                      const struct java_class *type) {
+    struct total total = large_children_of_class(search, row, type);
+    for (size_t index = 0; index < row->children->share_count; index++) {
+        if (row->children->shares[index].type == type) {
+            total.objects += row->children->shares[index].total.objects;
+            total.bytes += row->children->shares[index].total.bytes;
+        }
+    }
+    return total;
+}
+
+/* The class whose children of this row retain most. Its type is null if there are none. */
+static struct class_share largest_share(const struct search *search,
+                                        const struct outline_row *row) {
+    const struct outline_children *children = row->children;
+    struct class_share largest = {0};
+    if (children != NULL && children->share_count > 0) {
+        largest = children->shares[0];
+    }
+    for (size_t index = 0; children != NULL && index < children->row_count; index++) {
+        const struct java_class *type =
+            row_class(search, &search->outline.items[children->first_row + index]);
+        const struct total total = children_of_class(search, row, type);
+        largest = total.bytes > largest.total.bytes ? (struct class_share){type, total} : largest;
+    }
+    return largest;
+}
+
+/* From a table or a node up to the collection that the program knows, and through its wrappers. */
+static const struct outline_row *owning_collection(const struct search *search,
+                                                   const struct outline_row *row) {
+    const struct outline_row *owner = row;
+    const bool from_link = is_link(row_class(search, row));
+    while (row->parent != 0 && is_container(row_class(search, row))) {
+        row = &search->outline.items[row->parent];
+        const struct java_class *type = row_class(search, row);
+        if (collection_kind_of(type) != COLLECTION_NONE) {
+            owner = row;
+        } else if (!from_link || collection_kind_of(row_class(search, owner)) != COLLECTION_NONE) {
+            break;
+        }
+    }
+    return owner;
+}
+
+static void add_single(struct search *search, const struct outline_row *row) {
+    const uint32_t node = owning_collection(search, row)->node;
+    for (size_t index = 0; index < search->found.count; index++) {
+        if (search->found.items[index].node == node) {
+            return;
+        }
+    }
+    struct suspect suspect = {.type = node_class(search->heap, node),
+                              .instances = 1,
+                              .node = node,
+                              .retained = search->tree->retained[node],
+                              .piled = largest_share(search, row)};
+    if (row->chain > 1) {
+        suspect.piled =
+            (struct class_share){row_class(search, row), {row->chain, suspect.retained}};
+    }
+    VECTOR_PUSH(&search->found, suspect);
+}
+
+static bool is_crowd(const struct search *search, const struct outline_row *row,
+                     const struct java_class *type) {
+    return !is_container(type) && large_children_of_class(search, row, type).objects >= CROWD;
+}
+
+static void add_group(struct search *search, const struct outline_row *row,
+                      struct class_share share) {
+    for (size_t index = 0; index < search->found.count; index++) {
+        const struct suspect *earlier = &search->found.items[index];
+        if (earlier->instances > 1 && earlier->dominator == row->node &&
+            earlier->type == share.type) {
+            return;
+        }
+    }
+    if (share.total.objects > 1 && share.total.bytes >= search->least_bytes) {
+        VECTOR_PUSH(&search->found, (struct suspect){.type = share.type,
+                                                     .instances = share.total.objects,
+                                                     .node = GRAPH_NO_NODE,
+                                                     .dominator = row->node,
+                                                     .is_crowd = is_crowd(search, row, share.type),
+                                                     .retained = share.total.bytes});
+    }
+}
+
+/* Takes the groups among the row's children as suspects, and descends into its other large ones. */
+static void spread_out(struct search *search, const struct outline_row *row) {
+    const struct outline_children *children = row->children;
+    for (size_t index = 0; index < children->row_count; index++) {
+        const size_t number = children->first_row + index;
+        const struct java_class *type = row_class(search, &search->outline.items[number]);
+        if (is_crowd(search, row, type)) {
+            add_group(search, row,
+                      (struct class_share){type, children_of_class(search, row, type)});
+        } else {
+            search->descend[number] = true;
+        }
+    }
+    for (size_t index = 0; index < children->share_count; index++) {
+        add_group(search, row, children->shares[index]);
+    }
+}
+
+/* Whether the row is a container that is big for its many items, and not for one or two. */
+static bool accumulates(const struct search *search, const struct outline_row *row) {
+    const struct java_class *type = row_class(search, row);
+    const struct class_share largest = largest_share(search, row);
+    const bool branches = large_children_of_class(search, row, type).objects > 1;
+    if (!is_container(type) && row->chain == 1 && !branches) {
+        return false;
+    }
+    return branches || row->chain > 1 || row->children->row_count == 0 ||
+           row->children->rest.bytes >= search->tree->retained[row->node] / 2 ||
+           large_children_of_class(search, row, largest.type).objects >= CROWD;
+}
+
+static void examine(struct search *search, const struct outline_row *row) {
+    if (row->node != GRAPH_ROOT && (row->children == NULL || accumulates(search, row))) {
+        add_single(search, row);
+        return;
+    }
+    const size_t found_before = search->found.count;
+    spread_out(search, row);
+    if (row->node != GRAPH_ROOT && row->children->row_count == 0 &&
+        search->found.count == found_before) {
+        add_single(search, row);
+    }
+}
+
+static int compare_suspects(const void *left_item, const void *right_item) {
+    const struct suspect *left = left_item;
+    const struct suspect *right = right_item;
+    int order = compare_unsigned(right->retained, left->retained);
+    order = order != 0 ? order : compare_unsigned(left->node, right->node);
+    return order != 0 ? order : compare_unsigned(left->type->index, right->type->index);
+}
+
+static struct error *choose_suspects(struct search *search, struct suspect *suspects,
+                                     size_t *count) {
+    const struct outline_request request = {.subject = GRAPH_ROOT,
+                                            .depth = DEEPEST_SUSPECT,
+                                            .most_children = 100 / SUSPECT_PERCENT,
+                                            .least_bytes = search->least_bytes};
+    TRY(outline_build(search->heap, &request, &search->outline));
+    search->descend = arena_allocate(&search->heap->arena, search->outline.count, sizeof(bool));
+    for (size_t number = 0; number < search->outline.count; number++) {
+        if (number == 0 || search->descend[number]) {
+            examine(search, &search->outline.items[number]);
+        }
+    }
+    VECTOR_SORT(&search->found, compare_suspects);
+    *count = smaller(search->found.count, MOST_SUSPECTS);
+    for (size_t index = 0; index < *count; index++) {
+        suspects[index] = search->found.items[index];
+    }
+    return NULL;
+}
+
+/* Labels the members of a group, and takes for its sample the first of those whose holders are of
+ * the commonest class. */
+static void label_group(struct search *search, const uint32_t *previous, struct suspect *suspect,
+                        uint8_t label, uint8_t *labels) {
+    struct traced_heap *heap = search->heap;
+    const size_t class_count = heap->classes->count;
+    struct {
+        uint64_t count;
+        uint32_t first;
+    } *holders = arena_allocate(&heap->arena, class_count + 1, sizeof(*holders));
+    for (uint32_t node = 1; node < heap->rows->node_count; node++) {
+        if (search->tree->parents[node] != suspect->dominator ||
+            node_class(heap, node) != suspect->type ||
+            (search->tree->retained[node] >= search->least_bytes && !suspect->is_crowd)) {
+            continue;
+        }
+        labels[node] = label;
+        const size_t holder =
+            previous[node] != GRAPH_ROOT ? node_class(heap, previous[node])->index : class_count;
+        if (holders[holder].count++ == 0) {
+            holders[holder].first = node;
+        }
+        if (holders[holder].count > suspect->held_alike) {
+            suspect->held_alike = holders[holder].count;
+            suspect->node = holders[holder].first;
+        }
+    }
+}
+
+/* The label of the nearest labelled ancestor, which is left on the nodes between. */
+static uint8_t inherit_label(const uint32_t *parents, uint8_t *labels, uint32_t node) {
+    uint32_t ancestor = node;
+    while (labels[ancestor] == 0) {
+        ancestor = parents[ancestor];
+    }
+    for (; node != ancestor; node = parents[node]) {
+        labels[node] = labels[ancestor];
+    }
+    return labels[ancestor];
+}
+
+static struct error *total_contents(struct search *search, struct suspect *suspects, size_t count) {
+    struct traced_heap *heap = search->heap;
+    const uint32_t *previous = NULL;
+    uint8_t *labels = NULL;
+    TRY(traced_heap_paths(heap, &previous));
+    TRY(SCRATCH_ARRAY(heap, labels, heap->rows->node_count, "the suspects' objects"));
+    progress_begin("examining suspects", 0);
+    labels[GRAPH_ROOT] = LABEL_NONE;
+    for (size_t index = 0; index < count; index++) {
+        struct suspect *suspect = &suspects[index];
+        suspect->contents =
+            arena_allocate(&heap->arena, heap->classes->count, sizeof(struct total));
+        if (suspect->instances > 1) {
+            label_group(search, previous, suspect, (uint8_t)(index + 1), labels);
+        } else {
+            labels[suspect->node] = (uint8_t)(index + 1);
+        }
+    }
+    const bool *is_loader = traced_heap_subclasses(heap, "java.lang.ClassLoader");
+    for (uint32_t node = 1; node < heap->rows->node_count && !progress_cancelled(); node++) {
+        const uint8_t label = search->tree->parents[node] != GRAPH_NO_NODE
+                                  ? inherit_label(search->tree->parents, labels, node)
+                                  : LABEL_NONE;
+        if (label != LABEL_NONE) {
+            struct suspect *suspect = &suspects[label - 1];
+            const struct shape *shape = graph_shape(heap->rows, node);
+            suspect->contents[shape->class_index].objects++;
+            suspect->contents[shape->class_index].bytes += shape->bytes;
+            if (is_loader[shape->class_index] && suspect->loaders++ == 0) {
+                suspect->loader = node;
+            }
+        }
+    }
+    progress_end();
+    return progress_check();
+}
+
+struct error *find_suspects(struct traced_heap *heap, struct suspect *suspects, size_t *count) {
+    struct search search = {.heap = heap};
+    TRY(traced_heap_dominators(heap, &search.tree));
+    search.least_bytes = larger(search.tree->retained[GRAPH_ROOT] * SUSPECT_PERCENT / 100, 1);
+    struct error *error = choose_suspects(&search, suspects, count);
+    VECTOR_FREE(&search.outline);
+    VECTOR_FREE(&search.found);
+    return error != NULL || *count == 0 ? error : total_contents(&search, suspects, *count);
+}
