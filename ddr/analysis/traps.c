@@ -38,7 +38,8 @@ void trap_note_doubts(const struct trap_frame *frame, struct notes *notes) {
                           "searching it, and could be a stale one");
     }
     if (frame->overridden) {
-        notes_warn(notes, "the trap frame holds values from !trapframe set: !trapframe reset drops them");
+        notes_warn(notes,
+                   "the trap frame holds values from !trapframe set: !trapframe reset drops them");
     }
 }
 
@@ -66,8 +67,10 @@ static bool ran_out_of_stack(const struct process *process, const struct java_th
         return false;
     }
     if (!frame->signal.has_address) {
-        return frame->address == 0 && !is_writable(memory, sp - SIGNAL_FRAME_MOST_BYTES) &&
-               stack_lies_just_above(memory, sp);
+        return frame->address == 0 &&
+               (is_writable(memory, sp)
+                    ? sp - memory_segment(memory, sp)->start < SIGNAL_FRAME_MOST_BYTES
+                    : stack_lies_just_above(memory, sp));
     }
     const uint64_t address = frame->signal.address;
     if (thread != NULL && thread->stack_low <= address && address < thread->stack_high) {
@@ -179,14 +182,17 @@ static void describe_access(const struct process *process, const struct trap_fra
                               : "call through an invalid pointer");
         return;
     }
-    text_format(text, "%s ", verbs[frame->access != ACCESS_NONE ? frame->access : trap->instruction.access]);
+    text_format(text, "%s ",
+                verbs[frame->access != ACCESS_NONE ? frame->access : trap->instruction.access]);
     const struct file_mapping *file = process_mapping(process, signal->address);
     if (!signal->has_address) {
         describe_unnamed_address(frame, trap, text);
     } else if (signal->number == SIGNAL_BUS && signal->code == CODE_MISALIGNED) {
         text_format(text, "misaligned address " ADDRESS_FORMAT, signal->address);
     } else if (signal->number == SIGNAL_BUS && file != NULL) {
-        text_format(text, "offset " ADDRESS_FORMAT " of the mapped file %s (which has shrunk, or cannot be read)",
+        text_format(text,
+                    "offset " ADDRESS_FORMAT
+                    " of the mapped file %s (which has shrunk, or cannot be read)",
                     file->file_offset + (signal->address - file->start), file->path);
     } else {
         describe_address(process, signal->address, text);
@@ -225,7 +231,10 @@ void trap_describe(const struct process *process, const struct trap_frame *frame
     } else if (trap->kind == TRAP_WILD_ACCESS) {
         describe_access(process, frame, trap, text);
     } else if (trap->kind == TRAP_WILD_JUMP) {
-        text_format(text, trap->pc == 0 ? "call through a null pointer" : "jump to " ADDRESS_FORMAT " (where there is no code)", trap->pc);
+        text_format(text,
+                    trap->pc == 0 ? "call through a null pointer"
+                                  : "jump to " ADDRESS_FORMAT " (where there is no code)",
+                    trap->pc);
     } else if (trap->kind == TRAP_ARITHMETIC && frame->signal.code == CODE_INTEGER_DIVISION) {
         text_append(text, "integer division by zero (or overflow)");
     } else if (frame->signal.number == SIGNAL_TRAP) {

@@ -21,7 +21,8 @@ static uint64_t reported_register(const char *report, const char *name) {
 
 START_TEST(registers_equal_hs_errs) {
     const struct configuration configuration = main_configurations[_i];
-    const struct dump dump = make_dump("statics", configuration.jdk, format("%s --histogram", configuration.flags));
+    const struct dump dump =
+        make_dump("statics", configuration.jdk, format("%s --histogram", configuration.flags));
     const char *report = dump_text(dump, "hs_err.log");
     json_t *frame = json_array_get(ask(dump.core, "!trapframe"), 0);
     json_t *registers = json_object_get(frame, "registers");
@@ -39,7 +40,8 @@ START_TEST(registers_equal_hs_errs) {
     assert_contains(text_of(json_object_get(frame, "descriptions"), "rip"), "Java_Fixture_crash");
     assert_contains(text_of(json_object_get(frame, "descriptions"), "eflags"), "IF");
     json_t *saved = only_record(ask(dump.core, "!hexdump %s 8", text_of(frame, "pc_saved_at")));
-    ck_assert_str_eq(text_of(saved, "hex"), format("%016" PRIx64, __builtin_bswap64(address_of(frame, "pc"))));
+    ck_assert_str_eq(text_of(saved, "hex"),
+                     format("%016" PRIx64, __builtin_bswap64(address_of(frame, "pc"))));
 }
 
 START_TEST(aarch64_registers_equal_hs_errs) {
@@ -53,7 +55,9 @@ START_TEST(aarch64_registers_equal_hs_errs) {
     assert_contains(report, format("pc=0x%016" PRIx64, address_of(frame, "pc")));
     ck_assert_uint_eq(json_object_size(json_object_get(frame, "vectors")), 32);
     json_t *crash = only_record(ask(dump.core, "!crash"));
-    assert_contains(text_of(crash, "message"), "store to null + 0x10 in libfixture.so (Java_Fixture_crash), called from Fixture.crash");
+    assert_contains(
+        text_of(crash, "message"),
+        "store to null + 0x10 in libfixture.so (Java_Fixture_crash), called from Fixture.crash");
     assert_contains(text_of(crash, "instruction"), "str w");
 }
 
@@ -90,7 +94,8 @@ static const struct {
 
 START_TEST(the_vms_own_traps_are_told_from_a_wild_access) {
     const struct dump dump = make_dump("deaths", own_traps[_i].jdk, own_traps[_i].words);
-    ck_assert_str_eq(text_of(only_record(ask(dump.core, "!trapframe")), "trap"), own_traps[_i].trap);
+    ck_assert_str_eq(text_of(only_record(ask(dump.core, "!trapframe")), "trap"),
+                     own_traps[_i].trap);
 }
 
 START_TEST(a_smashed_stack_is_walked_from_a_guess) {
@@ -103,7 +108,8 @@ START_TEST(a_smashed_stack_is_walked_from_a_guess) {
     const char *set = format("!trapframe set pc=%" PRIx64 " sp=0x%" PRIX64 " trap=bus",
                              __builtin_bswap64(strtoull(hex, NULL, 16)), slot + 8);
     struct outcome outcome = INQUEST(core, "--json", "-c", set, "-c", "!stack");
-    ck_assert_str_eq(text_of(only_record(records_of_type(outcome.records, "trapframe")), "signal"), "SIGBUS");
+    ck_assert_str_eq(text_of(only_record(records_of_type(outcome.records, "trapframe")), "signal"),
+                     "SIGBUS");
     require_record(outcome.records, "method", "Main.dieInC");
     ck_assert_ptr_null(find_record(outcome.records, "kind", "trap"));
 
@@ -112,12 +118,15 @@ START_TEST(a_smashed_stack_is_walked_from_a_guess) {
 }
 
 START_TEST(a_bad_setting_sets_nothing) {
-    static const char *const lines[] = {"set", "set pc=1 sp", "set pc=1 ip=2", "set pc=1 sp=zz", "set pc=1 trap=99", "reset now"};
+    static const char *const lines[] = {
+        "set", "set pc=1 sp", "set pc=1 ip=2", "set pc=1 sp=zz", "set pc=1 trap=99", "reset now"};
     const char *core = make_dump("deaths", "17", "-- store").core;
     for (size_t index = 0; index < COUNT_OF(lines); index++) {
-        const struct outcome outcome = INQUEST(core, "--json", "-c", format("!trapframe %s", lines[index]), "-c", "!trapframe");
+        const struct outcome outcome = INQUEST(
+            core, "--json", "-c", format("!trapframe %s", lines[index]), "-c", "!trapframe");
         assert_status(outcome, 1);
-        ck_assert(!boolean_of(only_record(records_of_type(outcome.records, "trapframe")), "overridden"));
+        ck_assert(
+            !boolean_of(only_record(records_of_type(outcome.records, "trapframe")), "overridden"));
     }
 }
 
@@ -134,16 +143,22 @@ static json_t *faulting_instruction(json_t *listing) {
 }
 
 START_TEST(code_is_shown_around_the_fault) {
-    json_t *marked = faulting_instruction(ask(make_dump("deaths", "17", "-- division").core, "!disasm"));
+    json_t *marked =
+        faulting_instruction(ask(make_dump("deaths", "17", "-- division").core, "!disasm"));
     assert_contains(text_of(marked, "text"), "idiv");
     ck_assert_str_eq(text_of(marked, "symbol"), "Java_Main_divide");
     const struct outcome line = run_shell("grep -n '1000 / divisor' fixtures/deaths/deaths.c");
     ck_assert_int_eq(number_of(marked, "line"), atoi(line.output));
 
-    marked = faulting_instruction(ask(make_dump("deaths", own_traps[3].jdk, own_traps[3].words).core, "!disasm"));
+    marked = faulting_instruction(
+        ask(make_dump("deaths", own_traps[3].jdk, own_traps[3].words).core, "!disasm"));
     assert_contains(text_of(marked, "text"), "], 0x2a");
     ck_assert_str_eq(text_of(marked, "symbol"), "Main.poke");
-    ck_assert_int_gt(number_of(marked, "line"), 0);
+    const struct outcome recursion =
+        run_shell("grep -n 'recurse(depth - 1)' fixtures/deaths/Main.java");
+    const char *core = make_dump("deaths", own_traps[2].jdk, own_traps[2].words).core;
+    assert_contains(INQUEST(core, "-c", "!disasm pc --count 40").output,
+                    format("Main.recurse:%d", atoi(recursion.output)));
 
     json_t *listing = ask(make_dump("deaths", "25", "-- null-call").core, "!disasm");
     assert_contains(text_of(faulting_instruction(listing), "text"), "call");

@@ -12,26 +12,102 @@ struct death {
 };
 
 static const struct death deaths[] = {
-    {"17", "-- store", "memory_fault", "SIGSEGV", "0x18", {"store to null + 0x18 in libdeaths.so (set_length), called from Main.storeToNull"}},
+    {"17",
+     "-- store",
+     "memory_fault",
+     "SIGSEGV",
+     "0x18",
+     {"store to null + 0x18 in libdeaths.so (set_length), called from Main.storeToNull"}},
     {"17", "-- another-store", "memory_fault", "SIGSEGV", "0x18", {"from Main.storeToNullAgain"}},
-    {"21", "-- libc", "memory_fault", "SIGSEGV", "0x0", {"load from null in libc.so.6", "called from libdeaths.so (Java_Main_measureNull)"}},
-    {"25", "-- unsafe", "memory_fault", "SIGSEGV", "0x10", {"store to null + 0x10 in libjvm.so", "Main.poke through Unsafe"}},
-    {"21", COMPILED "unsafe-compiled", "memory_fault", "SIGSEGV", "0x10", {"store to null + 0x10 in compiled code of", "Main.poke"}},
-    {"25", "-- bus", "memory_fault", "SIGBUS", NULL, {"load from offset 0x2000 of the mapped file", "shrinking.dat (which has shrunk"}},
+    {"21",
+     "-- libc",
+     "memory_fault",
+     "SIGSEGV",
+     "0x0",
+     {"load from null in libc.so.6", "called from libdeaths.so (Java_Main_measureNull)"}},
+    {"25",
+     "-- unsafe",
+     "memory_fault",
+     "SIGSEGV",
+     "0x10",
+     {"store to null + 0x10 in libjvm.so", "Main.poke through Unsafe"}},
+    {"21",
+     COMPILED "unsafe-compiled",
+     "memory_fault",
+     "SIGSEGV",
+     "0x10",
+     {"store to null + 0x10 in compiled code of", "Main.poke"}},
+    {"25",
+     "-- bus",
+     "memory_fault",
+     "SIGBUS",
+     NULL,
+     {"load from offset 0x2000 of the mapped file", "shrinking.dat (which has shrunk"}},
     {"17", "-- division", "arithmetic", "SIGFPE", NULL, {"division by zero", "from Main.divide"}},
     {"21", "-- illegal", "illegal_instruction", "SIGILL", NULL, {"Main.runIllegalInstruction"}},
-    {"25", "-- null-call", "memory_fault", "SIGSEGV", "0x0", {"call through a null pointer in libdeaths.so (Java_Main_callNull)"}},
-    {"17", "-- overflow", "stack_overflow", "SIGSEGV", NULL, {"native stack overflow in libdeaths.so (descend), called from Main.overflowStack"}},
-    {"21", "-- abort", "abort", "SIGABRT", NULL, {"abort() in libdeaths.so (Java_Main_callAbort), called from Main.callAbort"}},
+    {"25",
+     "-- null-call",
+     "memory_fault",
+     "SIGSEGV",
+     "0x0",
+     {"call through a null pointer in libdeaths.so (Java_Main_callNull)"}},
+    {"17",
+     "--stop-on SEGV -- overflow",
+     "stack_overflow",
+     "SIGSEGV",
+     NULL,
+     {"native stack overflow in libdeaths.so (descend), called from Main.overflowStack"}},
+    {"21",
+     "-- abort",
+     "abort",
+     "SIGABRT",
+     NULL,
+     {"abort() in libdeaths.so (Java_Main_callAbort), called from Main.callAbort"}},
     {"25", "-- double-free", "abort", "SIGABRT", NULL, {"double free", "Main.freeTwice"}},
     {"17", "-- stale", "abort", "SIGABRT", NULL, {"abort_below_untouched_buffer"}},
-    {"21", "-XX:+CrashOnOutOfMemoryError -- memory", "out_of_memory", "SIGABRT", NULL, {"OutOfMemoryError (Java heap space)", "Main.hoard"}},
-    {"25", "-XX:+UnlockDiagnosticVMOptions -XX:AbortVMOnException=java.lang.IllegalStateException -- exception", "vm_error", "SIGABRT", NULL, {"Saw java.lang.IllegalStateException", "Main.dieInJava"}},
-    {"17", "--kill ABRT -- store", "signal", "SIGABRT", NULL, {"SIGABRT sent from outside, by process"}},
-    {"21", "--kill SEGV -- store", "signal", "SIGSEGV", NULL, {"SIGSEGV sent from outside, by process"}},
-    {"17", "-XX:+UseParallelGC -- collector", "memory_fault", "SIGSEGV", NULL, {"libjvm.so", "during a garbage collection"}},
-    {"21", "-- handler", "memory_fault", "SIGSEGV", "0x8", {"(faulty_handler)", "inside a signal handler for SIGUSR1"}},
-    {"25", "-- twice", "memory_fault", "SIGSEGV", "0x18", {"(set_length)", "failed too, with a store to null + 0x8 in libdeaths.so (faulty_handler)"}},
+    {"21",
+     "-XX:+CrashOnOutOfMemoryError -- memory",
+     "out_of_memory",
+     "SIGABRT",
+     NULL,
+     {"OutOfMemoryError (Java heap space)", "Main.hoard"}},
+    {"25",
+     "-XX:+UnlockDiagnosticVMOptions -XX:AbortVMOnException=java.lang.IllegalStateException -- "
+     "exception",
+     "vm_error",
+     "SIGABRT",
+     NULL,
+     {"Saw java.lang.IllegalStateException", "Main.dieInJava"}},
+    {"17",
+     "--kill ABRT -- store",
+     "signal",
+     "SIGABRT",
+     NULL,
+     {"SIGABRT sent from outside, by process"}},
+    {"21",
+     "--kill SEGV -- store",
+     "signal",
+     "SIGSEGV",
+     NULL,
+     {"SIGSEGV sent from outside, by process"}},
+    {"17",
+     "-XX:+UseParallelGC -- collector",
+     "memory_fault",
+     "SIGSEGV",
+     NULL,
+     {"libjvm.so", "during a garbage collection"}},
+    {"21",
+     "-- handler",
+     "memory_fault",
+     "SIGSEGV",
+     "0x8",
+     {"(faulty_handler)", "inside a signal handler for SIGUSR1"}},
+    {"25",
+     "--stop-on SEGV --stop-on SEGV -- twice",
+     "memory_fault",
+     "SIGSEGV",
+     "0x18",
+     {"(set_length)", "failed too, with a store to null + 0x8 in libdeaths.so (faulty_handler)"}},
 };
 
 enum {
@@ -41,9 +117,7 @@ enum {
 };
 
 static struct dump dump_of(const struct death *death) {
-    /* Where gdb writes the cores, it has to be told of a death that no abort follows. */
-    const bool outright = strstr(death->words, "overflow") != NULL || strstr(death->words, "twice") != NULL;
-    return make_dump("deaths", death->jdk, format("%s%s", outright ? "--stop-on SEGV " : "", death->words));
+    return make_dump("deaths", death->jdk, death->words);
 }
 
 static const char *signature_of(struct dump dump) {
@@ -58,7 +132,8 @@ START_TEST(each_death_gets_its_verdict) {
     if (death->fault_address != NULL) {
         ck_assert_str_eq(text_of(crash, "fault_address"), death->fault_address);
     }
-    for (size_t index = 0; index < COUNT_OF(death->phrases) && death->phrases[index] != NULL; index++) {
+    for (size_t index = 0; index < COUNT_OF(death->phrases) && death->phrases[index] != NULL;
+         index++) {
         assert_contains(text_of(crash, "message"), death->phrases[index]);
     }
     if (strcmp(death->kind, "signal") == 0) {
@@ -85,7 +160,8 @@ START_TEST(one_bug_has_one_signature_on_every_jdk) {
     static const char *const releases[] = {"8", "11", "17", "21", "25"};
     const char *first = NULL;
     for (size_t index = 0; index < COUNT_OF(releases); index++) {
-        const char *signature = signature_of(make_dump("statics", releases[index], "-XX:+UseG1GC --histogram"));
+        const char *signature =
+            signature_of(make_dump("statics", releases[index], "-XX:+UseG1GC --histogram"));
         first = first != NULL ? first : signature;
         ck_assert_str_eq(signature, first);
     }
