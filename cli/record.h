@@ -45,6 +45,7 @@ enum {
     COLUMN_SIZE = 2,      /* a number of bytes */
     /* The Java object that the record is about: what a later stage takes as its object. */
     COLUMN_OBJECT = 4,
+    COLUMN_PERCENT = 8, /* a real number of which a table shows one decimal */
 };
 
 struct column {

@@ -5,7 +5,7 @@
 static const struct column columns[] = {
     {"count", "how many instances", NULL, 0},
     {"bytes", "their sizes together, without what they refer to", NULL, COLUMN_SIZE},
-    {"percent", "its share of the bytes of all classes listed", NULL, 0},
+    {"percent", "its share of the bytes of all classes listed", NULL, COLUMN_PERCENT},
     {"class", "the class", NULL, 0},
     {"address", "the class, to tell apart those of one name", "!class", COLUMN_JSON_ONLY},
     {"loader", "its class loader; null for the boot loader", "!object", COLUMN_JSON_ONLY},

@@ -121,7 +121,7 @@ COMMAND(objects, .name = "objects", .aliases = "!findinstances", .group = GROUP_
         .options = OPTIONS(LIVE_OPTION, STRONG_OPTION,
                            {"--subclasses", NULL, "also the instances of its subclasses"}),
         .summary = "List the instances of a class, by address",
-        .example = "!objects java.lang.Thread --subclasses", .needs = NEEDS_VM,
+        .example = "!objects shop.Order | !head 5", .needs = NEEDS_VM,
         .yields = YIELDS(&instance_schema), .records_shown = 30, .run = run_objects);
 
 static void print_reach_line(struct page *page, const char *title, const struct value *objects,

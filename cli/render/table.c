@@ -100,7 +100,12 @@ void table_add(struct table *table, const struct record *record) {
         const char *opener = table->schema->columns[column->source].opener;
         const bool opens = value->kind == VALUE_ADDRESS && opener != NULL;
         column->numeric |= value->kind == VALUE_NUMBER || value->kind == VALUE_REAL;
-        page_format_value(&table->raw, value, opener);
+        if ((table->schema->columns[column->source].flags & COLUMN_PERCENT) != 0 &&
+            value->kind == VALUE_REAL) {
+            text_format(&table->raw, "%.1f", value->real);
+        } else {
+            page_format_value(&table->raw, value, opener);
+        }
         const struct cell cell = make_cell(table, column, opens ? STYLE_COMMAND : STYLE_PLAIN);
         if (table->streaming) {
             print_cell(table, index, cell, &start);

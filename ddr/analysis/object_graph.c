@@ -65,9 +65,9 @@ static struct error *note_broken_nodes(struct target *target, const struct objec
     }
     if (count > 0 && graph->vm->operations->heap->holds_every_object) {
         notes_gap(notes,
-                  "%" PRIu64 " of the reachable objects refer to something that is no object, so "
-                  "more may be reachable: !verify lists them",
-                  count);
+                  "%" PRIu64 " reachable object%s to something that is no object, so more may be "
+                  "reachable: !verify tells more",
+                  count, count == 1 ? " refers" : "s refer");
     } else if (count > 0) {
         notes_warn(notes,
                    "%" PRIu64 " of the reachable objects refer to one that the dump leaves out",

@@ -20,7 +20,6 @@ struct verification {
     damage_visitor *visit;
     void *context;
     uint64_t found;
-    uint64_t skipped_bytes;
     bool *damaged_spans;
     VECTOR(struct heap_damage) skipped; /* ascending; without their problems */
     struct object_graph *graph;
@@ -31,7 +30,6 @@ struct verification {
 
 static struct error *report(struct verification *verification, const struct heap_damage *damage) {
     verification->found++;
-    verification->skipped_bytes += damage->skipped_bytes;
     return verification->visit(verification->context, damage);
 }
 
@@ -138,8 +136,7 @@ static struct error *report_lost_objects(struct verification *verification) {
         const struct lost_object *lost = &verification->lost.items[number];
         if (number == 0 || lost->address != lost[-1].address) {
             const char *problem =
-                arena_format(&verification->arena,
-                             "its header is lost, though %s still refers to it", lost->referrer);
+                arena_format(&verification->arena, "its header is lost; it is %s", lost->referrer);
             TRY(report(verification,
                        &(struct heap_damage){lost->address, 0, lost->previous, problem}));
         }
@@ -176,9 +173,8 @@ struct error *target_verify(struct target *target, damage_visitor *visit, void *
         error = check_references(target, &verification);
     }
     if (verification.found > 0) {
-        notes_gap(
-            notes, "the heap is damaged in %" PRIu64 " place%s; %" PRIu64 " bytes were skipped",
-            verification.found, verification.found == 1 ? "" : "s", verification.skipped_bytes);
+        notes_gap(notes, "the heap has %" PRIu64 " damaged object%s", verification.found,
+                  verification.found == 1 ? "" : "s");
     }
     VECTOR_FREE(&verification.skipped);
     VECTOR_FREE(&verification.lost);

@@ -1,6 +1,7 @@
 #include "ddr/hotspot/objects.h"
 
 #include "core/base/progress.h"
+#include "ddr/hotspot/gc/collector.h"
 
 static struct error *not_an_object(uint64_t address, const char *reason) {
     return error_at(ERROR_NOT_FOUND, address, "there is no object at " ADDRESS_FORMAT ": %s",
@@ -30,6 +31,7 @@ struct error *hotspot_object_at(struct vm *vm, uint64_t address, struct java_obj
         .bytes = object_bytes(format, classes, type, bytes),
         .length = type->java.kind != CLASS_INSTANCE ? load_u32(bytes + format->length_offset) : 0,
     };
+    hotspot_restore_length(hotspot, object);
     return object->bytes != 0 ? NULL : not_an_object(address, "its length is impossible");
 }
 

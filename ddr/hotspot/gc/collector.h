@@ -20,6 +20,10 @@ MUST_USE struct error *hotspot_prepare_references(struct hotspot *hotspot, struc
 MUST_USE struct error *hotspot_object_containing(struct hotspot *hotspot, uint64_t address,
                                                  struct java_object *object);
 
+/* A young collection borrows the length of a long array's copy to count its progress. Once the heap
+ * has been walked, this puts the true length and size into an object that has just been read. */
+void hotspot_restore_length(const struct hotspot *hotspot, struct java_object *array);
+
 /* In the order in which a young collection empties them. */
 enum area_kind {
     AREA_EDEN,

@@ -79,8 +79,12 @@ struct error *hotspot_prepare_references(struct hotspot *hotspot, struct notes *
     struct collected_heap heap;
     TRY(hotspot_collector(hotspot, &collector));
     if (collector->prepare_references != NULL) {
-        return collector->prepare_references(hotspot, notes);
+        TRY(collector->prepare_references(hotspot, notes));
     }
-    TRY(hotspot_collected_heap(hotspot, &heap));
-    return heap.in_pause ? forwarding_start(hotspot, heap.high) : NULL;
+    const bool in_pause = succeeded(hotspot_collected_heap(hotspot, &heap)) && heap.in_pause;
+    if (in_pause || forwarding_of(hotspot) != NULL) {
+        notes_warn(notes, "the VM stopped in the middle of a garbage collection");
+    }
+    return in_pause && collector->prepare_references == NULL ? forwarding_start(hotspot, heap.high)
+                                                             : NULL;
 }

@@ -1,6 +1,5 @@
 #include "ddr/hotspot/gc/heap_map.h"
 
-#include "core/base/large.h"
 #include "ddr/hotspot/flags.h"
 #include "ddr/hotspot/threads.h"
 
@@ -144,20 +143,21 @@ static struct error *build_map(void *owner, void *product, struct notes *notes) 
                       "the %s heap", collector_name(hotspot->collector)));
     check_areas(map, notes);
     read_mark_format(map);
+    struct collected_heap heap;
+    map->in_pause = succeeded(hotspot_collected_heap(hotspot, &heap)) && heap.in_pause;
+    map->forwarding = forwarding_of(hotspot);
     struct allocation_buffer_list buffers = {0};
     struct error *error = notes_absorb(notes, hotspot_allocation_buffers(hotspot, notes, &buffers),
                                        "open allocation buffers");
     find_runs(map, &buffers, notes);
     VECTOR_FREE(&buffers);
-    return error != NULL ? error : survey_collection(map, notes);
+    return error;
 }
 
 static void release_map(void *product) {
     struct heap_map *map = product;
     VECTOR_FREE(&map->areas);
     VECTOR_FREE(&map->runs);
-    VECTOR_FREE(&map->borrowed_lengths);
-    large_free(map->copies);
     arena_free(&map->arena);
 }
 

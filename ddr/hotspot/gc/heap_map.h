@@ -36,17 +36,20 @@ struct heap_map {
     /* Null unless objects have been copied, whose originals are then not visited. */
     const struct forwarding *forwarding;
     VECTOR(struct borrowed_length) borrowed_lengths; /* by copy */
-    uint64_t *copies;                                /* the bits of those areas' marks */
     uint32_t mark_bits;          /* how many of its low bits an unlocked mark can use */
     bool has_biased_marks;       /* an unlocked mark may hold a thread's address */
     bool locking_keeps_the_mark; /* a locked mark need not hold a pointer */
     struct arena arena;
 };
 
-/* Builds it on first use, without walking the heap unless a collection was under way. It belongs
- * to the vm. */
+/* Builds it on first use, without walking the heap. It belongs to the vm. */
 MUST_USE struct error *hotspot_heap_map(struct hotspot *hotspot, struct notes *notes,
                                         const struct heap_map **map);
+
+/* The same, unless a collection was under way. It then walks the heap to find out how far that had
+ * got, says so, and gives a map by which a walk meets each object once. */
+MUST_USE struct error *hotspot_surveyed_map(struct hotspot *hotspot, struct notes *notes,
+                                            const struct heap_map **map);
 
 /* The part of `run` from `start` on. */
 static inline struct heap_run run_from(struct heap_run run, uint64_t start) {
@@ -55,10 +58,6 @@ static inline struct heap_run run_from(struct heap_run run, uint64_t start) {
     run.start = start;
     return run;
 }
-
-/* Finds out how far an interrupted collection had got, says so, and adjusts the map so that a walk
- * meets each object once. */
-MUST_USE struct error *survey_collection(struct heap_map *map, struct notes *notes);
 
 /* Cuts the runs into pieces for workers, each of which begins where a walk of the whole would. */
 MUST_USE struct error *cut_runs(const struct heap_map *map, struct run_list *pieces);

@@ -76,6 +76,7 @@ static uint64_t walk_up_to(const struct heap_map *map, struct known_starts *know
     struct heap_entry last = {.address = part.start};
     struct walk walk;
     walk_start(&walk, map, &part);
+    walk.visits_originals = true;
     while (!walk_is_done(&walk)) {
         const size_t count = walk_next(&walk, entries);
         for (size_t number = 0; number < count; number++) {

@@ -12,7 +12,7 @@ struct walkable_heap {
 
 static struct error *build_spans(void *owner, void *product, struct notes *notes) {
     struct walkable_heap *heap = product;
-    TRY(hotspot_heap_map(owner, notes, &heap->map));
+    TRY(hotspot_surveyed_map(owner, notes, &heap->map));
     progress_begin("dividing the heap", 0);
     struct error *error = cut_runs(heap->map, &heap->pieces);
     progress_end();

@@ -120,10 +120,11 @@ static struct error *scan_elements(struct scanner *scanner, struct heap_entry *e
                                    const struct hotspot_class *type) {
     const struct walk *walk = scanner->walk;
     const uint32_t width = scanner->hotspot->format.reference_bytes;
-    const uint8_t *elements = run_bytes(&walk->run, entry->address) + type->java.instance_bytes;
-    uint64_t left =
-        smaller(true_array_length(walk->map, entry->address, run_bytes(&walk->run, entry->address)),
-                (entry->bytes - type->java.instance_bytes) >> (width == sizeof(uint32_t) ? 2 : 3));
+    const uint8_t *header = run_bytes(&walk->run, entry->address);
+    const uint8_t *elements = header + type->java.instance_bytes;
+    const uint32_t length = true_array_length(
+        walk->map, entry->address, load_u32(header + scanner->hotspot->format.length_offset));
+    uint64_t left = smaller(length, (entry->bytes - type->java.instance_bytes) / width);
     while (left > 0) {
         TRY(scanner->target_count > TARGET_BATCH * 7 / 8 ? flush(scanner, entry) : NULL);
         const size_t count = smaller(left, TARGET_BATCH - scanner->target_count);

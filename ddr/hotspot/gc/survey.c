@@ -16,8 +16,9 @@ enum {
 };
 
 struct survey {
-    struct heap_map *map;
+    struct heap_map map; /* whose areas are borrowed from the plain one */
     struct collected_heap heap;
+    uint64_t *copies; /* a bit for each word of the heap */
     uint64_t copied;
     uint64_t planned;
     uint64_t marked;
@@ -25,16 +26,16 @@ struct survey {
 
 static bool is_copy(const struct survey *survey, uint64_t address) {
     return address >= survey->heap.low && address < survey->heap.high &&
-           bitmap_test(survey->map->copies, (address - survey->heap.low) >> GRANULE_SHIFT);
+           bitmap_test(survey->copies, (address - survey->heap.low) >> GRANULE_SHIFT);
 }
 
 static void note_copy(struct survey *survey, const struct heap_entry *original,
                       const uint8_t *header, uint64_t copy) {
-    struct heap_map *map = survey->map;
+    struct heap_map *map = &survey->map;
     const uint32_t length_offset = map->hotspot->format.length_offset;
     uint64_t copied_length = 0;
     survey->copied++;
-    bitmap_set(map->copies, (copy - survey->heap.low) >> GRANULE_SHIFT);
+    bitmap_set(survey->copies, (copy - survey->heap.low) >> GRANULE_SHIFT);
     if (map->classes->list.items[original->class_index]->kind == CLASS_OBJECT_ARRAY &&
         memory_peek(map->hotspot->memory, copy + length_offset, sizeof(uint32_t), &copied_length) &&
         copied_length < load_u32(header + length_offset)) {
@@ -46,15 +47,15 @@ static void note_copy(struct survey *survey, const struct heap_entry *original,
 /* After a first copy come the collector's buffers, whose unused parts hold stale objects. */
 static bool holds_only_copies_from(const struct survey *survey, const struct heap_run *run,
                                    uint64_t address) {
-    return survey->map->collector->copies_lie_together && run->area->next_object == NULL &&
+    return survey->map.collector->copies_lie_together && run->area->next_object == NULL &&
            is_copy(survey, address);
 }
 
 static struct error *survey_run(struct survey *survey, const struct heap_run *run) {
-    const struct forwarding *forwarding = survey->map->forwarding;
+    const struct forwarding *forwarding = survey->map.forwarding;
     struct heap_entry entries[WALK_BATCH];
     struct walk walk;
-    walk_start(&walk, survey->map, run);
+    walk_start(&walk, &survey->map, run);
     walk.visits_originals = true;
     while (!walk_is_done(&walk)) {
         const size_t count = walk_next(&walk, entries);
@@ -79,7 +80,7 @@ static struct error *survey_run(struct survey *survey, const struct heap_run *ru
 
 /* Sources come before the places that they are copied to. */
 static struct error *survey_runs(struct survey *survey) {
-    const struct run_list *runs = &survey->map->runs;
+    const struct run_list *runs = &survey->map.runs;
     for (enum area_kind kind = AREA_EDEN; kind < AREA_FREE; kind++) {
         for (size_t index = 0; index < runs->count; index++) {
             if (runs->items[index].area->kind == kind) {
@@ -100,8 +101,8 @@ static uint64_t first_copy(const struct survey *survey, const struct heap_run *r
 }
 
 /* Gives the copies in each run a run of their own, in which nothing else is visited. */
-static void set_copies_apart(const struct survey *survey) {
-    struct heap_map *map = survey->map;
+static void set_copies_apart(struct survey *survey) {
+    struct heap_map *map = &survey->map;
     struct run_list runs = {0};
     for (size_t index = 0; index < map->runs.count; index++) {
         struct heap_run run = map->runs.items[index];
@@ -111,8 +112,8 @@ static void set_copies_apart(const struct survey *survey) {
             continue;
         }
         struct heap_area *area = arena_copy(&map->arena, run.area, sizeof(*area));
-        area->marks = (struct object_marks){(const uint8_t *)map->copies, survey->heap.low, run.top,
-                                            GRANULE_SHIFT};
+        area->marks = (struct object_marks){(const uint8_t *)survey->copies, survey->heap.low,
+                                            run.top, GRANULE_SHIFT};
         struct heap_run copies = run_from(run, first);
         copies.area = area;
         copies.begins_lost = false;
@@ -133,14 +134,14 @@ static int compare_borrowed(const void *left, const void *right) {
                             ((const struct borrowed_length *)right)->copy);
 }
 
-static void conclude(const struct survey *survey, struct notes *notes) {
-    struct heap_map *map = survey->map;
+static void conclude(struct survey *survey, struct notes *notes) {
+    struct heap_map *map = &survey->map;
     if (survey->copied > EXCEPTION_RATIO * survey->planned) {
         VECTOR_SORT(&map->borrowed_lengths, compare_borrowed);
         set_copies_apart(survey);
         notes_warn(notes,
-                   "the VM stopped in the middle of a %s collection: %" PRIu64 " objects had been "
-                   "copied, and each is counted once, at its new address",
+                   "the collection was a %s one, and had copied %" PRIu64 " objects: each is "
+                   "counted once, at its new address",
                    map->collector->copies_lie_together ? "young" : "concurrent", survey->copied);
         return;
     }
@@ -148,38 +149,71 @@ static void conclude(const struct survey *survey, struct notes *notes) {
     map->hotspot->heal = NULL;
     VECTOR_FREE(&map->borrowed_lengths);
     if (survey->planned > 0) {
-        notes_gap(notes, "the VM stopped in the middle of a full collection that was moving "
-                         "objects: some references already lead to where an object was to go, and "
-                         "some objects may be lost or counted twice");
+        notes_gap(notes, "the collection was a full one, and was moving objects: some references "
+                         "may already lead to where an object was to go, and some objects may be "
+                         "lost or counted twice");
     } else if (survey->marked > 0) {
         notes_warn(notes,
-                   "the VM stopped in the middle of a full collection: %" PRIu64 " objects had "
-                   "been marked, and none had moved",
+                   "the collection was a full one, and had marked %" PRIu64
+                   " objects but moved none",
                    survey->marked);
     } else {
-        notes_warn(notes, "the VM stopped in the middle of a collection, with no object forwarded");
+        notes_warn(notes, "the collection had forwarded no object: it was a full one that was "
+                          "still marking, or had only just begun");
     }
 }
 
-struct error *survey_collection(struct heap_map *map, struct notes *notes) {
-    struct survey survey = {.map = map};
-    map->in_pause =
-        succeeded(hotspot_collected_heap(map->hotspot, &survey.heap)) && survey.heap.in_pause;
-    map->forwarding = forwarding_of(map->hotspot);
-    if (map->forwarding == NULL) {
-        if (map->in_pause) {
-            notes_warn(notes, "the VM stopped in the middle of a collection");
-        }
-        return NULL;
+static struct error *take_survey(void *owner, void *product, struct notes *notes) {
+    struct survey *survey = product;
+    const struct heap_map *plain = NULL;
+    TRY(hotspot_heap_map(owner, notes, &plain));
+    TRY(hotspot_collected_heap(owner, &survey->heap));
+    survey->map = *plain;
+    survey->map.arena = (struct arena){0};
+    survey->map.runs = (struct run_list){0};
+    for (size_t index = 0; index < plain->runs.count; index++) {
+        VECTOR_PUSH(&survey->map.runs, plain->runs.items[index]);
     }
-    TRY(LARGE_ALLOCATE(map->copies,
-                       bitmap_words((survey.heap.high - survey.heap.low) >> GRANULE_SHIFT) + 1,
+    TRY(LARGE_ALLOCATE(survey->copies,
+                       bitmap_words((survey->heap.high - survey->heap.low) >> GRANULE_SHIFT) + 1,
                        "following a collection"));
-    progress_begin("following the collection", map->runs.count);
-    struct error *error = survey_runs(&survey);
+    progress_begin("following the collection", plain->runs.count);
+    struct error *error = survey_runs(survey);
     progress_end();
     if (error == NULL) {
-        conclude(&survey, notes);
+        conclude(survey, notes);
     }
     return error;
+}
+
+static void release_survey(void *product) {
+    struct survey *survey = product;
+    VECTOR_FREE(&survey->map.runs);
+    VECTOR_FREE(&survey->map.borrowed_lengths);
+    arena_free(&survey->map.arena);
+    large_free(survey->copies);
+}
+
+static const struct lazy_recipe recipe = {sizeof(struct survey), take_survey, release_survey};
+
+struct error *hotspot_surveyed_map(struct hotspot *hotspot, struct notes *notes,
+                                   const struct heap_map **map) {
+    TRY(hotspot_heap_map(hotspot, notes, map));
+    if ((*map)->forwarding != NULL) {
+        const struct survey *survey = NULL;
+        TRY(lazy_get(&hotspot->vm.lazies, &recipe, hotspot, notes, &survey));
+        *map = &survey->map;
+    }
+    return NULL;
+}
+
+void hotspot_restore_length(const struct hotspot *hotspot, struct java_object *array) {
+    const struct survey *survey =
+        forwarding_of(hotspot) != NULL ? lazy_peek(&hotspot->vm.lazies, &recipe) : NULL;
+    if (survey != NULL && array->type->kind == CLASS_OBJECT_ARRAY) {
+        array->length = true_array_length(&survey->map, array->address, array->length);
+        array->bytes = align_up(array->type->instance_bytes +
+                                    (uint64_t)array->length * hotspot->format.reference_bytes,
+                                hotspot->format.alignment);
+    }
 }

@@ -44,14 +44,13 @@ static int compare_copies(const void *key, const void *item) {
     return compare_unsigned(*(const uint64_t *)key, ((const struct borrowed_length *)item)->copy);
 }
 
-uint32_t true_array_length(const struct heap_map *map, uint64_t address, const uint8_t *header) {
+uint32_t true_array_length(const struct heap_map *map, uint64_t address, uint32_t stored) {
     const struct borrowed_length *borrowed =
         map->borrowed_lengths.count > 0
             ? bsearch(&address, map->borrowed_lengths.items, map->borrowed_lengths.count,
                       sizeof(*borrowed), compare_copies)
             : NULL;
-    return borrowed != NULL ? borrowed->length
-                            : load_u32(header + map->hotspot->format.length_offset);
+    return borrowed != NULL ? borrowed->length : stored;
 }
 
 /* A collector that scans a long array in slices counts them in the length of the original, or of
@@ -59,8 +58,9 @@ uint32_t true_array_length(const struct heap_map *map, uint64_t address, const u
 static uint64_t true_array_bytes(const struct heap_map *map, const struct hotspot_class *type,
                                  uint64_t address, const uint8_t *header, const uint8_t *copied) {
     const struct object_format *format = &map->hotspot->format;
-    const uint64_t length = larger(true_array_length(map, address, header),
-                                   copied != NULL ? load_u32(copied + format->length_offset) : 0);
+    const uint64_t length =
+        larger(true_array_length(map, address, load_u32(header + format->length_offset)),
+               copied != NULL ? load_u32(copied + format->length_offset) : 0);
     const uint64_t bytes = type->java.instance_bytes + (length << type->element_shift);
     return length <= INT32_MAX ? align_up(bytes, format->alignment) : 0;
 }

@@ -68,7 +68,7 @@ uint64_t find_object_chain(const struct heap_map *map, const struct heap_run *ru
                            uint64_t until, uint32_t count);
 
 /* The length of an array of objects, even if a collection had borrowed the field. */
-uint32_t true_array_length(const struct heap_map *map, uint64_t address, const uint8_t *header);
+uint32_t true_array_length(const struct heap_map *map, uint64_t address, uint32_t stored);
 
 /* Whether the VM could have left this mark word on an object. */
 bool mark_is_believable(const struct heap_map *map, uint64_t mark);
