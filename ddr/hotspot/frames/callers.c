@@ -80,13 +80,19 @@ static bool read_clue(const struct walk *walk, const struct code_blob *blob,
     return instruction->flow == FLOW_RETURN || instruction->flow == FLOW_CALL;
 }
 
+bool is_in_call_stubs(const struct code_blob *blob, uint64_t pc) {
+    return blob->kind == BLOB_COMPILED && pc >= blob->stubs && pc != blob->deopt_handlers[0] &&
+           pc != blob->deopt_handlers[1];
+}
+
 static enum shape shape_ahead(const struct walk *walk, const struct code_blob *blob) {
     enum shape shape = SHAPE_UNKNOWN;
     struct disassembler *disassembler;
     if (walk->arrival != ARRIVAL_INTERRUPTED || blob->kind == BLOB_INTERPRETER) {
         return shape;
     }
-    if (walk_pc(walk) <= blob->verified_entry && !blob->is_osr) {
+    if ((walk_pc(walk) <= blob->verified_entry && !blob->is_osr) ||
+        is_in_call_stubs(blob, walk_pc(walk))) {
         return SHAPE_NO_FRAME;
     }
     if (!succeeded(
@@ -152,6 +158,10 @@ static bool returns_onward(struct walk *walk, const struct code_blob *blob, uint
 }
 
 /* The interpreter and its adapters extend a compiled caller's frame, and keep its sp elsewhere. */
+static bool extends_caller(const struct code_blob *blob) {
+    return blob->kind == BLOB_INTERPRETER || strstr(blob->name, "adapters") != NULL;
+}
+
 static bool find_unextended_sp(struct walk *walk, const struct code_blob *blob,
                                struct caller *caller) {
     const struct convention *convention = hotspot_convention(walk->hotspot);
@@ -188,9 +198,9 @@ static bool is_plausible(struct walk *walk, const struct code_blob *callee, stru
     if (blob->kind == BLOB_NATIVE_WRAPPER) {
         return follows_call(hotspot, caller->pc);
     }
-    const bool extends = callee->kind == BLOB_INTERPRETER || strstr(callee->name, "adapters");
-    return extends ? find_unextended_sp(walk, blob, caller)
-                   : callee->frame_bytes != 0 || returns_onward(walk, blob, caller->sp);
+    return extends_caller(callee)
+               ? find_unextended_sp(walk, blob, caller)
+               : callee->frame_bytes != 0 || returns_onward(walk, blob, caller->sp);
 }
 
 /* The caller of a frame that ends at `end`, and has not saved the frame pointer. */
@@ -242,7 +252,7 @@ static bool try_registers(struct walk *walk, const struct code_blob *blob, struc
                                   .sp = walk_sp(walk),
                                   .unextended_sp = walk_sp(walk),
                                   .fp = walk_register(walk, walk->process->processor->fp)};
-        if (walk->arrival == ARRIVAL_INTERRUPTED && is_plausible(walk, blob, caller)) {
+        if (is_plausible(walk, blob, caller)) {
             return true;
         }
     }
@@ -265,27 +275,37 @@ static bool try_c_caller(struct walk *walk, const struct code_blob *blob, struct
            module_at(walk->process, caller->pc) != NULL;
 }
 
+/* Whether the frame pointer is too close to be a caller's, so that the frame has set it itself. */
+static bool has_own_fp(const struct walk *walk, const struct code_blob *blob) {
+    const uint64_t fp = walk_register(walk, walk->process->processor->fp);
+    const int32_t last_slot = hotspot_convention(walk->hotspot)->locals_slot - 2;
+    return blob->kind != BLOB_COMPILED && fp >= walk_sp(walk) &&
+           slot_address(fp, last_slot) < walk_sp(walk);
+}
+
+static bool try_interrupted(struct walk *walk, const struct code_blob *blob,
+                            struct caller *caller) {
+    return (has_own_fp(walk, blob) && try_shape(walk, blob, SHAPE_BY_FP, caller)) ||
+           try_shape(walk, blob, SHAPE_NO_FRAME, caller) ||
+           try_shape(walk, blob, SHAPE_LINK_ONLY, caller) ||
+           try_shape(walk, blob, SHAPE_WHOLE, caller) ||
+           (extends_caller(blob) && try_registers(walk, blob, caller));
+}
+
 struct error *guess_caller(struct walk *walk, const struct code_blob *blob, struct caller *caller) {
-    const enum shape ahead = shape_ahead(walk, blob);
-    const bool sized = blob->frame_bytes != 0;
-    if (try_shape(walk, blob, ahead == SHAPE_UNKNOWN && sized ? SHAPE_WHOLE : ahead, caller)) {
+    const bool interrupted = walk->arrival == ARRIVAL_INTERRUPTED;
+    enum shape likeliest = shape_ahead(walk, blob);
+    if (likeliest == SHAPE_UNKNOWN && (blob->frame_bytes != 0 || !interrupted)) {
+        /* A stub of no fixed size that has made a call keeps a frame pointer. */
+        likeliest = blob->frame_bytes != 0 ? SHAPE_WHOLE : SHAPE_BY_FP;
+    }
+    if (try_shape(walk, blob, likeliest, caller)) {
         return NULL;
     }
-    const bool interrupted = walk->arrival == ARRIVAL_INTERRUPTED;
-    const bool is_stub = blob->kind == BLOB_STUB && !sized;
-    /* A stub that has built a frame has left the link register behind, stale or not. */
-    const bool fp_first = is_stub && !hotspot_convention(walk->hotspot)->call_pushes_return &&
-                          walk_register(walk, walk->process->processor->fp) == walk_sp(walk);
-    if ((fp_first && try_shape(walk, blob, SHAPE_BY_FP, caller)) ||
-        (interrupted && (try_shape(walk, blob, SHAPE_NO_FRAME, caller) ||
-                         try_shape(walk, blob, SHAPE_LINK_ONLY, caller))) ||
-        (!sized && !is_stub && try_registers(walk, blob, caller)) ||
-        (is_stub && strstr(blob->name, "adapters") && try_registers(walk, blob, caller)) ||
+    if ((interrupted && try_interrupted(walk, blob, caller)) ||
         (blob->kind != BLOB_COMPILED && try_shape(walk, blob, SHAPE_BY_FP, caller)) ||
         try_c_caller(walk, blob, caller) || try_pushed(walk, blob, caller)) {
-        /* A stub that is known to have called is between its enter and its leave. */
-        caller->guessed =
-            interrupted || caller->link_slot != walk_register(walk, walk->process->processor->fp);
+        caller->guessed = true;
         return NULL;
     }
     return error_at(ERROR_DAMAGED, walk_sp(walk),

@@ -374,6 +374,9 @@ struct error *step_generated(struct walk *walk, const struct code_blob *blob) {
     case BLOB_INTERPRETER:
         return step_interpreted(walk, blob);
     case BLOB_COMPILED:
+        if (walk->arrival == ARRIVAL_INTERRUPTED && is_in_call_stubs(blob, walk_pc(walk))) {
+            return leave_by_guess(walk, add_stub(walk, PHYSICAL_STUB, blob, "static call stub"));
+        }
         return step_compiled(walk, blob);
     case BLOB_NATIVE_WRAPPER:
         return step_wrapper(walk, blob);

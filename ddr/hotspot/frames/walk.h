@@ -99,6 +99,9 @@ MUST_USE struct error *step_generated(struct walk *walk, const struct code_blob 
 
 /* callers.c: for frames that stopped where no record says how much of them is built. */
 
+/* Past an nmethod's body lie stubs that its calls go through, which have no frame. */
+bool is_in_call_stubs(const struct code_blob *blob, uint64_t pc);
+
 /* Whether the frame's words lie as the blob's records assume, and not half built or taken down. */
 bool frame_is_whole(struct walk *walk, const struct code_blob *blob);
 MUST_USE struct error *guess_caller(struct walk *walk, const struct code_blob *blob,

@@ -1,0 +1,51 @@
+/* The dumps of fixtures/stacks, which several suites share. */
+#ifndef TESTS_SUPPORT_STACK_DUMPS_H
+#define TESTS_SUPPORT_STACK_DUMPS_H
+
+#include <string.h>
+
+#include "tests/support/dumps.h"
+
+/* Compiles the classes named Hot*, at once, and nothing else. */
+#define ONLY_HOT_CLASSES                                                                           \
+    "-Xbatch -XX:CompileCommand=quiet -XX:CompileCommand=compileonly,Hot*::* "                     \
+    "-XX:+SuppressFatalErrorMessage"
+
+enum {
+    SPINNING_THREADS = 24
+};
+
+static const struct configuration stack_configurations[] = {
+    {"17", "-XX:+UseG1GC"},
+    {"21", "-XX:+UseParallelGC -XX:HeapBaseMinAddress=40g"},
+    {"25", "-XX:+UseSerialGC"},
+    {"8", "-XX:+UseParallelGC"},
+    {"11", "-XX:+UseG1GC -XX:-UseCompressedOops"},
+    {"17", "-XX:+UseZGC"},
+    {"25", "-XX:+UseZGC -XX:+UseCompactObjectHeaders"},
+    {"arm64", "-XX:+UseSerialGC"},
+};
+
+static inline struct dump stacks_dump(size_t configuration) {
+    return make_dump("stacks", stack_configurations[configuration].jdk,
+                     format("%s --threads " ONLY_HOT_CLASSES
+                            " -XX:CompileCommand=dontinline,*Spinner*::*"
+                            " -XX:CompileCommand=dontinline,Gate::pass -- %d",
+                            stack_configurations[configuration].flags, SPINNING_THREADS));
+}
+
+/* The records whose text field `name` equals `value`, in their order. */
+static inline json_t *records_with(json_t *records, const char *name, const char *value) {
+    json_t *found = records_of_type(records, "");
+    size_t index = 0;
+    json_t *record = NULL;
+    json_array_foreach(records, index, record) {
+        const char *text = json_string_value(json_object_get(record, name));
+        if (text != NULL && strcmp(text, value) == 0) {
+            json_array_append(found, record);
+        }
+    }
+    return found;
+}
+
+#endif
