@@ -19,8 +19,10 @@ static uint64_t peek_word(const struct hotspot *hotspot, uint64_t address) {
     return memory_peek(hotspot->memory, address, sizeof(word), &word) ? word : 0;
 }
 
-static uint64_t granule_entry(const struct hotspot *hotspot, uint64_t map, uint64_t offset) {
-    return peek_word(hotspot, map + (offset >> Z_GRANULE_SHIFT) * sizeof(uint64_t));
+static uint64_t granule_entry(const struct hotspot *hotspot, struct z_granule_map map,
+                              uint64_t offset) {
+    const uint64_t granule = offset >> Z_GRANULE_SHIFT;
+    return granule < map.count ? peek_word(hotspot, map.entries + granule * sizeof(uint64_t)) : 0;
 }
 
 uint64_t z_page_at(const struct hotspot *hotspot, const struct z_heap *heap, uint64_t offset) {
@@ -229,34 +231,44 @@ static struct error *read_masks(struct hotspot *hotspot, struct z_heap *heap, st
     return NULL;
 }
 
+/* A map begins with its length, except in JDK 11. */
+static struct z_granule_map read_map(const struct z_heap *heap, struct reader *reader,
+                                     uint64_t address) {
+    const struct z_granule_map map = {
+        .entries = reader_field(reader, address, heap->layout.page_map),
+        .count = heap->layout.page_map.offset != 0 ? reader_word(reader, address)
+                                                   : (heap->offset_mask >> Z_GRANULE_SHIFT) + 1,
+    };
+    /* The kernel leaves out a mapping that was never written: such a map really is empty. */
+    const struct segment *segment = memory_segment(reader->memory, map.entries);
+    if (segment == NULL || segment->state != SEGMENT_NOT_DUMPED) {
+        reader_view(reader, map.entries, smaller(map.count, UINT32_MAX) * sizeof(uint64_t));
+    }
+    return map;
+}
+
 /* The generations are not exported. Each lies in the ZHeap and has, one after the other: its
- * number, pointers to the heap's allocator and page table, and a forwarding table as long as that.
- */
+ * number, pointers to the heap's allocator and page table, and its forwarding table. */
 static struct error *find_generations(const struct hotspot *hotspot, struct z_heap *heap,
                                       uint64_t z_heap) {
     const struct layout_type *type = layout_type(&hotspot->layout, "ZHeap");
-    const uint64_t page_table = z_heap + heap->layout.page_table.offset;
     const uint64_t end = z_heap + (type != NULL ? smaller(type->size, 1 << 20) : 0);
+    struct reader reader = hotspot_reader(hotspot);
     uint32_t found[2] = {0};
     for (uint64_t place = z_heap; place < end; place += sizeof(uint64_t)) {
         const uint64_t number = peek_word(hotspot, place) & 0xff;
         if (number <= Z_OLD &&
             peek_word(hotspot, place + 8) == z_heap + heap->layout.allocator.offset &&
-            peek_word(hotspot, place + 16) == page_table &&
-            peek_word(hotspot, place + 24) == peek_word(hotspot, page_table)) {
-            heap->forwarding_maps[number] =
-                peek_word(hotspot, place + 24 + heap->layout.page_map.offset);
+            peek_word(hotspot, place + 16) == z_heap + heap->layout.page_table.offset) {
+            heap->forwarding_maps[number] = read_map(heap, &reader, place + 24);
             found[number]++;
         }
     }
-    return found[Z_YOUNG] == 1 && found[Z_OLD] == 1
+    TRY(reader.error);
+    return found[Z_YOUNG] == 1 && found[Z_OLD] == 1 &&
+                   heap->forwarding_maps[Z_YOUNG].count == heap->forwarding_maps[Z_OLD].count
                ? NULL
                : error_create(ERROR_UNSUPPORTED, "its forwarding tables were not found");
-}
-
-static struct error *check_map(const struct hotspot *hotspot, uint64_t map) {
-    uint64_t first = 0;
-    return memory_read_unsigned(hotspot->memory, map, sizeof(first), &first);
 }
 
 static struct error *read_tables(struct hotspot *hotspot, struct z_heap *heap) {
@@ -264,21 +276,19 @@ static struct error *read_tables(struct hotspot *hotspot, struct z_heap *heap) {
     struct reader reader = hotspot_reader(hotspot);
     const uint64_t z_heap = reader_named(&reader, &hotspot->layout, 0, "Universe::_collectedHeap") +
                             layout->heap.offset;
-    heap->page_map = reader_field(&reader, z_heap + layout->page_table.offset, layout->page_map);
+    heap->page_map = read_map(heap, &reader, z_heap + layout->page_table.offset);
     if (vm_field_exists(layout->forwarding_table)) {
         heap->forwarding_maps[Z_YOUNG] =
-            reader_field(&reader, z_heap + layout->forwarding_table.offset, layout->page_map);
+            read_map(heap, &reader, z_heap + layout->forwarding_table.offset);
     }
     TRY(reader.error);
-    TRY(check_map(hotspot, heap->page_map));
     if (heap->generational) {
         TRY(find_generations(hotspot, heap, z_heap));
-        TRY(check_map(hotspot, heap->forwarding_maps[Z_OLD]));
-        TRY(z_find_watermarks(hotspot, heap));
+        return z_find_watermarks(hotspot, heap);
     }
-    return vm_field_exists(layout->page_forwarding)
+    return vm_field_exists(layout->forwarding_table) || vm_field_exists(layout->page_forwarding)
                ? NULL
-               : check_map(hotspot, heap->forwarding_maps[Z_YOUNG]);
+               : error_create(ERROR_UNSUPPORTED, "this VM does not describe its forwarding tables");
 }
 
 static struct error *read_heap(void *owner, void *product, struct notes *notes) {

@@ -23,14 +23,19 @@ struct z_layout {
     int64_t forwarding_size;
 };
 
+struct z_granule_map {
+    uint64_t entries;
+    uint64_t count;
+};
+
 struct z_heap {
     struct z_layout layout;
     bool generational;
     uint64_t offset_mask;
     uint64_t base;      /* what is added to an offset to make the address that we show */
     uint64_t good_mask; /* the colour of a reference that needs no forwarding */
-    uint64_t page_map;
-    uint64_t forwarding_maps[2]; /* by generation; a classic heap has only the first */
+    struct z_granule_map page_map;
+    struct z_granule_map forwarding_maps[2]; /* by generation; a classic heap has only the first */
     /* Generational: where a JavaThread points at its watermark, and where in that the colours of
      * earlier phases lie. */
     uint64_t watermark_offset;

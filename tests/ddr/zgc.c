@@ -1,0 +1,57 @@
+/* Cores taken just after a relocating cycle, with nothing visiting the heap in between. */
+#include "tests/support/dumps.h"
+
+#define RELOCATE_ALL "-XX:+UnlockExperimentalVMOptions -XX:+UseZGC -XX:ZFragmentationLimit=0"
+#define IN_PLACE " -XX:+UnlockDiagnosticVMOptions -XX:+ZStressRelocateInPlace"
+
+static const struct configuration configurations[] = {
+    {"11", RELOCATE_ALL " -Xmx128m"},           {"17", RELOCATE_ALL}, {"21", RELOCATE_ALL IN_PLACE},
+    {"21", RELOCATE_ALL " -XX:+ZGenerational"}, {"25", RELOCATE_ALL}, {"25", RELOCATE_ALL IN_PLACE},
+    {"25", RELOCATE_ALL " -- young"},
+};
+
+static struct dump relocated_dump(int index) {
+    return make_dump("relocation", configurations[index].jdk, configurations[index].flags);
+}
+
+START_TEST(stale_references_lead_to_their_objects) {
+    const struct dump dump = relocated_dump(_i);
+    json_t *labels = ask(dump.core, "!refs Main.ITEMS | !object");
+    ck_assert_int_eq(json_array_size(labels), planted_number(dump, "live.Main$Item"));
+    for (size_t index = 0; index < json_array_size(labels); index++) {
+        ck_assert_str_eq(text_of(json_array_get(labels, index), "value"),
+                         format("item %zu", index));
+    }
+    json_t *live = ask(dump.core, "!histo --live");
+    for (const char *const *name = (const char *[]){"Main$Item", "Main$Decoy", NULL}; *name != NULL;
+         name++) {
+        ck_assert_int_eq(number_of(require_record(live, "class", *name), "count"),
+                         planted_number(dump, format("live.%s", *name)));
+    }
+}
+END_TEST
+
+START_TEST(stale_frames_hold_their_objects) {
+    static const char *const holders[] = {"interpreted-sleeper", "waker", "compiled-sleeper",
+                                          "interpreted-virtual", "compiled-virtual"};
+    const struct dump dump = relocated_dump(_i);
+    const size_t count = strcmp(configurations[_i].jdk, "21") >= 0 ? 5 : 3;
+    json_t *in_static = ask(dump.core, "!refs Main.HELD");
+    for (size_t holder = 0; holder < count; holder++) {
+        json_t *held = ask(dump.core, "!locals %s | !where name == held", holders[holder]);
+        ck_assert_int_eq(json_array_size(held),
+                         planted_number(dump, format("holder.%s", holders[holder])));
+        for (size_t depth = 0; depth < json_array_size(held); depth++) {
+            ck_assert_str_eq(text_of(json_array_get(held, depth), "value"),
+                             format("%s %zu", holders[holder], depth));
+            /* The copy that was left behind may well have the same text. */
+            require_record(in_static, "address", text_of(json_array_get(held, depth), "address"));
+        }
+    }
+}
+END_TEST
+
+SUITE(zgc) {
+    ADD_FOR_EACH(tests, stale_references_lead_to_their_objects, configurations);
+    ADD_FOR_EACH(tests, stale_frames_hold_their_objects, configurations);
+}
