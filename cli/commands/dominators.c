@@ -17,6 +17,7 @@ enum {
     SHARE_FOR_A_PERSON = 25,
     SHARE_FOR_A_DEPTH = 1000,
     NAME_COLUMN = 20,
+    SHARES_NAMED = 2,
 };
 
 static void begin_row(struct page *page, const struct record *record, bool *began) {
@@ -96,7 +97,7 @@ static const struct column remainder_columns[] = {
     RETAINED_COLUMN,
     PERCENT_COLUMN,
     DEPTH_COLUMN,
-    {"description", "what they mostly are, if they are mostly one thing", NULL, 0},
+    {"description", "what they mostly are", NULL, 0},
 };
 
 static const struct column group_columns[] = {
@@ -141,7 +142,7 @@ static void name_holder(struct listing *listing, uint32_t node) {
     const uint32_t parent = listing->tree->parents[node];
     const struct root *root = parent == GRAPH_ROOT ? root_of_node(listing->heap, node) : NULL;
     struct java_reference reference;
-    if (root != NULL && root->kind != ROOT_CLASS) {
+    if (root != NULL && root->kind != ROOT_CLASS && root->kind != ROOT_THREAD) {
         root_append_text(root, &listing->via);
     } else if (parent != GRAPH_ROOT && graph_degree(listing->heap->rows, parent) < 1000 &&
                find_reference(listing->heap, parent, node, &reference)) {
@@ -170,13 +171,28 @@ static struct error *emit_row(struct listing *listing, const struct outline_row 
     return call_emit(listing->call, &dominator_schema, values);
 }
 
-/* `largest` may be null. */
-static struct error *emit_remainder(struct listing *listing, struct total rest, uint32_t depth,
-                                    const struct class_share *largest) {
+static void describe_shares(const struct outline_children *children, struct text *text) {
+    if (children->shares[0].total.bytes > children->rest.bytes / 2) {
+        text_append(text, children->share_count > 1 ? "mostly " : "all ");
+        class_append_name(children->shares[0].type, text);
+        return;
+    }
+    for (size_t index = 0; index < smaller(children->share_count, SHARES_NAMED); index++) {
+        text_append(text, index > 0 ? ", " : "such as ");
+        class_append_name(children->shares[index].type, text);
+        text_append(text, " (");
+        text_append_size(text, children->shares[index].total.bytes);
+        text_append(text, ")");
+    }
+}
+
+static struct error *emit_remainder(struct listing *listing,
+                                    const struct outline_children *children, uint32_t depth) {
+    const struct total rest = children->rest;
+    const struct class_share *largest = children->shares;
     text_clear(&listing->description);
-    if (largest != NULL && largest->total.bytes > rest.bytes / 2) {
-        text_append(&listing->description, largest->total.objects < rest.objects ? "mostly " : "");
-        class_append_name(largest->type, &listing->description);
+    if (largest != NULL) {
+        describe_shares(children, &listing->description);
     }
     const struct value values[] = {
         count_value(rest.objects), text_value(largest != NULL ? largest->type->name : NULL),
@@ -193,7 +209,7 @@ static struct error *emit_rest_of(struct listing *listing, const struct outline_
                           children != NULL && children->rest.bytes < listing->whole / 1000;
     return children == NULL || children->rest.objects == 0 || trifling
                ? NULL
-               : emit_remainder(listing, children->rest, row->depth + 1, children->shares);
+               : emit_remainder(listing, children, row->depth + 1);
 }
 
 static struct error *emit_outline(struct listing *listing, const struct outline *outline) {
@@ -217,27 +233,7 @@ static struct error *emit_outline(struct listing *listing, const struct outline 
     }
 }
 
-/* Emits the first-level rows in [first, end), and nothing else. */
-static struct error *emit_stretch(struct listing *listing, uint64_t first, uint64_t end,
-                                  bool *has_more) {
-    struct outline outline = {0};
-    listing->request.most_children = end;
-    struct error *error = outline_build(listing->heap, &listing->request, &outline);
-    for (size_t number = 1 + first; error == NULL && number < outline.count; number++) {
-        error = emit_row(listing, &outline.items[number]);
-    }
-    *has_more = error == NULL && outline.items[0].children->rest.objects > 0;
-    VECTOR_FREE(&outline);
-    return error;
-}
-
 static struct error *list_objects(struct listing *listing) {
-    if (listing->request.most_children == UINT64_MAX && listing->request.depth == 1) {
-        /* Sorting millions takes seconds, and a `!head` downstream wants only the first. */
-        bool has_more = false;
-        TRY(emit_stretch(listing, 0, TOP_FOR_JSON, &has_more));
-        return has_more ? emit_stretch(listing, TOP_FOR_JSON, UINT64_MAX, &has_more) : NULL;
-    }
     struct outline outline = {0};
     struct error *error = outline_build(listing->heap, &listing->request, &outline);
     error = error != NULL ? error : emit_outline(listing, &outline);
@@ -256,7 +252,7 @@ static struct error *emit_group(struct listing *listing, const struct merged_tre
             rest.objects += other->objects;
             rest.bytes += other->total;
         }
-        return emit_remainder(listing, rest, row->depth, NULL);
+        return emit_remainder(listing, &(struct outline_children){.rest = rest}, row->depth);
     }
     text_clear(&listing->description);
     merged_row_append_name(tree, row, &listing->description);
@@ -354,7 +350,7 @@ static struct error *read_request(const struct call *call, uint64_t whole,
     request->most_children = audience == AUDIENCE_PERSON ? TOP_FOR_A_PERSON : TOP_FOR_JSON;
     request->least_bytes = whole / (overview ? SHARE_FOR_A_PERSON : SHARE_FOR_A_DEPTH);
     if (audience == AUDIENCE_STAGE || call_has_option(call, "--all")) {
-        request->most_children = UINT64_MAX;
+        request->most_children = call_records_wanted(call);
     }
     if (call_has_option(call, "--all")) {
         request->least_bytes = 0;

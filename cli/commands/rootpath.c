@@ -11,11 +11,18 @@ enum {
 };
 
 static void print_step(struct page *page, const struct record *record, void *state) {
-    (void)state;
+    bool *began = state;
     const struct value *paths = record_value(record, "paths");
     const struct value *folded = record_value(record, "folded");
     const int64_t depth = record_value(record, "depth")->number;
     const bool merged = paths->kind == VALUE_NUMBER;
+    if (merged && !*began) {
+        page_style(page, STYLE_HEADING);
+        page_print(page, "%10s  merged by class: roots, fields and addresses are examples",
+                   "paths");
+        page_end_line(page);
+    }
+    *began = true;
     if (merged) {
         struct text count = {0};
         text_append_count(&count, paths->number);
@@ -57,7 +64,7 @@ static const struct column step_columns[] = {
     {"paths", "in merged paths, how many of the given objects lie this way", NULL, 0},
 };
 
-static const struct text_layout step_layout = {.add = print_step};
+static const struct text_layout step_layout = {sizeof(bool), print_step, NULL};
 static const struct schema step_schema = SCHEMA("step", step_columns, &step_layout);
 
 static void print_line(struct page *page, const struct record *record, void *state) {
@@ -122,6 +129,7 @@ static struct error *emit_dot_step(struct path_listing *listing, const struct sh
     if (step->paths == 0 && step->folded > 0) {
         text_format(line, "%" PRIu64 " more steps, then ", step->folded);
     }
+    text_append(line, step->objects > 1 ? "such as " : "");
     append_dot_text(line, &listing->via);
     text_append(line, "\"];");
     return emit_line(listing, text_string(line));

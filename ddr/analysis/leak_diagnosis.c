@@ -41,32 +41,32 @@ static void say_share(struct writer *writer) {
 
 struct item_sample {
     struct traced_heap *heap;
-    uint32_t *counts; /* by class index */
-    uint32_t seen;
-    const struct java_class *commonest;
+    const struct java_class *types[ITEMS_SAMPLED];
+    size_t count;
 };
 
 static struct error *sample_item(void *context, const struct collection_item *item) {
     struct item_sample *sample = context;
     const uint32_t node = object_graph_node(sample->heap->graph, item->value.bits);
-    if (node != GRAPH_NO_NODE) {
-        const struct java_class *type = node_class(sample->heap, node);
-        sample->counts[type->index]++;
-        if (sample->commonest == NULL ||
-            sample->counts[type->index] > sample->counts[sample->commonest->index]) {
-            sample->commonest = type;
-        }
+    sample->types[sample->count++] = node != GRAPH_NO_NODE ? node_class(sample->heap, node) : NULL;
+    return sample->count < ITEMS_SAMPLED ? NULL : error_create(ERROR_ENOUGH, "a sample");
+}
+
+/* By name, since leaked loaders each have their own copy of a class. */
+static size_t count_namesakes(const struct item_sample *sample, const struct java_class *type) {
+    size_t count = 0;
+    for (size_t index = 0; type != NULL && index < sample->count; index++) {
+        count +=
+            sample->types[index] != NULL && strcmp(sample->types[index]->name, type->name) == 0;
     }
-    return ++sample->seen < ITEMS_SAMPLED ? NULL : error_create(ERROR_ENOUGH, "a sample");
+    return count;
 }
 
 /* False, and nothing said, unless the suspect is a collection that can be read. */
 static bool say_items(struct writer *writer) {
     struct traced_heap *heap = writer->heap;
     struct diagnosis *diagnosis = writer->diagnosis;
-    struct item_sample sample = {
-        .heap = heap,
-        .counts = arena_allocate(&heap->arena, heap->classes->count, sizeof(uint32_t))};
+    struct item_sample sample = {.heap = heap};
     struct java_object object;
     if (!succeeded(vm_object_at(heap->vm, node_address(heap, writer->suspect->node), &object)) ||
         !succeeded(collection_each_item(heap->vm, &object, sample_item, &sample)) ||
@@ -75,15 +75,20 @@ static bool say_items(struct writer *writer) {
         return false;
     }
     const bool is_map = collection_kind_of(object.type) == COLLECTION_MAP;
+    const bool one = diagnosis->items == 1;
     say(writer, " It has ");
     say_count(writer, diagnosis->items,
-              diagnosis->items == 1 ? (is_map ? " entry" : " item")
-                                    : (is_map ? " entries" : " items"));
-    if (sample.commonest != NULL && sample.counts[sample.commonest->index] > sample.seen / 2) {
-        diagnosis->item_type = sample.commonest;
-        say(writer, is_map ? ", with values of class " : ", of class ");
-        class_append_name(sample.commonest, &writer->text);
-        say(writer, sample.counts[sample.commonest->index] < sample.seen ? " and others" : "");
+              is_map ? (one ? " entry" : " entries")
+              : one  ? " item"
+                     : " items");
+    for (size_t index = 0; index < sample.count && diagnosis->item_type == NULL; index++) {
+        const size_t namesakes = count_namesakes(&sample, sample.types[index]);
+        if (namesakes > sample.count / 2) {
+            diagnosis->item_type = sample.types[index];
+            say(writer, is_map ? ", with values" : ",");
+            say(writer, namesakes < sample.count ? " mostly of class " : " of class ");
+            class_append_name(diagnosis->item_type, &writer->text);
+        }
     }
     say(writer, ".");
     return true;
@@ -122,7 +127,7 @@ static void say_heavy_fields(struct writer *writer) {
             !find_reference(heap, node, next, &reference) || reference.field == NULL) {
             break;
         }
-        say(writer, followed == 0 ? " The one shown keeps most of its share in " : ".");
+        say(writer, followed == 0 ? " Most of one's share is in " : ".");
         say(writer, reference.field->name);
         node = next;
     }
@@ -141,7 +146,7 @@ static void say_group(struct writer *writer) {
     class_append_name(suspect->type, &writer->text);
     say(writer, " together retain ");
     say_share(writer);
-    say(writer, ", about ");
+    say(writer, ", on average ");
     text_append_size(&writer->text, suspect->retained / suspect->instances);
     say(writer, " each.");
     say_heavy_fields(writer);

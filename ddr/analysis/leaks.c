@@ -218,7 +218,7 @@ static struct error *choose_suspects(struct search *search, struct suspect *susp
     return NULL;
 }
 
-/* Labels the members of a group, and takes for its sample the first of those whose holders are of
+/* Labels the members of a group, and takes for its sample the largest of those whose holders are of
  * the commonest class. */
 static void label_group(struct search *search, const uint32_t *previous, struct suspect *suspect,
                         uint8_t label, uint8_t *labels) {
@@ -226,7 +226,7 @@ static void label_group(struct search *search, const uint32_t *previous, struct 
     const size_t class_count = heap->classes->count;
     struct {
         uint64_t count;
-        uint32_t first;
+        uint32_t largest;
     } *holders = arena_allocate(&heap->arena, class_count + 1, sizeof(*holders));
     for (uint32_t node = 1; node < heap->rows->node_count; node++) {
         if (search->tree->parents[node] != suspect->dominator ||
@@ -237,12 +237,13 @@ static void label_group(struct search *search, const uint32_t *previous, struct 
         labels[node] = label;
         const size_t holder =
             previous[node] != GRAPH_ROOT ? node_class(heap, previous[node])->index : class_count;
-        if (holders[holder].count++ == 0) {
-            holders[holder].first = node;
+        if (holders[holder].count++ == 0 ||
+            search->tree->retained[node] > search->tree->retained[holders[holder].largest]) {
+            holders[holder].largest = node;
         }
         if (holders[holder].count > suspect->held_alike) {
             suspect->held_alike = holders[holder].count;
-            suspect->node = holders[holder].first;
+            suspect->node = holders[holder].largest;
         }
     }
 }

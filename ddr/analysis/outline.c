@@ -3,11 +3,15 @@
 #include <string.h>
 
 #include "core/base/address_map.h"
+#include "core/base/bytes.h"
 #include "core/base/workers.h"
 
 enum {
     /* Shorter runs are seldom lists: a hash bucket, or a few decorators. */
-    SHORTEST_CHAIN = 5
+    SHORTEST_CHAIN = 5,
+    /* An object with more references is a table, and too slow to search for a next link. */
+    MOST_LINK_REFERENCES = 1 << 12,
+    FEW_PARENTS = 8,
 };
 
 struct candidate {
@@ -21,7 +25,6 @@ struct opening {
     VECTOR(struct candidate) candidates;
     uint64_t floor; /* a child that retains less cannot be listed */
     VECTOR(struct class_share *) shares;
-    struct class_share *latest_share;
 };
 
 struct builder {
@@ -32,7 +35,13 @@ struct builder {
     VECTOR(struct opening) openings; /* those of one level, as is all below */
     uint64_t *opened;                /* their nodes, and the links of their chains */
     uint32_t *opening_numbers;       /* by opened node */
+    uint32_t first_opened[FEW_PARENTS];
+    uint64_t opened_count;
     uint64_t *children;
+    struct latest_share {
+        size_t row;
+        struct class_share *share;
+    } * latest_shares;         /* by class index */
     struct address_map shares; /* by opening and class */
 };
 
@@ -68,6 +77,10 @@ static uint32_t only_child_of_class(const struct builder *builder, uint32_t node
 }
 
 static void open_node(struct builder *builder, uint32_t node) {
+    if (builder->opened_count < FEW_PARENTS) {
+        builder->first_opened[builder->opened_count] = node;
+    }
+    builder->opened_count++;
     bitmap_set(builder->opened, node);
     builder->opening_numbers[node] = (uint32_t)builder->openings.count - 1;
 }
@@ -77,11 +90,15 @@ static void open_node(struct builder *builder, uint32_t node) {
 static uint32_t follow_chain(struct builder *builder, uint32_t node, bool opening) {
     const struct java_class *type = node_class(builder->heap, node);
     for (uint32_t links = 1;; links++) {
+        if (graph_degree(builder->heap->rows, node) > MOST_LINK_REFERENCES) {
+            return links;
+        }
         uint32_t between = node;
         uint32_t next = only_child_of_class(builder, node, type);
         if (next == GRAPH_NO_NODE) {
             between = heaviest_referent(builder->heap, builder->tree, node);
-            if (between != GRAPH_NO_NODE && node_class(builder->heap, between) != type) {
+            if (between != GRAPH_NO_NODE && node_class(builder->heap, between) != type &&
+                graph_degree(builder->heap->rows, between) <= MOST_LINK_REFERENCES) {
                 next = only_child_of_class(builder, between, type);
             }
         }
@@ -108,38 +125,68 @@ static void open_row(struct builder *builder, size_t number) {
     }
 }
 
+/* Which of 64 parents are opened. Compilers vectorise this, which they cannot do for look-ups in
+ * the bitmap, and it is most of the time of a run that has a saved index. */
+static uint64_t match_few(const struct builder *builder, const uint32_t *parents) {
+    uint8_t matches[64] = {0};
+    for (uint64_t index = 0; index < builder->opened_count; index++) {
+        const uint32_t wanted = builder->first_opened[index];
+        for (size_t node = 0; node < 64; node++) {
+            matches[node] |= parents[node] == wanted;
+        }
+    }
+    uint64_t bits = 0;
+    for (size_t start = 0; start < 64; start += 8) {
+        /* The product gathers the low bits of eight bytes in its top byte. */
+        bits |= (load_u64(matches + start) * UINT64_C(0x0102040810204080)) >> 56 << start;
+    }
+    return bits;
+}
+
+static uint64_t match_any(const struct builder *builder, const uint32_t *parents, uint64_t count) {
+    uint64_t bits = 0;
+    while (count-- > 0) {
+        const uint32_t parent = parents[count];
+        bits = bits << 1 | (parent != GRAPH_NO_NODE && bitmap_test(builder->opened, parent));
+    }
+    return bits;
+}
+
 static struct error *find_children(void *context, uint32_t worker, uint64_t begin, uint64_t end) {
     (void)worker;
     const struct builder *builder = context;
-    const uint32_t *parents = builder->tree->parents;
-    const uint64_t *opened = builder->opened;
-    const uint64_t node_count = builder->heap->rows->node_count;
     for (uint64_t word = begin; word < end; word++) {
-        uint64_t bits = 0;
-        for (uint64_t node = smaller(64 * (word + 1), node_count); node-- > 64 * word;) {
-            const uint32_t parent = parents[node];
-            bits = bits << 1 | (parent != GRAPH_NO_NODE && bitmap_test(opened, parent));
-        }
-        builder->children[word] = bits & ~opened[word];
+        const uint32_t *parents = builder->tree->parents + 64 * word;
+        const uint64_t count = smaller(64, builder->heap->rows->node_count - 64 * word);
+        const uint64_t bits = count == 64 && builder->opened_count <= FEW_PARENTS
+                                  ? match_few(builder, parents)
+                                  : match_any(builder, parents, count);
+        builder->children[word] = bits & ~builder->opened[word];
     }
     return NULL;
 }
 
-static struct class_share *share_of(struct builder *builder, struct opening *opening,
-                                    const struct java_class *type) {
-    if (opening->latest_share != NULL && opening->latest_share->type == type) {
-        return opening->latest_share;
-    }
-    const uint64_t key = (uint64_t)opening->row << 32 | type->index;
+static struct class_share *find_share(struct builder *builder, struct opening *opening,
+                                      uint32_t class_index) {
+    const uint64_t key = (uint64_t)opening->row << 32 | class_index;
     struct class_share *share = address_map_get(&builder->shares, key);
     if (share == NULL) {
         share = arena_allocate(&builder->heap->arena, 1, sizeof(*share));
-        share->type = type;
+        share->type = builder->heap->classes->items[class_index];
         address_map_put(&builder->shares, key, share);
         VECTOR_PUSH(&opening->shares, share);
     }
-    opening->latest_share = share;
     return share;
+}
+
+static inline struct class_share *share_of(struct builder *builder, struct opening *opening,
+                                           uint32_t node) {
+    const uint32_t class_index = graph_shape(builder->heap->rows, node)->class_index;
+    struct latest_share *latest = &builder->latest_shares[class_index];
+    if (latest->share == NULL || latest->row != opening->row) {
+        *latest = (struct latest_share){opening->row, find_share(builder, opening, class_index)};
+    }
+    return latest->share;
 }
 
 static int compare_candidates(const void *left_item, const void *right_item) {
@@ -162,7 +209,7 @@ static void add_child(struct builder *builder, uint32_t node) {
     const uint64_t retained = builder->tree->retained[node];
     const uint32_t number = builder->opening_numbers[builder->tree->parents[node]];
     struct opening *opening = &builder->openings.items[number];
-    struct class_share *share = share_of(builder, opening, node_class(builder->heap, node));
+    struct class_share *share = share_of(builder, opening, node);
     share->total.objects++;
     share->total.bytes += retained;
     if (retained >= opening->floor) {
@@ -188,8 +235,7 @@ static void list_candidates(struct builder *builder, struct opening *opening) {
         VECTOR_PUSH(builder->outline,
                     (struct outline_row){child.node, (uint32_t)opening->row, depth,
                                          links >= SHORTEST_CHAIN ? links : 1, NULL});
-        struct class_share *share =
-            share_of(builder, opening, node_class(builder->heap, child.node));
+        struct class_share *share = share_of(builder, opening, child.node);
         share->total.objects--;
         share->total.bytes -= child.retained;
     }
@@ -222,13 +268,16 @@ static void close_opening(struct builder *builder, struct opening *opening) {
 static struct error *add_level(struct builder *builder) {
     const uint64_t words = bitmap_words(builder->heap->rows->node_count);
     TRY(workers_for(words, 1 << 12, find_children, builder));
-    FOR_EACH_NODE(node, builder->heap, builder->children) {
-        add_child(builder, node);
+    for (uint64_t word = 0; word < words; word++) {
+        for (uint64_t bits = builder->children[word]; bits != 0; bits &= bits - 1) {
+            add_child(builder, (uint32_t)(64 * word) + (uint32_t)__builtin_ctzll(bits));
+        }
     }
     for (size_t index = 0; index < builder->openings.count; index++) {
         close_opening(builder, &builder->openings.items[index]);
     }
     builder->openings.count = 0;
+    builder->opened_count = 0;
     address_map_free(&builder->shares);
     memset(builder->opened, 0, words * sizeof(*builder->opened));
     return NULL;
@@ -260,6 +309,8 @@ struct error *outline_build(struct traced_heap *heap, const struct outline_reque
     TRY(SCRATCH_SET(heap, builder.opened));
     TRY(SCRATCH_SET(heap, builder.children));
     TRY(SCRATCH_ARRAY(heap, builder.opening_numbers, heap->rows->node_count, "the tree's rows"));
+    builder.latest_shares =
+        arena_allocate(&heap->arena, heap->classes->count, sizeof(*builder.latest_shares));
     VECTOR_PUSH(outline, (struct outline_row){.node = request->subject, .chain = 1});
     struct error *error = add_levels(&builder);
     VECTOR_FREE(&builder.openings);

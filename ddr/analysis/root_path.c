@@ -117,6 +117,8 @@ static int compare_root_order(const void *left_item, const void *right_item) {
     const struct root_order *right = right_item;
     int order = compare_unsigned(left->node, right->node);
     order = order != 0 ? order : compare_unsigned(left->rank, right->rank);
+    /* The outermost frame is where the object is at home: inner ones have only borrowed it. */
+    order = order != 0 ? order : compare_unsigned(right->root->frame, left->root->frame);
     return order != 0 ? order : compare_unsigned((uintptr_t)left->root, (uintptr_t)right->root);
 }
 
@@ -157,8 +159,8 @@ void root_append_text(const struct root *root, struct text *text) {
         [ROOT_INFERRED] = "an inferred root",
         [ROOT_UNKNOWN] = "a root of unknown kind",
     };
-    const bool detailed =
-        root->detail != NULL && root->kind != ROOT_CLASS && root->kind != ROOT_JNI_GLOBAL;
+    const bool detailed = root->detail != NULL && root->kind != ROOT_CLASS &&
+                          root->kind != ROOT_LOADER && root->kind != ROOT_JNI_GLOBAL;
     if (root->thread != NULL) {
         text_format(text, "thread \"%s\"", root->thread->name != NULL ? root->thread->name : "");
     }
