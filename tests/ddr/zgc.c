@@ -2,12 +2,17 @@
 #include "tests/support/dumps.h"
 
 #define RELOCATE_ALL "-XX:+UnlockExperimentalVMOptions -XX:+UseZGC -XX:ZFragmentationLimit=0"
+#define ONLY_ON_DEMAND " -XX:+ZCollectionIntervalOnly"
 #define IN_PLACE " -XX:+UnlockDiagnosticVMOptions -XX:+ZStressRelocateInPlace"
 
 static const struct configuration configurations[] = {
-    {"11", RELOCATE_ALL " -Xmx128m"},           {"17", RELOCATE_ALL}, {"21", RELOCATE_ALL IN_PLACE},
-    {"21", RELOCATE_ALL " -XX:+ZGenerational"}, {"25", RELOCATE_ALL}, {"25", RELOCATE_ALL IN_PLACE},
-    {"25", RELOCATE_ALL " -- young"},
+    {"11", RELOCATE_ALL " -Xmx128m"},
+    {"17", RELOCATE_ALL},
+    {"21", RELOCATE_ALL IN_PLACE},
+    {"21", RELOCATE_ALL " -XX:+ZGenerational" ONLY_ON_DEMAND},
+    {"25", RELOCATE_ALL ONLY_ON_DEMAND},
+    {"25", RELOCATE_ALL ONLY_ON_DEMAND IN_PLACE},
+    {"25", RELOCATE_ALL ONLY_ON_DEMAND " -- young"},
 };
 
 static struct dump relocated_dump(int index) {
@@ -31,12 +36,26 @@ START_TEST(stale_references_lead_to_their_objects) {
 }
 END_TEST
 
+static size_t count_stale_slots(struct dump dump, json_t *current) {
+    json_t *slots = ask(dump.core, "!stackslots all | !where description ~ held:*");
+    size_t count = 0;
+    for (size_t index = 0; index < json_array_size(slots); index++) {
+        const char *stored = text_of(json_array_get(slots, index), "value");
+        count += find_record(current, "address", stored) == NULL;
+    }
+    return count;
+}
+
 START_TEST(stale_frames_hold_their_objects) {
     static const char *const holders[] = {"interpreted-sleeper", "waker", "compiled-sleeper",
                                           "interpreted-virtual", "compiled-virtual"};
     const struct dump dump = relocated_dump(_i);
     const size_t count = strcmp(configurations[_i].jdk, "21") >= 0 ? 5 : 3;
     json_t *in_static = ask(dump.core, "!refs Main.HELD");
+    /* JDK 11 heals every stack in a pause. */
+    ck_assert_msg(count_stale_slots(dump, in_static) > 0 ||
+                      strcmp(configurations[_i].jdk, "11") == 0,
+                  "the collector moved nothing");
     for (size_t holder = 0; holder < count; holder++) {
         json_t *held = ask(dump.core, "!locals %s | !where name == held", holders[holder]);
         ck_assert_int_eq(json_array_size(held),

@@ -1,5 +1,6 @@
 /* The frames of a virtual thread that lie in the heap, in jdk.internal.vm.StackChunk objects. */
 #include "ddr/hotspot/frames/walk.h"
+#include "ddr/hotspot/gc/z_references.h"
 
 #define CHUNK_HAS_BITMAP 0x10
 
@@ -40,6 +41,7 @@ static struct error *enter_chunk(struct walk *walk, uint64_t address, uint64_t *
     walk->chunk = (struct chunk_bounds){
         .end = start + 8 * bottom,
         .narrow = (flags & CHUNK_HAS_BITMAP) != 0 && walk->hotspot->format.reference_bytes == 4,
+        .colour = hotspot_chunk_colour(walk->hotspot, start + 8 * size),
     };
     /* Just below the top frame lie its pc and its frame pointer, as a callee would keep them. */
     struct caller first;

@@ -1,4 +1,5 @@
 #include "ddr/hotspot/frames/physical.h"
+#include "ddr/hotspot/gc/z_references.h"
 
 enum {
     RAX = 0,
@@ -158,5 +159,7 @@ uint64_t frame_decode(const struct hotspot *hotspot, const struct physical_frame
         return hotspot_decode(hotspot, (uint32_t)bits);
     }
     /* Compiled code expands a compressed null to the heap's base, where no object lies. */
-    return bits == hotspot->format.reference_base ? 0 : hotspot_resolve(hotspot, bits);
+    return bits == hotspot->format.reference_base
+               ? 0
+               : hotspot_resolve_coloured(hotspot, bits, frame->colour);
 }

@@ -94,7 +94,8 @@ struct physical_frame {
     bool interrupted;    /* its pc is the instruction being run, and not a return address */
     bool owns_arguments; /* of the call that it is making, since no callee has taken them over */
     bool in_chunk;
-    bool narrow; /* in a chunk that the collector has visited, all references are compressed */
+    bool narrow;     /* in a chunk that the collector has visited, all references are compressed */
+    uint64_t colour; /* of its references: see ddr/hotspot/gc/z_references.h */
 
     const struct code_site *site; /* of a compiled frame, if its scopes are the stack's frames */
     struct interpreter_state interpreter;

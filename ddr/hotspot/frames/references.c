@@ -4,6 +4,7 @@
 #include "core/base/limits.h"
 #include "ddr/hotspot/frames/slots.h"
 #include "ddr/hotspot/frames/variables.h"
+#include "ddr/hotspot/gc/z_references.h"
 
 /* In an nmethod's table, what stands for a constant that has not been filled in. */
 #define NO_OBJECT_WORD UINT64_MAX
@@ -63,7 +64,9 @@ static struct error *offer_candidate(struct search *search, struct frame_referen
 static struct error *offer_word(struct search *search, uint64_t word, uint64_t location,
                                 size_t frame, const char *role) {
     const struct hotspot *hotspot = search->hotspot;
-    const uint64_t whole = hotspot_resolve(hotspot, word);
+    const uint64_t colour =
+        frame < search->stack->frames.count ? physical_of(search->stack, frame)->colour : 0;
+    const uint64_t whole = hotspot_resolve_coloured(hotspot, word, colour);
     TRY(offer_candidate(search, (struct frame_reference){whole, location, true, frame, role}));
     for (uint64_t half = 0; half < 2 && hotspot->format.reference_bytes == 4; half++) {
         const uint64_t object = hotspot_decode(hotspot, (uint32_t)(word >> 32 * half));
@@ -291,11 +294,12 @@ uint64_t hotspot_frame_call_wrapper(const struct stack *stack, size_t frame) {
 
 struct error *hotspot_each_code_reference(struct hotspot *hotspot, const struct code_blob *blob,
                                           code_reference_visitor *visit, void *context) {
+    const uint64_t colour = hotspot_code_colour(hotspot, blob->verified_entry);
     for (uint64_t slot = blob->oops.start; slot < blob->oops.end; slot += 8) {
         uint64_t stored;
         TRY(memory_read_unsigned(hotspot->memory, slot, 8, &stored));
         if (stored != 0 && stored != NO_OBJECT_WORD) {
-            TRY(visit(context, hotspot_resolve(hotspot, stored), slot));
+            TRY(visit(context, hotspot_resolve_coloured(hotspot, stored, colour), slot));
         }
     }
     return NULL;

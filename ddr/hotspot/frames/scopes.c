@@ -2,6 +2,7 @@
 
 #include "core/base/address_map.h"
 #include "core/base/limits.h"
+#include "ddr/hotspot/gc/z_references.h"
 #include "ddr/hotspot/unsigned5.h"
 
 /* How each value begins. No table has these. */
@@ -245,7 +246,9 @@ static struct scope_value decode_leaf(struct decoding *decoding, uint32_t tag) {
         return value;
     case TAG_REFERENCE:
         value.type = STORED_REFERENCE;
-        value.bits = next_table_entry(decoding, decoding->blob->oops);
+        value.bits = hotspot_resolve_coloured(
+            decoding->hotspot, next_table_entry(decoding, decoding->blob->oops),
+            hotspot_code_colour(decoding->hotspot, decoding->blob->verified_entry));
         return value;
     case TAG_LONG:
         value.type = STORED_LONG;

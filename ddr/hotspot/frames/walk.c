@@ -3,6 +3,7 @@
 
 #include "core/base/limits.h"
 #include "core/native/modules.h"
+#include "ddr/hotspot/gc/z_references.h"
 
 struct physical_frame *walk_begin_frame(struct walk *walk, enum physical_kind kind,
                                         const struct code_blob *blob) {
@@ -22,6 +23,10 @@ struct physical_frame *walk_begin_frame(struct walk *walk, enum physical_kind ki
         .interrupted = walk->arrival == ARRIVAL_INTERRUPTED,
         .in_chunk = walk->chunk.end != 0,
         .narrow = walk->chunk.narrow,
+        .colour =
+            walk->chunk.end != 0 || walk->thread == NULL || !walk->thread->java.is_java
+                ? walk->chunk.colour
+                : hotspot_thread_colour(walk->hotspot, walk->thread->java.address, walk_sp(walk)),
     };
     if (kind != PHYSICAL_FOREIGN && walk->arrival <= ARRIVAL_FROM_C) {
         physical->registers = arena_copy(arena, &walk->registers, sizeof(walk->registers));

@@ -17,6 +17,7 @@ enum arrival {
 struct chunk_bounds {
     uint64_t end; /* 0 outside a chunk */
     bool narrow;
+    uint64_t colour;
 };
 
 struct walk {
