@@ -34,12 +34,22 @@ static const char *trace_of(json_t *frames) {
     return keep(text_release(&text));
 }
 
+/* Releases differ in whether their traces have the two frames that switch stacks. */
+static const char *without_switch(const char *trace) {
+    if (strstr(trace, "Continuation.yield0:") != NULL) {
+        trace = strchr(trace, ' ') + 1;
+    }
+    const char *entry = strstr(trace, "jdk.internal.vm.Continuation.enterSpecial:");
+    return entry != NULL ? format("%.*s", (int)(entry - trace), trace) : trace;
+}
+
 START_TEST(stacks_equal_the_threads_own_traces) {
     const struct dump dump = virtual_dump(configurations[_i]);
     const char *const names[] = {"parked-0", "parked-1", "resumed", "resumed-compiled", "blocked"};
     for (size_t index = 0; index < COUNT_OF(names); index++) {
-        const char *found = trace_of(ask(dump.core, "!stack %s --java", names[index]));
-        const char *expected = planted(dump, names[index]);
+        const char *found =
+            without_switch(trace_of(ask(dump.core, "!stack %s --java", names[index])));
+        const char *expected = without_switch(planted(dump, names[index]));
         ck_assert_msg(strcmp(found, expected) == 0, "%s:\n%.1500s\nis not\n%.1500s", names[index],
                       found, expected);
     }

@@ -28,7 +28,7 @@ static const struct configuration stack_configurations[] = {
 
 static inline struct dump stacks_dump(size_t configuration) {
     return make_dump("stacks", stack_configurations[configuration].jdk,
-                     format("%s --threads " ONLY_HOT_CLASSES
+                     format("%s --threads -XX:MaxJavaStackTraceDepth=9999 " ONLY_HOT_CLASSES
                             " -XX:CompileCommand=dontinline,*Spinner*::*"
                             " -XX:CompileCommand=dontinline,Gate::pass -- %d",
                             stack_configurations[configuration].flags, SPINNING_THREADS));
