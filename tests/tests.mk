@@ -17,3 +17,7 @@ test:
 	@fixtures/visualvm.sh --install
 	@$(MAKE) --no-print-directory -s -j$$(nproc) test-programs
 	@tests/run.sh $(BUILD) $(SUITES)
+
+.PHONY: support-table
+support-table:
+	@INQUEST_WRITE_TABLE=1 $(MAKE) --no-print-directory test SUITES=support

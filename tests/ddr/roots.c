@@ -2,33 +2,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tests/support/dumps.h"
-
-static long long count_in(json_t *histogram, const char *class_name) {
-    json_t *row = find_record(histogram, "class", class_name);
-    return row != NULL ? number_of(row, "count") : 0;
-}
+#include "tests/support/truth.h"
 
 static json_t *live_histogram(struct dump dump, const char *engine) {
     const struct outcome outcome =
         INQUEST(dump.core, "--json", "--no-cache", "--engine", engine, "-c", "!histo --live");
     assert_status(outcome, 0);
     return records_of_type(outcome.records, "class");
-}
-
-static void assert_planted_counts(struct dump dump, json_t *histogram) {
-    static const char prefix[] = "truth live.";
-    int classes = 0;
-    for (const char *line = strstr(dump_text(dump, "output.txt"), prefix); line != NULL;
-         line = strstr(line + 1, prefix), classes++) {
-        const char *start = line + strlen(prefix);
-        const int length = (int)strcspn(start, "=");
-        const char *name = format("%.*s", length, start);
-        ck_assert_msg(count_in(histogram, name) == atoll(start + length + 1),
-                      "%lld of %s are live, not %lld", count_in(histogram, name), name,
-                      atoll(start + length + 1));
-    }
-    ck_assert_int_gt(classes, 25);
 }
 
 START_TEST(exactly_the_planted_objects_are_live) {

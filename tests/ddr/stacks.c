@@ -2,73 +2,10 @@
 #include "core/base/text.h"
 #include "tests/support/patched_core.h"
 #include "tests/support/stack_dumps.h"
-
-static bool is_java(json_t *frame) {
-    const char *kind = text_of(frame, "kind");
-    return strcmp(kind, "interpreted") == 0 || strcmp(kind, "compiled") == 0 ||
-           strcmp(kind, "inlined") == 0;
-}
-
-/* A line of a thread dump: "pkg.Class.name(module/File.java:12)", without the module. */
-static void append_as_jcmd(struct text *text, json_t *frame) {
-    text_format(text, "%s(", text_of(frame, "method"));
-    if (boolean_of(frame, "native_method")) {
-        text_append(text, "Native Method");
-    } else if (json_is_null(json_object_get(frame, "file"))) {
-        text_append(text, "Unknown Source");
-    } else {
-        text_format(text, "%s:%lld", text_of(frame, "file"), number_of(frame, "line"));
-    }
-    text_append(text, ")\n");
-}
-
-static const char *java_frames_of(json_t *frames) {
-    struct text text = {0};
-    size_t index = 0;
-    json_t *frame = NULL;
-    json_array_foreach(frames, index, frame) {
-        if (is_java(frame)) {
-            ck_assert(!boolean_of(frame, "approximate"));
-            append_as_jcmd(&text, frame);
-        }
-    }
-    return keep(text_release(&text));
-}
-
-/* `thread` is where a thread begins in a thread dump. */
-static const char *jcmd_frames_of(const char *thread) {
-    struct text text = {0};
-    const char *end = strstr(thread, "\n\n");
-    for (const char *line = thread; (line = strstr(line, "\n\tat ")) != NULL && line < end;) {
-        line += strlen("\n\tat ");
-        const char *place = line + strcspn(line, "(") + 1;
-        text_append_bytes(&text, line, (size_t)(place - line));
-        if (place[strcspn(place, "/)")] == '/') {
-            place = strchr(place, '/') + 1;
-        }
-        text_append_bytes(&text, place, strcspn(place, "\n") + 1);
-    }
-    return keep(text_release(&text));
-}
+#include "tests/support/truth.h"
 
 START_TEST(java_frames_equal_the_thread_dump) {
-    const struct dump dump = stacks_dump((size_t)_i);
-    json_t *frames = ask(dump.core, "!stack all");
-    size_t compared = 0;
-    for (const char *thread = dump_text(dump, "threads.txt");
-         (thread = strstr(thread, "\n\"")) != NULL;) {
-        thread += strlen("\n\"");
-        const char *name = format("%.*s", (int)strcspn(thread, "\""), thread);
-        /* The one went on to crash, and the JVM gives no lines for a method that was redefined. */
-        if (strcmp(name, "main") != 0 && strcmp(name, "redefined") != 0) {
-            const char *expected = jcmd_frames_of(thread);
-            const char *found = java_frames_of(records_with(frames, "thread", name));
-            ck_assert_msg(strcmp(found, expected) == 0, "%s:\n%.1500s\nis not\n%.1500s", name,
-                          found, expected);
-            compared += expected[0] != '\0';
-        }
-    }
-    ck_assert_uint_ge(compared, 12);
+    ck_assert_uint_ge(compare_with_thread_dump(stacks_dump((size_t)_i)), 12);
 }
 END_TEST
 

@@ -149,3 +149,16 @@ uint64_t address_of(json_t *record, const char *name) {
 bool boolean_of(json_t *record, const char *name) {
     return json_is_true(field_of_type(record, name, JSON_TRUE, JSON_FALSE));
 }
+
+json_t *records_with(json_t *records, const char *name, const char *value) {
+    json_t *found = records_of_type(records, "");
+    size_t index = 0;
+    json_t *record = NULL;
+    json_array_foreach(records, index, record) {
+        const char *text = json_string_value(json_object_get(record, name));
+        if (text != NULL && strcmp(text, value) == 0) {
+            json_array_append(found, record);
+        }
+    }
+    return found;
+}

@@ -30,6 +30,9 @@ json_t *ask(const char *dump, const char *format, ...) PRINTF_LIKE(2, 3);
 
 json_t *records_of_type(json_t *records, const char *type);
 
+/* The records whose text field `name` equals `value`, in their order. */
+json_t *records_with(json_t *records, const char *name, const char *value);
+
 /* The first record whose text field `name` equals `value`; find_record may give null. */
 json_t *find_record(json_t *records, const char *name, const char *value);
 json_t *require_record(json_t *records, const char *name, const char *value);

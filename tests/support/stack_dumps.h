@@ -34,18 +34,4 @@ static inline struct dump stacks_dump(size_t configuration) {
                             stack_configurations[configuration].flags, SPINNING_THREADS));
 }
 
-/* The records whose text field `name` equals `value`, in their order. */
-static inline json_t *records_with(json_t *records, const char *name, const char *value) {
-    json_t *found = records_of_type(records, "");
-    size_t index = 0;
-    json_t *record = NULL;
-    json_array_foreach(records, index, record) {
-        const char *text = json_string_value(json_object_get(record, name));
-        if (text != NULL && strcmp(text, value) == 0) {
-            json_array_append(found, record);
-        }
-    }
-    return found;
-}
-
 #endif

@@ -1,0 +1,172 @@
+/* Every JDK, collector and mode. The table in docs/support.md is made of this suite's outcomes:
+ * `make support-table` rewrites it, and otherwise it is checked. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "core/base/text.h"
+#include "tests/support/truth.h"
+
+#define SERIAL "Serial", "-XX:+UseSerialGC"
+#define PARALLEL "Parallel", "-XX:+UseParallelGC"
+#define G1 "G1", "-XX:+UseG1GC"
+#define CMS "CMS", "-XX:+UseConcMarkSweepGC"
+#define SHENANDOAH "Shenandoah", "-XX:+UseShenandoahGC"
+#define EPSILON "Epsilon", "-XX:+UnlockExperimentalVMOptions -XX:+UseEpsilonGC"
+#define CLASSIC_Z "ZGC, classic", "-XX:+UnlockExperimentalVMOptions -XX:+UseZGC"
+#define GENERATIONAL_Z "ZGC, generational", "-XX:+UseZGC"
+#define USUAL "", ""
+#define COMPACT "compact headers", "-XX:+UseCompactObjectHeaders"
+
+static const struct row {
+    const char *jdk;
+    const char *collector;
+    const char *collector_flags;
+    const char *mode;
+    const char *mode_flags;
+} rows[] = {
+    {"8", SERIAL, USUAL},
+    {"8", PARALLEL, USUAL},
+    {"8", G1, USUAL},
+    {"8", CMS, USUAL},
+    {"11", SERIAL, USUAL},
+    {"11", PARALLEL, USUAL},
+    {"11", G1, USUAL},
+    {"11", CMS, USUAL},
+    {"11", EPSILON, USUAL},
+    {"11", CLASSIC_Z, USUAL},
+    {"17", SERIAL, USUAL},
+    {"17", PARALLEL, USUAL},
+    {"17", G1, USUAL},
+    {"17", SHENANDOAH, USUAL},
+    {"17", EPSILON, USUAL},
+    {"17", CLASSIC_Z, USUAL},
+    {"21", SERIAL, USUAL},
+    {"21", PARALLEL, USUAL},
+    {"21", G1, USUAL},
+    {"21", SHENANDOAH, USUAL},
+    {"21", EPSILON, USUAL},
+    {"21", CLASSIC_Z, USUAL},
+    {"21", GENERATIONAL_Z " -XX:+ZGenerational", USUAL},
+    {"25", SERIAL, USUAL},
+    {"25", PARALLEL, USUAL},
+    {"25", G1, USUAL},
+    {"25", SHENANDOAH, USUAL},
+    {"25", "Shenandoah, generational", "-XX:+UseShenandoahGC -XX:ShenandoahGCMode=generational",
+     USUAL},
+    {"25", EPSILON, USUAL},
+    {"25", GENERATIONAL_Z, USUAL},
+    {"8", PARALLEL, "uncompressed references", "-XX:-UseCompressedOops"},
+    {"21", G1, "uncompressed references and class pointers",
+     "-XX:-UseCompressedOops -XX:-UseCompressedClassPointers"},
+    {"17", G1, "shifted references", "-XX:HeapBaseMinAddress=5g"},
+    {"21", SERIAL, "references with a disjoint base", "-XX:HeapBaseMinAddress=64g"},
+    {"25", PARALLEL, "references with a base", "-XX:HeapBaseMinAddress=41g"},
+    {"17", PARALLEL, "16-byte alignment", "-XX:ObjectAlignmentInBytes=16"},
+    {"25", G1, COMPACT},
+    {"25", SERIAL, COMPACT},
+    {"25", GENERATIONAL_Z, COMPACT},
+    {"21", G1, "class sharing off", "-Xshare:off"},
+    {"system", G1, USUAL},
+    {"stripped", G1, "stripped libjvm", ""},
+    {"arm64", SERIAL, "aarch64, under qemu-user", ""},
+    {"arm64", G1, "aarch64, under qemu-user", ""},
+};
+
+static const char table_heading[] = "| JDK | collector | mode | live counts | statics | stacks |\n"
+                                    "|---|---|---|---|---|---|\n";
+
+static const char *outcome_path(size_t row, const char *check) {
+    return format("%s/support-%zu-%s", getenv("INQUEST_SCRATCH"), row, check);
+}
+
+static void record_success(size_t row, const char *check) {
+    write_file(outcome_path(row, check), "", 0);
+}
+
+/* The system's JDK, but for a copy of the few files that decide where its home is. */
+static const char *stripped_jdk(void) {
+    const char *home = format("%s/stripped-jdk", getenv("INQUEST_DUMPS"));
+    assert_status(run_shell("[ -d %s ] || { from=$(fixtures/jdk.sh system) && to=%s.partial && "
+                            "rm -rf $to && mkdir -p $to && cp -rs $from/. $to && "
+                            "for file in bin/java lib/libjli.so lib/server/libjvm.so; do "
+                            "cp --remove-destination $from/$file $to/$file; done && "
+                            "strip $to/lib/server/libjvm.so && mv $to %s; }",
+                            home, home, home),
+                  0);
+    return home;
+}
+
+static struct dump row_dump(const struct row *row) {
+    return make_dump("roots", strcmp(row->jdk, "stripped") == 0 ? stripped_jdk() : row->jdk,
+                     format("%s %s --threads", row->collector_flags, row->mode_flags));
+}
+
+START_TEST(live_counts_are_those_planted) {
+    const struct dump dump = row_dump(&rows[_i]);
+    assert_planted_counts(dump, ask(dump.core, "!histo --live"));
+    record_success((size_t)_i, "live");
+}
+END_TEST
+
+START_TEST(statics_are_those_planted) {
+    const struct dump dump = row_dump(&rows[_i]);
+    json_t *statics = ask(dump.core, "!statics Values");
+    ck_assert_int_eq(json_array_size(statics), 11);
+    for (size_t index = 0; index < json_array_size(statics); index++) {
+        json_t *record = json_array_get(statics, index);
+        ck_assert_str_eq(text_of(record, "value"),
+                         planted(dump, format("static.%s", text_of(record, "name"))));
+    }
+    record_success((size_t)_i, "statics");
+}
+END_TEST
+
+START_TEST(stacks_are_those_of_jcmd) {
+    ck_assert_uint_ge(compare_with_thread_dump(row_dump(&rows[_i])), 9);
+    record_success((size_t)_i, "stacks");
+}
+END_TEST
+
+static const char *table_of_outcomes(void) {
+    static const char *const checks[] = {"live", "statics", "stacks"};
+    struct text table = {0};
+    text_append(&table, table_heading);
+    for (size_t row = 0; row < COUNT_OF(rows); row++) {
+        const bool numbered = atoi(rows[row].jdk) != 0;
+        if (strcmp(rows[row].jdk, "stripped") != 0 &&
+            run_shell("fixtures/jdk.sh %s", rows[row].jdk).status != 0) {
+            skip_test("the table needs every JDK, and %s is not installed", rows[row].jdk);
+        }
+        text_format(&table, "| %s | %s | %s |", numbered ? rows[row].jdk : "17, Debian's",
+                    rows[row].collector, rows[row].mode);
+        for (size_t check = 0; check < COUNT_OF(checks); check++) {
+            const bool passed = access(outcome_path(row, checks[check]), F_OK) == 0;
+            text_append(&table, passed ? " yes |" : " **no** |");
+        }
+        text_append(&table, "\n");
+    }
+    return keep(text_release(&table));
+}
+
+START_TEST(the_manual_shows_these_outcomes) {
+    const char *table = table_of_outcomes();
+    const char *page = read_file("docs/support.md", NULL);
+    const char *start = strstr(page, table_heading);
+    ck_assert_ptr_nonnull(start);
+    const char *fresh =
+        format("%.*s%s%s", (int)(start - page), page, table, strstr(start, "\n\n") + 1);
+    if (getenv("INQUEST_WRITE_TABLE") != NULL) {
+        write_file("docs/support.md", fresh, strlen(fresh));
+    }
+    ck_assert_msg(strcmp(read_file("docs/support.md", NULL), fresh) == 0,
+                  "docs/support.md should say (`make support-table` writes it):\n%s", table);
+}
+END_TEST
+
+SUITE(support) {
+    ADD_FOR_EACH(tests, live_counts_are_those_planted, rows);
+    ADD_FOR_EACH(tests, statics_are_those_planted, rows);
+    ADD_FOR_EACH(tests, stacks_are_those_of_jcmd, rows);
+    tcase_add_test(tests, the_manual_shows_these_outcomes);
+}

@@ -1,0 +1,92 @@
+#include "tests/support/truth.h"
+
+#include <stdlib.h>
+
+#include "core/base/text.h"
+
+long long count_in(json_t *histogram, const char *class_name) {
+    json_t *row = find_record(histogram, "class", class_name);
+    return row != NULL ? number_of(row, "count") : 0;
+}
+
+void assert_planted_counts(struct dump dump, json_t *histogram) {
+    static const char prefix[] = "truth live.";
+    int classes = 0;
+    for (const char *line = strstr(dump_text(dump, "output.txt"), prefix); line != NULL;
+         line = strstr(line + 1, prefix), classes++) {
+        const char *start = line + strlen(prefix);
+        const int length = (int)strcspn(start, "=");
+        const char *name = format("%.*s", length, start);
+        ck_assert_msg(count_in(histogram, name) == atoll(start + length + 1),
+                      "%lld of %s are live, not %lld", count_in(histogram, name), name,
+                      atoll(start + length + 1));
+    }
+    ck_assert_int_gt(classes, 25);
+}
+
+bool is_java(json_t *frame) {
+    const char *kind = text_of(frame, "kind");
+    return strcmp(kind, "interpreted") == 0 || strcmp(kind, "compiled") == 0 ||
+           strcmp(kind, "inlined") == 0;
+}
+
+/* A line of a thread dump: "pkg.Class.name(module/File.java:12)", without the module. */
+static void append_as_jcmd(struct text *text, json_t *frame) {
+    text_format(text, "%s(", text_of(frame, "method"));
+    if (boolean_of(frame, "native_method")) {
+        text_append(text, "Native Method");
+    } else if (json_is_null(json_object_get(frame, "file"))) {
+        text_append(text, "Unknown Source");
+    } else {
+        text_format(text, "%s:%lld", text_of(frame, "file"), number_of(frame, "line"));
+    }
+    text_append(text, ")\n");
+}
+
+const char *java_frames_of(json_t *frames) {
+    struct text text = {0};
+    size_t index = 0;
+    json_t *frame = NULL;
+    json_array_foreach(frames, index, frame) {
+        if (is_java(frame)) {
+            ck_assert(!boolean_of(frame, "approximate"));
+            append_as_jcmd(&text, frame);
+        }
+    }
+    return keep(text_release(&text));
+}
+
+/* `thread` is where a thread begins in a thread dump. */
+static const char *jcmd_frames_of(const char *thread) {
+    struct text text = {0};
+    const char *end = strstr(thread, "\n\n");
+    for (const char *line = thread; (line = strstr(line, "\n\tat ")) != NULL && line < end;) {
+        line += strlen("\n\tat ");
+        const char *place = line + strcspn(line, "(") + 1;
+        text_append_bytes(&text, line, (size_t)(place - line));
+        if (place[strcspn(place, "/)")] == '/') {
+            place = strchr(place, '/') + 1;
+        }
+        text_append_bytes(&text, place, strcspn(place, "\n") + 1);
+    }
+    return keep(text_release(&text));
+}
+
+size_t compare_with_thread_dump(struct dump dump) {
+    json_t *frames = ask(dump.core, "!stack all");
+    size_t compared = 0;
+    for (const char *thread = dump_text(dump, "threads.txt");
+         (thread = strstr(thread, "\n\"")) != NULL;) {
+        thread += strlen("\n\"");
+        const char *name = format("%.*s", (int)strcspn(thread, "\""), thread);
+        /* The one went on to crash, and the JVM gives no lines for a method that was redefined. */
+        if (strcmp(name, "main") != 0 && strcmp(name, "redefined") != 0) {
+            const char *expected = jcmd_frames_of(thread);
+            const char *found = java_frames_of(records_with(frames, "thread", name));
+            ck_assert_msg(strcmp(found, expected) == 0, "%s:\n%.1500s\nis not\n%.1500s", name,
+                          found, expected);
+            compared += expected[0] != '\0';
+        }
+    }
+    return compared;
+}
