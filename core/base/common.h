@@ -12,6 +12,16 @@
     __attribute__((format(printf, format_index, first_index)))
 #define MUST_USE __attribute__((warn_unused_result))
 
+/* For a hot loop: it is compiled a second time, with all that it calls in its own file, for
+ * processors with AVX2, BMI2 and popcnt, and the loader picks one. ThreadSanitizer cannot run code
+ * that early, and Clang does not know the level by this name. */
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
+#define CLONED_FOR_NEWER_PROCESSORS                                                                \
+    __attribute__((flatten, target_clones("arch=x86-64-v3", "default")))
+#else
+#define CLONED_FOR_NEWER_PROCESSORS
+#endif
+
 /* The printf conversion for an address of the dumped process. */
 #define ADDRESS_FORMAT "0x%" PRIx64
 

@@ -7,6 +7,9 @@
 /* Gaps between spans are bridged for as long as they add up to no more than the spans, and this. */
 #define BRIDGED_BYTES (UINT64_C(256) << 20)
 
+/* How many look-ups are in flight. */
+#define PREFETCH_DISTANCE 64
+
 static uint32_t cell_shift(const struct node_index *index) {
     return index->granule_shift + INDEX_CELL_SHIFT;
 }
@@ -77,6 +80,7 @@ static inline uint32_t count_before(const struct index_cell *cell, uint32_t plac
     return (uint32_t)__builtin_popcount(cell->starts & ((UINT32_C(1) << place) - 1));
 }
 
+CLONED_FOR_NEWER_PROCESSORS
 void node_index_add(struct node_index *index, size_t span, const struct heap_batch *batch) {
     const struct node_index local = *index; /* so that stores to cells do not reload it */
     const struct index_span *bounds = &local.spans.items[span];
@@ -97,6 +101,7 @@ void node_index_add(struct node_index *index, size_t span, const struct heap_bat
     }
 }
 
+CLONED_FOR_NEWER_PROCESSORS
 void node_index_rank(struct node_index *index, size_t span) {
     const struct index_span *bounds = &index->spans.items[span];
     if (bounds->start == bounds->end) {
@@ -130,15 +135,26 @@ static inline uint32_t find_node(const struct node_index *index, uint64_t addres
                : GRAPH_NO_NODE;
 }
 
+static inline void prefetch_cell(const struct node_index *index, uint64_t address) {
+    if (address - index->largest_zone.start < index->largest_zone.bytes) {
+        __builtin_prefetch(cell_in(index, &index->largest_zone, address));
+    }
+}
+
 uint32_t node_index_node(const struct node_index *index, uint64_t address) {
     return find_node(index, address);
 }
 
+CLONED_FOR_NEWER_PROCESSORS
 bool node_index_nodes(const struct node_index *index, const uint64_t *addresses, size_t count,
                       uint32_t *nodes) {
     const struct node_index local = *index; /* so that stores to nodes do not reload it */
     bool all_found = true;
+    for (size_t number = 0; number < smaller(count, PREFETCH_DISTANCE); number++) {
+        prefetch_cell(&local, addresses[number]);
+    }
     for (size_t number = 0; number < count; number++) {
+        prefetch_cell(&local, addresses[smaller(number + PREFETCH_DISTANCE, count - 1)]);
         nodes[number] = find_node(&local, addresses[number]);
         all_found &= nodes[number] != GRAPH_NO_NODE;
     }

@@ -180,6 +180,7 @@ static inline struct heap_entry *scan_simple_objects(struct scanner *scanner,
     return entry;
 }
 
+CLONED_FOR_NEWER_PROCESSORS
 struct error *scan_objects(const struct walk *walk, const struct scan_plan *plans,
                            struct heap_entry *entries, size_t count, batch_visitor *visit,
                            void *context) {

@@ -283,6 +283,7 @@ static uint64_t quick_end(const struct heap_run *run) {
     return smaller(run->end, run->top - smaller(run->top, QUICK_READ_BYTES - 1));
 }
 
+CLONED_FOR_NEWER_PROCESSORS
 static size_t step_by_sizes(struct walk *walk, struct heap_entry *entries, size_t count) {
     const struct header_form form = header_form_of(&walk->map->hotspot->format);
     const uint64_t end = quick_end(&walk->run);
@@ -303,6 +304,7 @@ static size_t step_by_sizes(struct walk *walk, struct heap_entry *entries, size_
 }
 
 /* Quicker still, since an object's address does not wait for the size of the one before. */
+CLONED_FOR_NEWER_PROCESSORS
 static size_t step_by_marks(struct walk *walk, struct heap_entry *entries, size_t count) {
     const struct header_form form = header_form_of(&walk->map->hotspot->format);
     const struct object_marks marks = walk->run.area->marks;
