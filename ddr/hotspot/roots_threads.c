@@ -157,6 +157,7 @@ struct thread_search {
     const struct java_thread *thread;
     const struct stack *stack;
     VECTOR(uint32_t) java_depths; /* by frame: how many Java frames lie above it */
+    size_t mounted_frames;        /* how many of the first frames are a virtual thread's */
     struct text detail;
 };
 
@@ -215,6 +216,9 @@ static struct error *visit_frame_reference(void *context, const struct frame_ref
     const bool is_monitor = strcmp(reference->role, "monitor") == 0;
     struct root root =
         thread_root(state, is_monitor ? ROOT_MONITOR : ROOT_FRAME, state->detail.bytes);
+    if (reference->frame < state->mounted_frames) {
+        root.thread = &hotspot_thread_of(state->thread)->mounted->java;
+    }
     root.object = reference->object;
     root.conservative = reference->conservative;
     root.location = reference->location;
@@ -255,9 +259,16 @@ static struct error *find_in_call_wrapper(const struct thread_search *state, uin
 static struct error *find_in_stack(struct thread_search *state, const struct stack *stack) {
     state->stack = stack;
     state->java_depths.count = 0;
+    state->mounted_frames = 0;
+    const bool carries = hotspot_thread_of(state->thread)->mounted != NULL;
     uint32_t depth = 0;
     for (size_t index = 0; index < stack->frames.count; index++) {
         VECTOR_PUSH(&state->java_depths, depth);
+        const char *method = stack->frames.items[index].method;
+        if (carries && method != NULL &&
+            strcmp(method, "jdk.internal.vm.Continuation.enterSpecial") == 0) {
+            state->mounted_frames = index;
+        }
         depth += frame_is_java(&stack->frames.items[index]) ? 1 : 0;
     }
     TRY(hotspot_each_stack_reference(state->search->hotspot, stack, visit_frame_reference, state,
@@ -283,6 +294,7 @@ static struct error *find_in_thread(struct thread_search *state) {
     root.object = state->thread->object;
     root_found(search, root);
     if (mounted != NULL) {
+        root.thread = &mounted->java;
         root.object = mounted->java.object;
         root.detail = "mounted virtual thread";
         root_found(search, root);

@@ -10,7 +10,6 @@
 #include "ddr/thread_objects.h"
 
 enum {
-    ENTRY_CONTINUATION_OFFSET = 8, /* in a ContinuationEntry, after its parent */
     STACK_SEARCH_BYTES = 64 * 1024,
     VM_THREAD_NAME_BYTES = 64,
 };
@@ -24,7 +23,6 @@ struct thread_reading {
     struct hotspot *hotspot;
     const struct thread_layout *layout;
     struct platform_threads *threads;
-    struct notes *notes;
     bool has_classes;
 };
 
@@ -36,39 +34,6 @@ static enum thread_activity activity_of(const struct thread_layout *layout, int6
            : settled == layout->in_vm     ? ACTIVITY_VM
            : settled == layout->blocked   ? ACTIVITY_BLOCKED
                                           : ACTIVITY_NONE;
-}
-
-static bool is_continuation_entry(struct hotspot *hotspot, const struct hotspot_thread *thread,
-                                  uint64_t address) {
-    uint64_t stored = 0;
-    struct java_object object;
-    return address >= thread->java.stack_low && address < thread->java.stack_high &&
-           memory_peek(hotspot->memory, address + ENTRY_CONTINUATION_OFFSET, 8, &stored) &&
-           succeeded(vm_object_at(&hotspot->vm, hotspot_resolve(hotspot, stored), &object)) &&
-           class_extends(object.type, "jdk.internal.vm.Continuation");
-}
-
-/* Few VMs export the member. It is the word of the JavaThread that points at an entry on the
- * thread's own stack: the anchor and the handle marks, which might by chance, lie before its state.
- */
-static uint64_t find_continuation_entry(const struct thread_reading *reading,
-                                        const struct hotspot_thread *thread,
-                                        struct reader *reader) {
-    const struct thread_layout *layout = reading->layout;
-    if (vm_field_exists(layout->continuation_entry)) {
-        return reader_field(reader, thread->java.address, layout->continuation_entry);
-    }
-    if (!vm_field_exists(layout->virtual_thread) || !reading->has_classes) {
-        return 0;
-    }
-    for (uint64_t offset = align_up(layout->state.offset, 8);
-         offset < (uint64_t)layout->size && reader->error == NULL; offset += 8) {
-        const uint64_t word = reader_word(reader, thread->java.address + offset);
-        if (is_continuation_entry(reading->hotspot, thread, word)) {
-            return word;
-        }
-    }
-    return 0;
 }
 
 static void read_stack_bounds(const struct thread_layout *layout, struct reader *reader,
@@ -97,7 +62,6 @@ static void read_java_thread(const struct thread_reading *reading, struct reader
     }
     thread->java.object =
         hotspot_read_object_field(reading->hotspot, reader, address, layout->object);
-    thread->continuation_entry = find_continuation_entry(reading, thread, reader);
 }
 
 static struct error *read_mounted_thread(const struct thread_reading *reading,
@@ -251,7 +215,7 @@ static void add_other_threads(const struct thread_reading *reading) {
 }
 
 static struct error *read_platform_threads(void *owner, void *product, struct notes *notes) {
-    struct thread_reading reading = {.hotspot = owner, .threads = product, .notes = notes};
+    struct thread_reading reading = {.hotspot = owner, .threads = product};
     const struct address_list *addresses = NULL;
     TRY(hotspot_thread_layout(reading.hotspot, &reading.layout));
     TRY(hotspot_java_threads(reading.hotspot, notes, &addresses));

@@ -28,13 +28,8 @@ struct hotspot_thread {
     struct java_thread java; /* first, so that hotspot_thread_of can cast */
     enum thread_activity activity;
     struct frame_anchor anchor;
-    /* Of a platform thread: its innermost ContinuationEntry, which lies at the sp of the
-     * enterSpecial frame; or 0. */
-    uint64_t continuation_entry;
     const struct hotspot_thread *mounted; /* the virtual thread that it carries, or null */
-    /* Of a virtual thread: its Continuation, and that one's newest stack chunk; each may be 0. */
-    uint64_t continuation;
-    uint64_t chunk;
+    uint64_t chunk;                       /* of a virtual thread: its newest stack chunk, or 0 */
 };
 
 static inline const struct hotspot_thread *hotspot_thread_of(const struct java_thread *thread) {

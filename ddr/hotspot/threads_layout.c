@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "core/base/address_map.h"
 #include "core/dump/list_guard.h"
 #include "ddr/hotspot/gc/z_references.h"
 
@@ -25,7 +26,6 @@ static const struct layout_row rows[] = {
     REQUIRED(anchor_sp, "JavaFrameAnchor::_last_Java_sp"),
     REQUIRED(anchor_pc, "JavaFrameAnchor::_last_Java_pc"),
     REQUIRED(anchor_fp, "JavaFrameAnchor::_last_Java_fp"),
-    OPTIONAL(continuation_entry, "JavaThread::_cont_entry"),
     REQUIRED(os_thread, "JavaThread::_osthread"),
     REQUIRED(os_id, "OSThread::_thread_id"),
     REQUIRED(stack_base, "JavaThread::_stack_base"),
@@ -98,6 +98,20 @@ static void read_thread_chain(const struct thread_layout *layout, struct reader 
     }
 }
 
+/* A chain that is bent into a circle is followed for a while before that shows. */
+static void drop_repeats(struct address_list *threads) {
+    struct address_map seen = {0};
+    size_t kept = 0;
+    for (size_t index = 0; index < threads->count; index++) {
+        if (address_map_get(&seen, threads->items[index]) == NULL) {
+            address_map_put(&seen, threads->items[index], threads);
+            threads->items[kept++] = threads->items[index];
+        }
+    }
+    threads->count = kept;
+    address_map_free(&seen);
+}
+
 static struct error *read_java_threads(void *owner, void *product, struct notes *notes) {
     struct hotspot *hotspot = owner;
     struct address_list *threads = product;
@@ -109,6 +123,7 @@ static struct error *read_java_threads(void *owner, void *product, struct notes 
     } else {
         read_thread_chain(layout, &reader, threads);
     }
+    drop_repeats(threads);
     return threads->count == 0 ? error_context(reader.error, "the VM's list of threads")
                                : notes_absorb(notes, reader.error, "the VM's list of threads");
 }

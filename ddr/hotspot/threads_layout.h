@@ -22,7 +22,6 @@ struct thread_layout {
     struct vm_field anchor_sp;
     struct vm_field anchor_pc;
     struct vm_field anchor_fp;
-    struct vm_field continuation_entry;
     struct vm_field os_thread;
     struct vm_field os_id;
     struct vm_field stack_base;

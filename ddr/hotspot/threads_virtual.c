@@ -21,7 +21,6 @@ struct error *hotspot_read_virtual_thread(struct hotspot *hotspot, struct arena 
     if (continuation.address != 0) {
         struct java_value tail;
         TRY(vm_read_named(vm, &continuation, "tail", &tail));
-        thread->continuation = continuation.address;
         thread->chunk = tail.bits;
     }
     return NULL;

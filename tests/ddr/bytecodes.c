@@ -10,6 +10,9 @@
 
 static const char *const releases[] = {"8", "11", "17", "21", "25"};
 
+/* Each has another kind of constant pool cache. */
+static const char *const cache_kinds[] = {"8", "21", "25"};
+
 static struct dump dump_of(const char *release) {
     return make_dump("roots", release, "-XX:+UseG1GC");
 }
@@ -39,9 +42,9 @@ START_TEST(instructions_are_those_of_the_class_file) {
     static const char class_name[] = "java.util.HashMap";
     const struct outcome javap =
         run_shell("\"$(fixtures/jdk.sh %s)/bin/javap\" -J-XX:TieredStopAtLevel=1 -p -c %s",
-                  releases[_i], class_name);
+                  cache_kinds[_i], class_name);
     assert_status(javap, 0);
-    json_t *instructions = ask(dump_of(releases[_i]).core, "!bytecodes %s.*", class_name);
+    json_t *instructions = ask(dump_of(cache_kinds[_i]).core, "!bytecodes %s.*", class_name);
     size_t index = 0;
     json_t *instruction = NULL;
     json_array_foreach(instructions, index, instruction) {
@@ -139,7 +142,7 @@ START_TEST(the_dataflow_agrees_with_the_verifier_on_every_loaded_method) {
 END_TEST
 
 SUITE(bytecodes) {
-    ADD_FOR_EACH(tests, instructions_are_those_of_the_class_file, releases);
+    ADD_FOR_EACH(tests, instructions_are_those_of_the_class_file, cache_kinds);
     ADD_FOR_EACH(tests, constants_variables_and_methods_are_named, releases);
     ADD_FOR_EACH(tests, the_dataflow_agrees_with_the_verifier_on_every_loaded_method, releases);
 }

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tests/support/patched_core.h"
 #include "tests/support/truth.h"
 
 static json_t *live_histogram(struct dump dump, const char *engine) {
@@ -52,6 +53,9 @@ START_TEST(each_root_is_named_for_what_holds_it) {
     if (planted_number(dump, "live.Main$InCompiledCode") == 1) {
         assert_root(roots, "Main$InCompiledCode", "code", "constant", "Main.holdInCompiledCode");
     }
+    if (atoi(releases[_i]) >= 21) {
+        assert_root(roots, "Main$InMountedThread", "frame", "mounted", "operand");
+    }
     ck_assert_str_eq(text_of(require_record(roots, "detail", "Main"), "kind"), "class");
     ck_assert_ptr_null(find_record(roots, "detail", "Plugin"));
     require_record(ask(dump.core, "!roots monitor"), "class", "Main$InMonitor");
@@ -59,11 +63,14 @@ START_TEST(each_root_is_named_for_what_holds_it) {
 }
 END_TEST
 
+/* Each keeps what it holds for itself in another way. */
+static const char *const generations[] = {"8", "11", "25"};
+
 /* A kind of root that we miss shows as objects that the collection kept and we do not reach. A
  * few die afterwards, as references are enqueued. */
 START_TEST(what_a_full_collection_kept_is_reachable) {
     const struct dump dump =
-        make_dump("roots", releases[_i],
+        make_dump("roots", generations[_i],
                   "-XX:+UseSerialGC -XX:MarkSweepDeadRatio=0 --jcmd GC.class_histogram -- collect");
     const char *total = strstr(dump_text(dump, "jcmd.txt"), "\nTotal");
     ck_assert_ptr_nonnull(total);
@@ -71,6 +78,18 @@ START_TEST(what_a_full_collection_kept_is_reachable) {
     const long long reached = number_of(only_record(ask(dump.core, "!reach")), "objects");
     ck_assert_msg(llabs(reached - kept) <= 10, "%lld are reached, and %lld were kept", reached,
                   kept);
+}
+END_TEST
+
+START_TEST(roots_that_cannot_be_read_make_the_answer_partial) {
+    const char *core = copy_core(make_dump("roots", "17", "-XX:+UseG1GC").core);
+    json_t *global = json_array_get(ask(core, "!roots jni_global"), 0);
+    /* The first handle begins a block of 64, which is followed by a bitmap and by its owner. */
+    patch_word(core, address_of(global, "location") + 8 * 65, 0);
+    const struct outcome outcome = INQUEST(core, "--no-cache", "-c", "!histo --live");
+    assert_status(outcome, 3);
+    assert_contains(outcome.errors, "roots are missing (JNI global references)");
+    assert_contains(outcome.output, "Main$InJniLocal");
 }
 END_TEST
 
@@ -87,6 +106,7 @@ END_TEST
 SUITE(roots) {
     ADD_FOR_EACH(tests, exactly_the_planted_objects_are_live, main_configurations);
     ADD_FOR_EACH(tests, each_root_is_named_for_what_holds_it, releases);
-    ADD_FOR_EACH(tests, what_a_full_collection_kept_is_reachable, releases);
+    ADD_FOR_EACH(tests, what_a_full_collection_kept_is_reachable, generations);
+    tcase_add_test(tests, roots_that_cannot_be_read_make_the_answer_partial);
     tcase_add_test(tests, an_unknown_kind_is_refused);
 }

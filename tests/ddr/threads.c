@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "tests/support/dumps.h"
+#include "tests/support/patched_core.h"
 
 enum {
     IDLE_THREADS = 20,
@@ -191,6 +192,23 @@ START_TEST(a_thread_is_found_by_name_id_or_address) {
 }
 END_TEST
 
+START_TEST(a_list_of_threads_that_is_a_circle_ends) {
+    const char *core = copy_core(locks_dump(locking_modes[1]).core);
+    json_t *before = ask(core, "!threads");
+    const uint64_t holder = address_of(require_record(before, "name", "holder"), "address");
+    json_t *next = require_record(ask(core, "!JavaThread %#" PRIx64, holder), "name", "_next");
+    patch_word(core, holder + (uint64_t)number_of(next, "offset"), holder);
+    const struct outcome outcome = INQUEST(core, "--json", "-c", "!threads");
+    assert_status(outcome, 3);
+    assert_contains(outcome.output, "has no end");
+    /* The older threads are now known only to the operating system. */
+    json_t *after = records_of_type(outcome.records, "thread");
+    ck_assert_uint_eq(json_array_size(after), json_array_size(before));
+    require_record(after, "name", "waiter");
+    ck_assert_ptr_null(find_record(after, "name", "main"));
+}
+END_TEST
+
 START_TEST(the_text_tells_a_deadlock_or_that_there_is_none) {
     struct outcome outcome = INQUEST(locks_dump(locking_modes[2]).core, "-c", "deadlock");
     assert_status(outcome, 0);
@@ -210,5 +228,6 @@ SUITE(threads) {
     ADD_FOR_EACH(tests, threads_with_one_stack_are_one_group, locking_modes);
     tcase_add_loop_test(tests, virtual_threads_are_listed_mounted_or_not, 0, 2);
     tcase_add_test(tests, a_thread_is_found_by_name_id_or_address);
+    tcase_add_test(tests, a_list_of_threads_that_is_a_circle_ends);
     tcase_add_test(tests, the_text_tells_a_deadlock_or_that_there_is_none);
 }
