@@ -50,6 +50,12 @@ static const struct trap_accessor traps = {
     .return_code_size = sizeof(return_code),
 };
 
+/* bl, or blr with any register */
+static bool ends_with_call(const uint8_t *end) {
+    const uint32_t instruction = load_u32(end - sizeof(instruction));
+    return (instruction & 0xfc000000) == 0x94000000 || (instruction & 0xfffffc1f) == 0xd63f0000;
+}
+
 const struct processor aarch64_processor = {
     .architecture = ARCHITECTURE_AARCH64,
     .name = "aarch64",
@@ -67,5 +73,6 @@ const struct processor aarch64_processor = {
     .flag_names = flag_names,
     .vector_prefix = "v",
     .vector_count = 32,
+    .ends_with_call = ends_with_call,
     .traps = &traps,
 };

@@ -16,6 +16,7 @@ enum memory_access {
     ACCESS_STORE, /* or load and store */
 };
 
+#define CALL_MOST_BYTES 7
 #define REGISTERS_MOST 36
 #define NO_REGISTER UINT32_MAX
 
@@ -50,6 +51,8 @@ struct processor {
     const struct flag_name *flag_names; /* ends with an empty one */
     const char *vector_prefix;          /* "xmm" */
     uint32_t vector_count;
+    /* Whether the CALL_MOST_BYTES bytes before `end` finish with a call. */
+    bool (*ends_with_call)(const uint8_t *end);
     const struct trap_accessor *traps; /* see core/arch/trap_frame.h */
 };
 

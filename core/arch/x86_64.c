@@ -106,6 +106,16 @@ static const struct trap_accessor traps = {
     .core_vectors = FLOAT_VECTORS,
 };
 
+/* A direct call is e8 and four bytes. An indirect one is ff, a ModRM byte whose middle field is 2,
+ * and up to five more. */
+static bool ends_with_call(const uint8_t *end) {
+    bool found = end[-5] == 0xe8;
+    for (int length = 2; length <= CALL_MOST_BYTES; length++) {
+        found = found || (end[-length] == 0xff && (end[1 - length] >> 3 & 7) == 2);
+    }
+    return found;
+}
+
 const struct processor x86_64_processor = {
     .architecture = ARCHITECTURE_X86_64,
     .name = "x86-64",
@@ -123,5 +133,6 @@ const struct processor x86_64_processor = {
     .flag_names = flag_names,
     .vector_prefix = "xmm",
     .vector_count = 16,
+    .ends_with_call = ends_with_call,
     .traps = &traps,
 };

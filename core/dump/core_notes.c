@@ -72,6 +72,8 @@ static bool read_auxiliary_vector(struct process *process, struct cursor *note) 
         const uint64_t value = cursor_little(note, sizeof(uint64_t));
         if (key == AT_BASE) {
             process->loader_base = value;
+        } else if (key == AT_ENTRY) {
+            process->entry_point = value;
         } else if (key == AT_EXECFN) {
             process->program_name = value;
         }

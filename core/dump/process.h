@@ -39,6 +39,7 @@ struct process {
     VECTOR(struct file_mapping) mappings; /* ascending */
     struct image_set *images;             /* see core/native/modules.h */
     uint64_t loader_base;                 /* where the dynamic loader lay, or 0 */
+    uint64_t entry_point;                 /* of the executable, or 0 */
     uint64_t program_name;                /* the address of the executable's path, or 0 */
     uint32_t pid;
     const char *command_line; /* the kernel keeps only its start */

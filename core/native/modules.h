@@ -24,7 +24,7 @@ const struct module *module_at(struct process *process, uint64_t address);
 MUST_USE struct error *module_exported_symbol(struct process *process, const struct module *module,
                                               const char *name, uint64_t *address);
 
-/* Looks for a symbol, as the linker spells it, in the module's file. False if the file is absent
+/* Looks for a variable, as the linker spells it, in the module's file. False if the file is absent
  * or stripped, so the caller must be able to do without. */
 bool module_private_symbol(const struct module *module, const char *name, uint64_t *address);
 

@@ -5,33 +5,37 @@
 
 #include "core/native/image.h"
 
+/* A verdict needs a dozen of libjvm's 60,000 names, and scanning for those is quicker than sorting.
+ */
+#define SCANS_BEFORE_SORTING 48
+
 struct symbol {
     uint64_t address; /* in the file */
-    uint64_t size;
     const char *name;
     const char *shown; /* demangled on first use */
-    uint32_t rank;     /* among names for one address, the lowest is shown */
+    uint32_t size;
+    bool is_local;
+    bool is_variable;
 };
 
-struct symbol_table VECTOR_OF(struct symbol);
+struct symbol_table {
+    VECTOR(struct symbol) symbols;
+    uint32_t scans;
+};
 
 static void add_symbol(struct symbol_table *table, const Elf64_Sym *symbol, const char *name) {
     const uint32_t type = ELF64_ST_TYPE(symbol->st_info);
-    if (name == NULL || *name == '\0' || symbol->st_shndx == SHN_UNDEF ||
+    if (name == NULL || symbol->st_name == 0 || symbol->st_shndx == SHN_UNDEF ||
         symbol->st_shndx == SHN_ABS ||
         (type != STT_FUNC && type != STT_OBJECT && type != STT_GNU_IFUNC)) {
         return;
     }
-    /* A library's public name for a function, not its internal aliases. */
-    const uint32_t rank = (symbol->st_size == 0 ? 16U : 0) +
-                          (ELF64_ST_BIND(symbol->st_info) == STB_LOCAL ? 8U : 0) +
-                          (name[0] != '_'   ? 0
-                           : name[1] != '_' ? 1U
-                                            : 2U);
-    VECTOR_PUSH(table, (struct symbol){.address = symbol->st_value,
-                                       .size = larger(symbol->st_size, 1),
-                                       .name = name,
-                                       .rank = rank});
+    VECTOR_PUSH(&table->symbols,
+                (struct symbol){.address = symbol->st_value,
+                                .name = name,
+                                .size = (uint32_t)smaller(symbol->st_size, UINT32_MAX),
+                                .is_local = ELF64_ST_BIND(symbol->st_info) == STB_LOCAL,
+                                .is_variable = type == STT_OBJECT});
 }
 
 static void add_file_symbols(struct symbol_table *table, Elf *elf) {
@@ -49,17 +53,22 @@ static void add_file_symbols(struct symbol_table *table, Elf *elf) {
     }
 }
 
+/* Lowest for a library's public name for a function, and higher for its internal aliases. */
+static uint64_t obscurity(const struct symbol *symbol) {
+    const uint64_t rank = (symbol->size == 0 ? 8U : 0) + (symbol->is_local ? 4U : 0) +
+                          smaller(strspn(symbol->name, "_"), 2);
+    return rank << 32 | strlen(symbol->name);
+}
+
+/* Of the names for one address, the one to show comes last. */
 static int compare_symbols(const void *left, const void *right) {
     const struct symbol *first = left;
     const struct symbol *second = right;
     if (first->address != second->address) {
         return compare_unsigned(first->address, second->address);
     }
-    if (first->rank != second->rank) {
-        return compare_unsigned(second->rank, first->rank);
-    }
-    const int by_length = compare_unsigned(strlen(second->name), strlen(first->name));
-    return by_length != 0 ? by_length : strcmp(second->name, first->name);
+    const int order = compare_unsigned(obscurity(second), obscurity(first));
+    return order != 0 ? order : strcmp(second->name, first->name);
 }
 
 static struct error *build_symbols(void *owner, void *product, struct notes *notes) {
@@ -67,22 +76,21 @@ static struct error *build_symbols(void *owner, void *product, struct notes *not
     struct image *image = owner;
     struct symbol_table *table = product;
     add_file_symbols(table, image_file(image)->elf);
-    if (table->count == 0) {
+    if (table->symbols.count == 0) {
         add_file_symbols(table, image_debug_file(image));
     }
     struct dynamic_symbols exported;
-    if (table->count == 0 && succeeded(image_dynamic_symbols(image, &exported))) {
+    if (table->symbols.count == 0 && succeeded(image_dynamic_symbols(image, &exported))) {
         Elf64_Sym symbol;
         while (elf_take(&exported.symbols, ELF_T_SYM, &symbol, sizeof(symbol))) {
             add_symbol(table, &symbol, dynamic_symbol_name(&exported, symbol.st_name));
         }
     }
-    VECTOR_SORT(table, compare_symbols);
     return NULL;
 }
 
 static void release_symbols(void *product) {
-    VECTOR_FREE((struct symbol_table *)product);
+    VECTOR_FREE(&((struct symbol_table *)product)->symbols);
 }
 
 static struct symbol_table *symbols_of(struct image *image) {
@@ -94,28 +102,50 @@ static struct symbol_table *symbols_of(struct image *image) {
 bool module_private_symbol(const struct module *module, const char *name, uint64_t *address) {
     struct image *image = image_of(module);
     const struct symbol_table *table = symbols_of(image);
-    for (size_t index = 0; index < table->count; index++) {
-        if (strcmp(table->items[index].name, name) == 0) {
-            *address = image->bias + table->items[index].address;
+    for (size_t index = 0; index < table->symbols.count; index++) {
+        if (table->symbols.items[index].is_variable &&
+            strcmp(table->symbols.items[index].name, name) == 0) {
+            *address = image->bias + table->symbols.items[index].address;
             return true;
         }
     }
     return false;
 }
 
-static struct symbol *find_symbol(const struct symbol_table *table, uint64_t address) {
+static struct symbol *scan_for_last_before(const struct symbol_table *table, uint64_t address) {
+    struct symbol *best = NULL;
+    for (size_t index = 0; index < table->symbols.count; index++) {
+        struct symbol *symbol = &table->symbols.items[index];
+        if (symbol->address <= address && (best == NULL || (symbol->address >= best->address &&
+                                                            compare_symbols(symbol, best) > 0))) {
+            best = symbol;
+        }
+    }
+    return best;
+}
+
+static struct symbol *search_for_last_before(const struct symbol_table *table, uint64_t address) {
     size_t low = 0;
-    size_t high = table->count;
+    size_t high = table->symbols.count;
     while (low < high) {
         const size_t middle = low + (high - low) / 2;
-        if (table->items[middle].address <= address) {
+        if (table->symbols.items[middle].address <= address) {
             low = middle + 1;
         } else {
             high = middle;
         }
     }
-    struct symbol *symbol = low > 0 ? &table->items[low - 1] : NULL;
-    return symbol != NULL && address - symbol->address < symbol->size ? symbol : NULL;
+    return low > 0 ? &table->symbols.items[low - 1] : NULL;
+}
+
+static struct symbol *find_symbol(struct symbol_table *table, uint64_t address) {
+    if (table->scans < SCANS_BEFORE_SORTING && ++table->scans == SCANS_BEFORE_SORTING) {
+        VECTOR_SORT(&table->symbols, compare_symbols);
+    }
+    struct symbol *symbol = table->scans < SCANS_BEFORE_SORTING
+                                ? scan_for_last_before(table, address)
+                                : search_for_last_before(table, address);
+    return symbol != NULL && address - symbol->address < larger(symbol->size, 1) ? symbol : NULL;
 }
 
 /* Without its version, and without C++ parameter types, which would fill the line. */

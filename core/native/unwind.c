@@ -7,6 +7,7 @@
 #include "core/native/call_frames.h"
 
 #define WORD sizeof(uint64_t)
+#define ENTRY_CODE_BYTES 64 /* of _start, which older toolchains leave without rules */
 
 /* AArch64 may sign a return address in the bits above those that a user's address has. */
 static uint64_t without_signature(const struct processor *processor, uint64_t address) {
@@ -92,6 +93,12 @@ static bool may_be_code(const struct process *process, uint64_t address) {
                                segment->state == SEGMENT_FILE_MISSING);
 }
 
+static bool follows_call(const struct process *process, uint64_t address) {
+    const uint8_t *code = memory_view(&process->memory, address - CALL_MOST_BYTES, CALL_MOST_BYTES);
+    return may_be_code(process, address) &&
+           (code == NULL || process->processor->ends_with_call(code + CALL_MOST_BYTES));
+}
+
 /* As if the function had only just been called. */
 static bool guess_from_entry(const struct process *process, const struct registers *registers,
                              struct registers *caller) {
@@ -108,7 +115,7 @@ static bool guess_from_entry(const struct process *process, const struct registe
     *caller = preserved_by_call(processor, registers);
     registers_set(caller, processor->sp, sp, 0);
     registers_set(caller, processor->pc, without_signature(processor, pc), saved_at);
-    return known && may_be_code(process, caller->values[processor->pc]);
+    return known && follows_call(process, caller->values[processor->pc]);
 }
 
 /* Where this function saved the other registers is not known, so they are lost. */
@@ -134,9 +141,16 @@ static struct error *unwind_by_guess(struct process *process, const struct regis
                                      bool interrupted, struct native_step *step) {
     const uint64_t pc = registers->values[process->processor->pc];
     const bool in_code = may_be_code(process, pc);
+    /* Where there is no code, none has run to move the stack: so this is no guess. */
+    if (interrupted && !in_code && guess_from_entry(process, registers, &step->caller)) {
+        return NULL;
+    }
+    step->outermost = process->entry_point != 0 && pc - process->entry_point < ENTRY_CODE_BYTES;
+    if (step->outermost) {
+        return NULL;
+    }
     step->guessed = true;
-    if ((interrupted && !in_code && guess_from_entry(process, registers, &step->caller)) ||
-        ((interrupted || in_code) && guess_from_frame_pointer(process, registers, &step->caller)) ||
+    if (((interrupted || in_code) && guess_from_frame_pointer(process, registers, &step->caller)) ||
         (interrupted && guess_from_entry(process, registers, &step->caller))) {
         return NULL;
     }

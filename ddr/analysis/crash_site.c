@@ -132,7 +132,8 @@ void frame_append_place(const struct frame *frame, struct text *text) {
     } else if (frame->kind == FRAME_STUB) {
         text_format(text, "the VM's stub %s", frame->method);
     } else {
-        const bool compiled = frame->kind == FRAME_COMPILED || frame->kind == FRAME_INLINED;
+        const bool compiled = !frame->is_native_method &&
+                              (frame->kind == FRAME_COMPILED || frame->kind == FRAME_INLINED);
         text_format(text, "%s%s", compiled ? "compiled code of " : "", frame->method);
     }
 }

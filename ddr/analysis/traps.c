@@ -83,7 +83,7 @@ static bool ran_out_of_stack(const struct process *process, const struct java_th
     return address < sp && sp - address < NULL_ZONE_BYTES;
 }
 
-/* A poll reads a page that the VM has protected, and drops what it read. */
+/* A poll reads the start of a page that the VM has protected, and drops what it read. */
 static bool is_poll(const struct trap *trap) {
     const char *text = trap->instruction.text;
     return string_starts_with(text, "ldr wzr, [") ||
@@ -114,8 +114,9 @@ static enum trap_kind classify_access(struct target *target, const struct java_t
         signal->address - hotspot->format.reference_base < NULL_CHECK_BYTES) {
         return hotspot_is_null_check(hotspot, trap->pc) ? TRAP_NULL_CHECK : TRAP_WILD_ACCESS;
     }
-    return is_poll(trap) && signal->address % NULL_CHECK_BYTES == 0 ? TRAP_SAFEPOINT_POLL
-                                                                    : TRAP_WILD_ACCESS;
+    return is_poll(trap) && signal->address % NULL_CHECK_BYTES <= sizeof(uint64_t)
+               ? TRAP_SAFEPOINT_POLL
+               : TRAP_WILD_ACCESS;
 }
 
 struct error *trap_classify(struct target *target, const struct java_thread *thread,

@@ -318,8 +318,8 @@ static struct error *judge(struct inquiry *inquiry) {
     const struct trap_frame in_core = {.signal = inquiry->native->signal,
                                        .registers = inquiry->native->registers};
     /* The VM's record comes first: a fault beside it is one that its reporter ran into. */
-    const struct fatal_error fatal =
-        hotspot_fatal_error(inquiry->process, inquiry->native, inquiry->arena);
+    const struct fatal_error fatal = hotspot_fatal_error(
+        hotspot_of(inquiry->target->vm), inquiry->process, inquiry->native, inquiry->arena);
     if (fatal.kind == FATAL_JAVA_MEMORY) {
         judge_java_memory(inquiry, fatal.reason);
     } else if (fatal.kind != FATAL_UNKNOWN) {

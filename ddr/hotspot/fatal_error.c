@@ -5,6 +5,8 @@
 #include "ddr/hotspot/frames/code.h"
 
 #define JAVA_MEMORY_PREFIX "OutOfMemory encountered: "
+#define DETAIL_BYTES 1024
+#define DETAIL_ALIGNMENT 32
 
 /* VMError's id is a signal's number or one of these. */
 #define ID_INTERNAL UINT32_C(0xe0000000)
@@ -29,26 +31,54 @@ static const char *string_or_empty(const struct memory *memory, uint64_t address
     return succeeded(memory_string(memory, address, &string)) ? string : "";
 }
 
-/* No table exports these, so they take libjvm's own symbols. JDK 8 has them in an object, which
- * begins with the id, the message and the detail. */
-static bool read_record(const struct memory *memory, const struct module *jvm,
-                        struct error_record *record) {
-    struct reader reader = {.memory = memory};
+/* Where the record's parts lie, which no table exports. */
+struct record_places {
+    uint64_t id;
+    uint64_t message;
+    uint64_t detail;
+};
+
+/* JDK 8 has them in an object, which begins with the id, the message and the detail. */
+static bool find_by_symbols(struct reader *reader, const struct module *jvm,
+                            struct record_places *places) {
+    uint64_t first = 0;
+    if (module_private_symbol(jvm, "_ZN7VMError11first_errorE", &first)) {
+        places->id = reader_word(reader, first);
+        places->message = places->id + sizeof(uint64_t);
+        places->detail = reader_word(reader, places->message + sizeof(uint64_t));
+        return true;
+    }
+    return module_private_symbol(jvm, "_ZN7VMError3_idE", &places->id) &&
+           module_private_symbol(jvm, "_ZN7VMError8_messageE", &places->message) &&
+           module_private_symbol(jvm, "_ZN7VMError11_detail_msgE", &places->detail);
+}
+
+/* Without the file: GCC on x86-64 puts them after the one variable that is exported. An id of the
+ * few possible ones, in just that place, is the proof. */
+static bool find_by_neighbour(const struct hotspot *hotspot, struct record_places *places) {
+    const struct layout_field *thread =
+        hotspot != NULL ? layout_field(&hotspot->layout, "VMError::_thread") : NULL;
     uint64_t id = 0;
-    uint64_t message = 0;
-    uint64_t detail = 0;
-    if (module_private_symbol(jvm, "_ZN7VMError11first_errorE", &id)) {
-        id = reader_word(&reader, id);
-        message = id + sizeof(uint64_t);
-        detail = reader_word(&reader, message + sizeof(uint64_t));
-    } else if (!module_private_symbol(jvm, "_ZN7VMError3_idE", &id) ||
-               !module_private_symbol(jvm, "_ZN7VMError8_messageE", &message) ||
-               !module_private_symbol(jvm, "_ZN7VMError11_detail_msgE", &detail)) {
+    if (thread == NULL) {
         return false;
     }
-    record->id = (uint32_t)reader_unsigned(&reader, id, sizeof(uint32_t));
-    record->message = string_or_empty(memory, reader_word(&reader, message));
-    record->detail = string_or_empty(memory, detail);
+    places->detail = align_up(thread->offset + sizeof(uint64_t), DETAIL_ALIGNMENT);
+    places->message = places->detail + DETAIL_BYTES;
+    places->id = places->message + sizeof(uint64_t);
+    return memory_peek(hotspot->memory, places->id, sizeof(uint32_t), &id) && id >= ID_INTERNAL &&
+           id <= ID_JAVA_HEAP;
+}
+
+static bool read_record(const struct hotspot *hotspot, const struct memory *memory,
+                        const struct module *jvm, struct error_record *record) {
+    struct reader reader = {.memory = memory};
+    struct record_places places = {0};
+    if (!find_by_symbols(&reader, jvm, &places) && !find_by_neighbour(hotspot, &places)) {
+        return false;
+    }
+    record->id = (uint32_t)reader_unsigned(&reader, places.id, sizeof(uint32_t));
+    record->message = string_or_empty(memory, reader_word(&reader, places.message));
+    record->detail = string_or_empty(memory, places.detail);
     return succeeded(reader.error);
 }
 
@@ -60,7 +90,7 @@ static const char *search_java_memory_reason(const struct memory *memory, uint64
     return found != NULL ? string_or_empty(memory, start + (uint64_t)(found - bytes)) : NULL;
 }
 
-/* Without symbols the text is still there: in libjvm's data, or in JDK 8 on the thread's stack. */
+/* Failing both, the text is still there: in libjvm's data, or in JDK 8 on the thread's stack. */
 static const char *search_for_detail(const struct process *process, const struct module *jvm,
                                      const struct native_thread *thread) {
     const struct memory *memory = &process->memory;
@@ -85,14 +115,14 @@ static const char *first_line(struct arena *arena, const char *string) {
     return arena_copy(arena, string, smaller(strcspn(string, "\n"), LIMIT_REASON_BYTES));
 }
 
-struct fatal_error hotspot_fatal_error(struct process *process, const struct native_thread *thread,
-                                       struct arena *arena) {
+struct fatal_error hotspot_fatal_error(const struct hotspot *hotspot, struct process *process,
+                                       const struct native_thread *thread, struct arena *arena) {
     const struct module *jvm = module_named(process, "libjvm.so");
     struct error_record record = {0};
     if (jvm == NULL) {
         return (struct fatal_error){0};
     }
-    if (!read_record(&process->memory, jvm, &record)) {
+    if (!read_record(hotspot, &process->memory, jvm, &record)) {
         record.detail = search_for_detail(process, jvm, thread);
         record.id = record.detail != NULL ? ID_JAVA_HEAP : 0;
     }

@@ -17,9 +17,9 @@ struct fatal_error {
 /* The VM's structure for the thread that began to report a fatal error, or 0. */
 uint64_t hotspot_reporting_thread(const struct hotspot *hotspot);
 
-/* `thread` is the one that died. The reason is in `arena`. It needs no table of the VM's. */
-struct fatal_error hotspot_fatal_error(struct process *process, const struct native_thread *thread,
-                                       struct arena *arena);
+/* `thread` is the one that died. The reason is in `arena`. `hotspot` may be null. */
+struct fatal_error hotspot_fatal_error(const struct hotspot *hotspot, struct process *process,
+                                       const struct native_thread *thread, struct arena *arena);
 
 /* Whether the VM would turn a fault near address 0 at `pc` into a NullPointerException. */
 bool hotspot_is_null_check(struct hotspot *hotspot, uint64_t pc);

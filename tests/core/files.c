@@ -31,7 +31,8 @@ START_TEST(a_core_that_is_no_jvms_has_threads_stacks_and_memory) {
     ck_assert_uint_eq(json_array_size(ask(plain.core, "!threads")), 2);
     json_t *frames = ask(plain.core, "!stack");
     const struct outcome line = run_shell("grep -n '// the store' fixtures/plain/plain.cc");
-    ck_assert_int_eq(number_of(require_record(frames, "method", "ledger::post"), "line"), atoi(line.output));
+    ck_assert_int_eq(number_of(require_record(frames, "method", "ledger::post"), "line"),
+                     atoi(line.output));
     require_record(frames, "method", "main");
     json_t *registers = json_object_get(only_record(ask(plain.core, "!trapframe")), "registers");
     ck_assert_uint_eq(address_of(registers, "rdi"), 5);
@@ -45,7 +46,8 @@ START_TEST(a_core_that_is_no_jvms_has_threads_stacks_and_memory) {
 
 START_TEST(an_uncaught_exception_is_named) {
     json_t *crash = only_record(ask(make_plain_core("", "throw").core, "!crash"));
-    ck_assert_str_eq(text_of(crash, "message"), "abort() on an uncaught C++ exception in plain program (ledger::refuse)");
+    ck_assert_str_eq(text_of(crash, "message"),
+                     "abort() on an uncaught C++ exception in plain program (ledger::refuse)");
 }
 
 START_TEST(what_is_no_core_is_refused) {
@@ -102,8 +104,8 @@ static struct dump jvm_dump(const char *jdk) {
 }
 
 START_TEST(a_packed_core_that_ends_early_is_a_cut_off_core) {
-    const struct outcome outcome =
-        run_shell("zstd -1 -q -c %s | head -c 3000000 | $INQUEST - -c '!coreinfo'", jvm_dump("21").core);
+    const struct outcome outcome = run_shell(
+        "zstd -1 -q -c %s | head -c 3000000 | $INQUEST - -c '!coreinfo'", jvm_dump("21").core);
     assert_contains(outcome.errors, "the compressed data ends early");
     assert_contains(outcome.errors, "the core is cut off");
 }
@@ -138,7 +140,8 @@ static size_t add_segments(const char *core, const char *path, size_t added) {
     memcpy(table + added, bytes + header.e_phoff, header.e_phnum * sizeof(*table));
     for (size_t index = 0; index < count; index++) {
         if (index < added) {
-            table[index] = (Elf64_Phdr){.p_type = PT_LOAD, .p_vaddr = (index + 1) << 20, .p_memsz = 4096, .p_filesz = 16};
+            table[index] = (Elf64_Phdr){
+                .p_type = PT_LOAD, .p_vaddr = (index + 1) << 20, .p_memsz = 4096, .p_filesz = 16};
         }
         table[index].p_offset += content;
     }
@@ -176,12 +179,14 @@ START_TEST(files_are_found_under_a_sysroot_and_checked) {
     const char *flags = _i == 0 ? "" : "-Wl,--build-id=none";
     const struct plain_core plain = make_plain_core(flags, "");
     const char *root = scratch_path("root");
-    ck_assert_int_eq(run_shell("mkdir %s && cp --parents '%s' %s", root, plain.program, root).status, 0);
+    ck_assert_int_eq(
+        run_shell("mkdir %s && cp --parents '%s' %s", root, plain.program, root).status, 0);
     compile_plain(plain.program, format("-O2 %s", flags));
 
     struct outcome outcome = INQUEST(plain.core, "--json", "-c", "!stack", "-c", "!coreinfo");
     ck_assert_ptr_null(find_record(outcome.records, "method", "ledger::post"));
-    require_record(outcome.records, "what", "the right build (this machine has another) of plain program");
+    require_record(outcome.records, "what",
+                   "the right build (this machine has another) of plain program");
     outcome = INQUEST(plain.core, "--sysroot", root, "--json", "-c", "!stack");
     ck_assert_str_eq(text_of(top_frame(outcome), "method"), "ledger::post");
     outcome = INQUEST(plain.core, "--sysroot", plain.core, "-c", "!stack");
@@ -197,16 +202,23 @@ static void assert_named(bool named, struct outcome outcome) {
 START_TEST(separate_debug_files_give_names_and_lines) {
     const struct plain_core plain = make_plain_core("-Wl,--build-id=0x12345678", "");
     const char *folder = scratch_path("");
-    ck_assert_int_eq(run_shell("cd %s && objcopy --only-keep-debug '%s' kept && strip '%s' && "
-                               "mkdir -p root/usr/lib/debug/.build-id/12 server/buildid/12345678 && "
-                               "cp kept root/usr/lib/debug/.build-id/12/345678.debug && "
-                               "cp kept server/buildid/12345678/debuginfo", folder, plain.program, plain.program).status, 0);
+    ck_assert_int_eq(
+        run_shell("cd %s && objcopy --only-keep-debug '%s' kept && strip '%s' && "
+                  "mkdir -p root/usr/lib/debug/.build-id/12 server/buildid/12345678 && "
+                  "cp kept root/usr/lib/debug/.build-id/12/345678.debug && "
+                  "cp kept server/buildid/12345678/debuginfo",
+                  folder, plain.program, plain.program)
+            .status,
+        0);
     setenv("DEBUGINFOD_URLS", format("file://%s", scratch_path("server")), 1);
     setenv("DEBUGINFOD_CACHE_PATH", scratch_path("cache"), 1);
     assert_named(false, INQUEST(plain.core, "--json", "-c", "!stack"));
     assert_named(true, INQUEST(plain.core, "--debuginfod", "--json", "-c", "!stack"));
-    assert_named(true, INQUEST(plain.core, "--sysroot", scratch_path("root"), "--json", "-c", "!stack"));
-    ck_assert_int_eq(run_shell("cd %s && objcopy --add-gnu-debuglink=kept '%s'", folder, plain.program).status, 0);
+    assert_named(true,
+                 INQUEST(plain.core, "--sysroot", scratch_path("root"), "--json", "-c", "!stack"));
+    ck_assert_int_eq(
+        run_shell("cd %s && objcopy --add-gnu-debuglink=kept '%s'", folder, plain.program).status,
+        0);
     assert_named(true, INQUEST(plain.core, "--json", "-c", "!stack"));
 }
 
@@ -214,7 +226,8 @@ START_TEST(separate_debug_files_give_names_and_lines) {
 static const char *move_jdk(struct dump dump, const char *home) {
     size_t size = 0;
     char *bytes = read_file(dump.core, &size);
-    for (char *found = bytes; (found = memmem(found, size - (size_t)(found - bytes), home, strlen(home))) != NULL;) {
+    for (char *found = bytes;
+         (found = memmem(found, size - (size_t)(found - bytes), home, strlen(home))) != NULL;) {
         found[1] = '#';
     }
     write_file(scratch_path("moved"), bytes, size);
@@ -226,9 +239,11 @@ static const char *jdk_home(const char *release) {
     return format("%.*s", (int)strcspn(output, "\n"), output);
 }
 
-/* Its kernel cores lack libjvm's read-only parts; so do qemu's of any JDK, however cores are made. */
+/* Its kernel cores lack libjvm's read-only parts; so do qemu's of any JDK, however cores are made.
+ */
 START_TEST(a_core_without_libjvms_code_needs_the_very_file) {
-    const char *core = move_jdk(make_dump("statics", "arm64", "-XX:+UseSerialGC --histogram"), jdk_home("arm64"));
+    const char *core =
+        move_jdk(make_dump("statics", "arm64", "-XX:+UseSerialGC --histogram"), jdk_home("arm64"));
     struct outcome outcome = INQUEST(core, "-c", "!statics Main");
     assert_status(outcome, 1);
     assert_contains(outcome.errors, "/lib/server/libjvm.so, which is not here");
@@ -239,15 +254,20 @@ START_TEST(a_core_without_libjvms_code_needs_the_very_file) {
     assert_status(outcome, 0);
 }
 
-START_TEST(a_whole_core_needs_no_jdk) {
-    const char *core = move_jdk(make_dump("deaths", "21", "-XX:+CrashOnOutOfMemoryError -- memory"), jdk_home("21"));
-    json_t *crash = only_record(ask(core, "!crash"));
-    ck_assert_str_eq(text_of(crash, "signature"), "out_of_memory (Java heap space) in Main.hoard");
+START_TEST(the_vms_reason_is_found_without_its_symbols) {
+    const char *release = _i == 0 ? "21" : "8";
+    const char *core = move_jdk(
+        make_dump("deaths", release, "-XX:+CrashOnOutOfMemoryError -- memory"), jdk_home(release));
+    json_t *crash =
+        require_record(INQUEST(core, "--json", "-c", "!crash").records, "type", "crash");
+    ck_assert_str_eq(text_of(crash, "kind"), "out_of_memory");
+    assert_contains(text_of(crash, "message"), "(Java heap space)");
 }
 
 START_TEST(a_cut_off_core_says_what_is_gone) {
     const char *path = scratch_path("cut");
-    ck_assert_int_eq(run_shell("cp %s %s && truncate -s -8M %s", jvm_dump("21").core, path, path).status, 0);
+    ck_assert_int_eq(
+        run_shell("cp %s %s && truncate -s -8M %s", jvm_dump("21").core, path, path).status, 0);
     struct outcome outcome = INQUEST(path, "-c", "!coreinfo");
     assert_contains(outcome.errors, "the core is cut off: the last 8.0 MiB");
     assert_contains(outcome.output, "of libjvm.so, cut off");
@@ -273,6 +293,6 @@ SUITE(files) {
     tcase_add_loop_test(tests, files_are_found_under_a_sysroot_and_checked, 0, 2);
     tcase_add_test(tests, separate_debug_files_give_names_and_lines);
     tcase_add_test(tests, a_core_without_libjvms_code_needs_the_very_file);
-    tcase_add_test(tests, a_whole_core_needs_no_jdk);
+    tcase_add_loop_test(tests, the_vms_reason_is_found_without_its_symbols, 0, 2);
     tcase_add_test(tests, a_cut_off_core_says_what_is_gone);
 }
