@@ -99,6 +99,8 @@ struct verdict;
 
 struct vm_operations {
     const char *source_name; /* for messages: "a HotSpot core", "a portable heap dump" */
+    /* A warning for whoever shows offsets and types of fields, if those are not exact; or null. */
+    const char *layout_caveat;
     void (*close)(struct vm *vm);
     struct error *(*each_fact)(struct vm *vm, fact_visitor *visit, void *context);
     /* Why the dump was written, where the source records it: ddr/analysis/recorded_verdict.h. */

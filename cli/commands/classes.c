@@ -101,7 +101,8 @@ static struct error *emit_class_as(struct call *call, const struct java_class *t
         text_value(type->super != NULL ? type->super->name : NULL),
         pointer_value(type->super != NULL ? type->super->address : 0),
         text_value(type->state),
-        type->kind == CLASS_INSTANCE ? count_value(type->instance_bytes) : unknown_value(),
+        type->kind == CLASS_INSTANCE && type->instance_bytes > 0 ? count_value(type->instance_bytes)
+                                                                 : unknown_value(),
         has_fields ? count_value(type->field_count - statics) : unknown_value(),
         has_fields ? count_value(statics) : unknown_value(),
         text_value(hotspot_of(call->vm) != NULL ? structures[type->kind] : NULL),
@@ -194,6 +195,9 @@ static struct error *run_classforname(struct call *call) {
 }
 
 static struct error *run_classshape(struct call *call) {
+    if (call->vm->operations->layout_caveat != NULL) {
+        notes_warn(call->notes, "%s", call->vm->operations->layout_caveat);
+    }
     return each_named_class(call, emit_shape);
 }
 

@@ -234,7 +234,7 @@ COMMAND(etm, .name = "etm", .group = GROUP_TRACE, .arguments = "[ID]", .most_arg
                            {"--calls", NULL, "the calls, indented by depth, with their cycles"},
                            {"--packets", NULL, "the trace's own packets"},
                            {"--elf", "FILE", "take symbols from the program that was running"}),
-        .summary = "the instructions that an Arm core ran before it stopped, oldest first",
+        .summary = "List the instructions that an Arm core ran before it stopped, oldest first",
         .details = "For a CoreSight snapshot with ETMv3, PTM or ETMv4 trace. ID is a trace id, or "
                    "the name of a trace unit or of its core; with none, each trace in turn. "
                    "Exceptions, gaps, overflows and missing memory stand where they happened.",

@@ -58,7 +58,7 @@ COMMAND(heapdump, .name = "heapdump", .aliases = "heapdump", .group = GROUP_FILE
         .arguments = "FILE", .fewest_arguments = 1, .most_arguments = 1,
         .options = OPTIONS({"--redact", NULL, "write every primitive as zero, and keep the graph"},
                            {"--live", NULL, "leave out the objects that are not reachable"}),
-        .summary = "write the heap as an HPROF file, with its roots and stacks",
+        .summary = "Write the heap as an HPROF file, with its roots and stacks",
         .details = "For Eclipse MAT, VisualVM and the like. Only its owner can read the file, and "
                    "one that exists is replaced only once the new one is whole.",
         .example = "!heapdump shared.hprof --redact", .needs = NEEDS_VM,

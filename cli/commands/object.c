@@ -209,6 +209,9 @@ static struct error *run_object(struct call *call) {
     struct showing showing = {.call = call, .index_count = UINT64_MAX};
     TRY(call_count_option(call, "--from", &showing.first_index));
     TRY(call_count_option(call, "--count", &showing.index_count));
+    if (call->vm->operations->layout_caveat != NULL) {
+        notes_warn(call->notes, "%s", call->vm->operations->layout_caveat);
+    }
     struct error *error = call_each_object(call, show_object, &showing);
     text_free(&showing.buffer);
     return error;

@@ -77,6 +77,19 @@ static void end_stretch(struct following *following) {
     following->base = 0;
 }
 
+/* Breaks of one kind with no call between them are told once. */
+static void break_off(struct following *following) {
+    const struct call_trace *trace = following->trace;
+    const bool repeats =
+        trace->calls.count > 0 && following->stretch == trace->calls.count &&
+        trace->calls.items[trace->calls.count - 1].kind == following->interruption.kind;
+    end_stretch(following);
+    if (!repeats) {
+        add_call(following, following->interruption);
+        following->stretch++;
+    }
+}
+
 /* Where the trace picks up again at a return address, only the inside of that call is missing. */
 static void arrive(struct following *following, uint64_t address) {
     struct call_trace *trace = following->trace;
@@ -84,9 +97,7 @@ static void arrive(struct following *following, uint64_t address) {
         add_call(following, following->interruption);
         if (!return_to(following, address)) {
             trace->calls.count--;
-            end_stretch(following);
-            add_call(following, following->interruption);
-            following->stretch++;
+            break_off(following);
         }
         following->interruption.text = NULL;
     } else if (following->wants_target) {

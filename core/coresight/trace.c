@@ -151,6 +151,7 @@ static struct error *add_exception(struct stepping *stepping, struct trace_step 
 static struct error *add_restart(struct stepping *stepping, struct trace_step step,
                                  const ocsd_generic_trace_elem *element) {
     const bool overflow = element->trace_on_reason == TRACE_ON_OVERFLOW;
+    step.cycles += stepping->waited_cycles;
     stepping->waited_cycles = 0;
     if (!stepping->started || (stepping->holding && stepping->held.kind == TRACE_OVERFLOW)) {
         return NULL;
@@ -215,6 +216,11 @@ static struct error *take_element(void *context, uint64_t offset,
     case OCSD_GEN_TRC_ELEM_NO_SYNC:
         return add_lost_sync(stepping, offset, element);
     case OCSD_GEN_TRC_ELEM_PE_CONTEXT:
+        /* ETMv3 gives the length of a gap with the context that follows it. */
+        if (step.has_cycles && stepping->holding && stepping->held.kind >= TRACE_GAP) {
+            stepping->held.has_cycles = true;
+            stepping->held.cycles += step.cycles;
+        }
         return add_context(stepping, &element->context);
     case OCSD_GEN_TRC_ELEM_EXCEPTION:
         return add_exception(stepping, step, element);

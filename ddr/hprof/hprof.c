@@ -70,10 +70,13 @@ struct error *hprof_open(const struct dump_file *file, const char *object_model,
     hprof->file = file;
     hprof->id_bytes = (uint32_t)id_bytes;
     hprof->wanted_model = wanted;
-    hprof->operations = (struct vm_operations){.source_name = "an HPROF heap dump",
-                                               .close = close_hprof,
-                                               .each_fact = each_fact,
-                                               .classes = get_classes};
+    hprof->operations = (struct vm_operations){
+        .source_name = "an HPROF heap dump",
+        .layout_caveat = "an HPROF file has no offsets, sizes or declared types of references: "
+                         "the first two follow the object model that !coreinfo shows",
+        .close = close_hprof,
+        .each_fact = each_fact,
+        .classes = get_classes};
     hprof_offer_objects(hprof);
     hprof_offer_heap(hprof);
     hprof_offer_threads(hprof);

@@ -63,7 +63,7 @@ static struct error *each_fact(struct vm *vm, fact_visitor *visit, void *context
     text_format(&text, "version %u, %u-bit, from ", header.version, 8 * header.word_bytes);
     text_format(&text, "%.*s", header.vm_version != NULL ? (int)header.vm_version_length : 13,
                 header.vm_version != NULL ? (const char *)header.vm_version : "an unnamed VM");
-    struct error *error = visit(context, "portable heap dump", text_string(&text));
+    struct error *error = visit(context, "heap dump", text_string(&text));
     text_free(&text);
     return error;
 }
