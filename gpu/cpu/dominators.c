@@ -6,9 +6,9 @@
 #include "core/base/large.h"
 #include "core/base/progress.h"
 #include "core/base/workers.h"
+#include "gpu/cpu/core.h"
 #include "gpu/cpu/cpu.h"
 #include "gpu/cpu/flood.h"
-#include "gpu/cpu/lengauer_tarjan.h"
 #include "gpu/cpu/subset.h"
 
 struct folding {
@@ -89,6 +89,10 @@ static struct error *find_forks(void *context, uint32_t worker, uint64_t begin, 
 static struct error *fold(struct folding *folding, struct subset *members, struct graph *core) {
     const struct graph *graph = folding->graph;
     const uint64_t words = bitmap_words(graph->node_count);
+    TRY(LARGE_ALLOCATE(folding->kept, words, "folding the graph"));
+    TRY(LARGE_ALLOCATE(folding->live, 3 * words, "folding the graph"));
+    folding->shared = folding->live + words;
+    folding->leading = folding->shared + words;
     TRY(cpu_fill(folding->parents, graph->node_count, GRAPH_NO_NODE));
     bitmap_set(folding->live, GRAPH_ROOT);
     bitmap_set(folding->shared, GRAPH_ROOT);
@@ -104,19 +108,16 @@ static struct error *fold(struct folding *folding, struct subset *members, struc
 }
 
 struct error *cpu_dominators(const struct graph *graph, uint32_t *parents) {
-    const uint64_t words = bitmap_words(graph->node_count);
-    uint64_t *sets = NULL;
-    TRY(LARGE_ALLOCATE(sets, 4 * words, "folding the graph"));
-    struct folding folding = {graph,        parents,          sets,
-                              sets + words, sets + 2 * words, sets + 3 * words};
+    struct folding folding = {.graph = graph, .parents = parents};
     struct subset members = {0};
     struct graph core = {0};
     struct error *error = fold(&folding, &members, &core);
-    large_free(sets);
+    subset_free(&members);
+    large_free(folding.live);
     if (error == NULL) {
-        error = lengauer_tarjan(&core, members.nodes, parents);
+        error = core_dominators(&core, folding.kept, graph->node_count, parents);
     }
     graph_free(&core);
-    subset_free(&members);
+    large_free(folding.kept);
     return error;
 }

@@ -125,9 +125,10 @@ static inline uint32_t keep_edges(const struct extraction *extraction, uint32_t 
     const uint64_t stop = smaller(end, row_start + graph_degree(graph, node));
     uint32_t count = 0;
     for (uint64_t edge = larger(begin, row_start); edge < stop; edge++) {
-        const bool leads = bitmap_test(extraction->leading, graph->edges[edge]);
+        const uint32_t target = graph->edges[edge];
+        const bool leads = bitmap_test(extraction->leading, target);
         if (kept != NULL && leads) {
-            kept[count] = graph->edges[edge];
+            kept[count] = target;
         }
         count += leads;
     }
@@ -151,10 +152,9 @@ static void renumber_targets(const struct extraction *extraction, uint32_t begin
     const struct subset *subset = extraction->subset;
     uint32_t *edges = extraction->result->edges;
     for (uint64_t edge = begin; edge < end; edge++) {
-        if (edge + PREFETCH_DISTANCE < end) {
-            const uint32_t coming = edges[edge + PREFETCH_DISTANCE];
-            __builtin_prefetch(&extraction->graph->row_starts[coming]);
-        }
+        const uint32_t coming = edges[smaller(edge + PREFETCH_DISTANCE, end - 1)];
+        __builtin_prefetch(&subset->members[coming / 64]);
+        __builtin_prefetch(&subset->ranks[coming / 64]);
         const uint32_t member =
             graph_skip_chain(extraction->graph, subset->members, extraction->leading, edges[edge]);
         edges[edge] = subset_rank(subset, member);

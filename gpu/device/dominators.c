@@ -1,8 +1,8 @@
 /* The device folds the graph and sums the tree. The search between them is serial: the CPU's. */
 #include "core/base/large.h"
 #include "core/base/progress.h"
+#include "gpu/cpu/core.h"
 #include "gpu/cpu/cpu.h"
-#include "gpu/cpu/lengauer_tarjan.h"
 #include "gpu/device/jobs.h"
 
 /* The last word stays empty, so its rank is the size of the set. */
@@ -49,25 +49,21 @@ static void fold(struct resident *resident, const uint64_t *live, struct folding
     SWEEP(resident, keep_edge, folding);
 }
 
-static void download_core(struct resident *resident, struct folding *folding, struct graph *core,
-                          uint32_t **nodes) {
+static void download_core(struct resident *resident, struct folding *folding, struct graph *core) {
     const struct graph *graph = resident->host_graph;
     const uint32_t count = (uint32_t)rank(resident, &folding->kept_nodes, graph->node_count);
     const uint64_t edges = rank(resident, &folding->kept_edges, graph->edge_count);
     resident_note(resident, graph_check_reduced_edges(edges));
-    folding->core_nodes = resident_allocate(resident, count * sizeof(uint32_t));
     folding->core_row_starts = resident_allocate(resident, count * sizeof(uint32_t));
     folding->core_edges = resident_allocate(resident, edges * sizeof(uint32_t));
     SWEEP(resident, store_core_edge, folding);
     LAUNCH(resident, store_core_node, folding, graph->node_count);
     if (resident->failure == NULL &&
-        resident_note(resident, graph_allocate_rows(core, count, edges)) &&
-        resident_note(resident, LARGE_ALLOCATE(*nodes, count, "the dominator search"))) {
+        resident_note(resident, graph_allocate_rows(core, count, edges))) {
         core->row_starts[count] = (uint32_t)edges;
         resident_download(resident, core->row_starts, folding->core_row_starts,
                           count * sizeof(uint32_t));
         resident_download(resident, core->edges, folding->core_edges, edges * sizeof(uint32_t));
-        resident_download(resident, *nodes, folding->core_nodes, count * sizeof(uint32_t));
     }
 }
 
@@ -82,16 +78,19 @@ void device_dominators(struct resident *resident, uint32_t *parents) {
     }
     struct folding folding = {.graph = resident->frontier.graph};
     struct graph core = {0};
-    uint32_t *nodes = NULL;
+    uint64_t *kept = NULL;
     progress_begin("folding trees and chains", 0);
     fold(resident, live, &folding);
-    download_core(resident, &folding, &core, &nodes);
+    download_core(resident, &folding, &core);
+    resident_note(resident,
+                  large_allocate(resident_set_bytes(resident), 1, "folding the graph", &kept));
+    resident_download(resident, kept, folding.kept_nodes.bits, resident_set_bytes(resident));
     resident_download(resident, parents, folding.referrers, graph->node_count * sizeof(uint32_t));
     if (resident->failure == NULL) {
-        resident->failure = lengauer_tarjan(&core, nodes, parents);
+        resident->failure = core_dominators(&core, kept, graph->node_count, parents);
     }
     graph_free(&core);
-    large_free(nodes);
+    large_free(kept);
 }
 
 void device_sum_subtrees(struct resident *resident, const uint32_t *parents, uint64_t **sums) {

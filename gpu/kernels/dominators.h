@@ -22,7 +22,6 @@ struct folding {
     uint64_t *leading;
     struct ranked_set kept_nodes;
     struct ranked_set kept_edges;
-    uint32_t *core_nodes;
     uint32_t *core_row_starts;
     uint32_t *core_edges;
 };
@@ -92,12 +91,11 @@ KERNEL bool store_core_edge(const struct folding *job, struct step step) {
     return false;
 }
 
-/* Leaves `referrers` as the parents that gpu/cpu/lengauer_tarjan.h asks for. */
+/* Leaves `referrers` as the parents that gpu/cpu/core.h asks for. */
 KERNEL void store_core_node(const struct folding *job, uint64_t index) {
     const uint32_t node = (uint32_t)index;
     if (set_has(job->kept_nodes.bits, node)) {
         const uint32_t rank = rank_in(&job->kept_nodes, node);
-        job->core_nodes[rank] = node;
         job->core_row_starts[rank] = rank_in(&job->kept_edges, graph_row_start(&job->graph, node));
         if (job->referrers[node] == MANY_REFERRERS) {
             job->referrers[node] = GRAPH_NO_NODE;

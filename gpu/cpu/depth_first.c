@@ -1,0 +1,206 @@
+#include "gpu/cpu/depth_first.h"
+
+#include "core/base/large.h"
+#include "core/base/workers.h"
+#include "gpu/cpu/cpu.h"
+#include "gpu/cpu/subset.h"
+
+enum {
+    LANDMARK_NODES = 32,
+    LOOK_AHEAD_EDGES = 16,
+    LOOK_BACK_FRAMES = 8,
+    BATCH_EDGES = 256,
+};
+
+/* Edges into the root are of no use, so this also stands for an edge that is left out. */
+#define DROPPED GRAPH_ROOT
+
+static const char purpose[] = "the dominator search";
+
+/* The search is one chain of cache misses, so it is built to wait for as few as it can. */
+struct search {
+    struct graph core;
+    struct numbering numbering;
+    uint64_t *visited;
+    /* The start of every LANDMARK_NODES'th row. They fit in the cache, and tell roughly where a row
+     * is without waiting for its start. */
+    uint32_t *landmarks;
+    struct frame *stack;
+};
+
+/* The rest of a row that is being read. */
+struct frame {
+    uint32_t edge;
+    uint32_t end;
+    uint32_t vertex;
+};
+
+static inline void look_ahead(const struct search *search, uint32_t node) {
+    const uint32_t *landmark = &search->landmarks[node / LANDMARK_NODES];
+    const uint64_t between = landmark[1] - landmark[0];
+    const uint32_t *guess =
+        search->core.edges + landmark[0] + between * (node % LANDMARK_NODES) / LANDMARK_NODES;
+    __builtin_prefetch(&search->core.row_starts[node]);
+    __builtin_prefetch(guess);
+    __builtin_prefetch(guess + 12);
+    __builtin_prefetch(&search->numbering.vertices[node], 1);
+}
+
+static inline struct frame enter(const struct search *search, uint32_t node, uint32_t vertex) {
+    const struct graph *core = &search->core;
+    const struct frame frame = {core->row_starts[node], core->row_starts[node + 1], vertex};
+    const uint64_t stop = smaller(frame.end, (uint64_t)frame.edge + LOOK_AHEAD_EDGES);
+    bitmap_set(search->visited, node);
+    search->numbering.vertices[node] = vertex;
+    for (uint64_t edge = frame.edge; edge < stop; edge++) {
+        if (!bitmap_test(search->visited, core->edges[edge])) {
+            look_ahead(search, core->edges[edge]);
+        }
+    }
+    return frame;
+}
+
+/* A finished row is not pushed, so a long list needs no stack. */
+static struct error *descend(const struct search search) {
+    uint32_t *edges = search.core.edges;
+    uint32_t depth = 0;
+    uint32_t next_vertex = 1;
+    struct frame frame = enter(&search, GRAPH_ROOT, 0);
+    while (frame.edge < frame.end || depth > 0) {
+        if (frame.edge == frame.end) {
+            frame = search.stack[--depth];
+            __builtin_prefetch(&edges[search.stack[depth - smaller(depth, LOOK_BACK_FRAMES)].edge]);
+        }
+        if (frame.end - frame.edge > LOOK_AHEAD_EDGES &&
+            !bitmap_test(search.visited, edges[frame.edge + LOOK_AHEAD_EDGES])) {
+            look_ahead(&search, edges[frame.edge + LOOK_AHEAD_EDGES]);
+        }
+        const uint32_t target = edges[frame.edge++];
+        if (!bitmap_test(search.visited, target)) {
+            edges[frame.edge - 1] = DROPPED;
+            search.numbering.tree_parents[next_vertex] = frame.vertex;
+            search.stack[depth] = frame;
+            depth += frame.edge < frame.end;
+            frame = enter(&search, target, next_vertex);
+            TRY(report_vertex(next_vertex++));
+        }
+    }
+    return NULL;
+}
+
+static struct error *set_landmarks(void *context, uint32_t worker, uint64_t begin, uint64_t end) {
+    (void)worker;
+    const struct search *search = context;
+    for (uint64_t index = begin; index < end; index++) {
+        search->landmarks[index] =
+            search->core.row_starts[smaller(index * LANDMARK_NODES, search->core.node_count)];
+    }
+    return NULL;
+}
+
+static struct error *number(struct search *search) {
+    struct numbering *numbering = &search->numbering;
+    const uint32_t count = numbering->count;
+    const uint64_t landmark_count = count / LANDMARK_NODES + 2;
+    TRY(LARGE_ALLOCATE(numbering->vertices, count, purpose));
+    TRY(LARGE_ALLOCATE(numbering->tree_parents, count, purpose));
+    TRY(LARGE_ALLOCATE(search->visited, bitmap_words(count), purpose));
+    TRY(LARGE_ALLOCATE(search->landmarks, landmark_count, purpose));
+    TRY(LARGE_ALLOCATE(search->stack, count, purpose));
+    /* So that all cores share the first touches. */
+    TRY(cpu_fill(numbering->vertices, count, 0));
+    TRY(cpu_fill(numbering->tree_parents, count, 0));
+    TRY(workers_for(landmark_count, CPU_GRAIN, set_landmarks, search));
+    progress_begin("numbering shared objects", count);
+    return descend(*search);
+}
+
+/* Rewrites each edge as its target's vertex, and counts it one place above that vertex. An atomic
+ * operation waits for every access before it, so it comes in a loop of its own, after a batch. */
+static struct error *count_edges(void *context, uint32_t worker, uint64_t begin, uint64_t end) {
+    (void)worker;
+    const struct search search = *(const struct search *)context;
+    uint32_t *edges = search.core.edges;
+    for (uint64_t first = begin; first < end; first += BATCH_EDGES) {
+        uint32_t targets[BATCH_EDGES];
+        size_t count = 0;
+        for (uint64_t edge = first; edge < smaller(first + BATCH_EDGES, end); edge++) {
+            __builtin_prefetch(&search.numbering.vertices[edges[smaller(edge + 64, end - 1)]]);
+            const uint32_t target = search.numbering.vertices[edges[edge]];
+            __builtin_prefetch(&search.numbering.starts[target + 1], 1);
+            edges[edge] = target;
+            targets[count] = target;
+            count += target != DROPPED;
+        }
+        for (size_t index = 0; index < count; index++) {
+            __atomic_fetch_add(&search.numbering.starts[targets[index] + 1], 1, __ATOMIC_RELAXED);
+        }
+    }
+    return NULL;
+}
+
+/* The place above each vertex moves on from that vertex's start to its end: the next one's start.
+ */
+static void place_batch(const struct numbering *numbering, const uint32_t *sources,
+                        uint32_t *targets, size_t count) {
+    uint32_t *places = targets;
+    for (size_t index = 0; index < count; index++) {
+        places[index] =
+            __atomic_fetch_add(&numbering->starts[targets[index] + 1], 1, __ATOMIC_RELAXED);
+        __builtin_prefetch(&numbering->predecessors[places[index]], 1);
+    }
+    for (size_t index = 0; index < count; index++) {
+        numbering->predecessors[places[index]] = sources[index];
+    }
+}
+
+static struct error *place_edges(void *context, uint32_t worker, uint64_t begin, uint64_t end) {
+    (void)worker;
+    const struct search search = *(const struct search *)context;
+    const uint32_t *row_starts = search.core.row_starts;
+    uint32_t sources[BATCH_EDGES];
+    uint32_t targets[BATCH_EDGES];
+    size_t count = 0;
+    for (uint64_t node = begin; node < end; node++) {
+        for (uint32_t edge = row_starts[node]; edge < row_starts[node + 1]; edge++) {
+            const uint32_t target = search.core.edges[edge];
+            __builtin_prefetch(&search.numbering.starts[target + 1], 1);
+            sources[count] = search.numbering.vertices[node];
+            targets[count] = target;
+            count += target != DROPPED;
+            if (count == BATCH_EDGES) {
+                place_batch(&search.numbering, sources, targets, count);
+                count = 0;
+            }
+        }
+    }
+    place_batch(&search.numbering, sources, targets, count);
+    return NULL;
+}
+
+static struct error *reverse(struct search *search) {
+    struct numbering *numbering = &search->numbering;
+    const uint64_t start_count = (uint64_t)numbering->count + 1;
+    uint32_t edge_count = 0;
+    progress_begin("reversing references", 0);
+    TRY(LARGE_ALLOCATE(numbering->starts, start_count, purpose));
+    TRY(cpu_fill(numbering->starts, start_count, 0));
+    TRY(workers_for(search->core.edge_count, CPU_GRAIN, count_edges, search));
+    TRY(prefix_sums(numbering->starts, start_count, &edge_count));
+    TRY(LARGE_ALLOCATE(numbering->predecessors, edge_count, purpose));
+    TRY(cpu_fill(numbering->predecessors, edge_count, 0));
+    return workers_for(numbering->count, CPU_GRAIN, place_edges, search);
+}
+
+struct error *number_depth_first(struct graph *core, struct numbering *numbering) {
+    struct search search = {.core = *core, .numbering.count = core->node_count};
+    struct error *error = number(&search);
+    large_free(search.visited);
+    large_free(search.landmarks);
+    large_free(search.stack);
+    if (error == NULL) {
+        error = reverse(&search);
+    }
+    *numbering = search.numbering;
+    return error;
+}
