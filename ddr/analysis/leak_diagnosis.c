@@ -127,7 +127,7 @@ static void say_heavy_fields(struct writer *writer) {
             !find_reference(heap, node, next, &reference) || reference.field == NULL) {
             break;
         }
-        say(writer, followed == 0 ? " Most of one's share is in " : ".");
+        say(writer, followed == 0 ? " Most of what the one shown retains is in its field " : ".");
         say(writer, reference.field->name);
         node = next;
     }
@@ -142,8 +142,12 @@ static void say_group(struct writer *writer) {
     const struct suspect *suspect = writer->suspect;
     writer->diagnosis->item_type = suspect->type;
     writer->diagnosis->items = suspect->instances;
-    say_count(writer, suspect->instances, " instances of ");
-    class_append_name(suspect->type, &writer->text);
+    if (suspect->type == writer->heap->mirror_class) {
+        say_count(writer, suspect->instances, " classes and their statics");
+    } else {
+        say_count(writer, suspect->instances, " instances of ");
+        class_append_name(suspect->type, &writer->text);
+    }
     say(writer, " together retain ");
     say_share(writer);
     say(writer, ", on average ");
@@ -165,18 +169,20 @@ static void say_holder(struct writer *writer, const struct path *path) {
             break;
         }
     }
-    if (suspect->instances > 1) {
-        say(writer, " The one shown is reached from ");
-    } else {
-        say(writer, step + 1 == path->count ? " It is held by " : " It is reached from ");
-    }
     const uint32_t node = path->items[step].node;
-    via_append_text(writer->heap, writer->previous[node], node, &writer->text);
-    const uint32_t holder = writer->previous[suspect->node];
-    if (suspect->instances > 1 && holder != GRAPH_ROOT) {
-        say(writer, "; ");
-        say_count(writer, suspect->held_alike, " are likewise held by a ");
-        class_append_name(node_class(writer->heap, holder), &writer->text);
+    const bool is_direct = step + 1 == path->count;
+    if (suspect->instances == 1) {
+        say(writer, is_direct ? " It is held by " : " It is reached from ");
+    } else if (suspect->percent_alike >= 10) {
+        text_format(&writer->text, " Like %" PRIu32 "%% of them, the one shown is reached from ",
+                    suspect->percent_alike);
+    } else {
+        say(writer, " They are held in many ways; the one shown is reached from ");
+    }
+    if (step == 0 && !is_direct && node_mirrored(writer->heap, node) != NULL) {
+        node_append_name(writer->heap, node, &writer->text);
+    } else {
+        via_append_text(writer->heap, writer->previous[node], node, &writer->text);
     }
     say(writer, ".");
 }
@@ -259,7 +265,9 @@ struct error *diagnose_suspect(struct traced_heap *heap, const struct suspect *s
         class_append_name(node_class(heap, suspect->loader), &writer.text);
         say(&writer, ", with all their classes.");
     }
-    say_holder(&writer, &path);
+    if (suspect->type != heap->mirror_class || path.count > 1) {
+        say_holder(&writer, &path);
+    }
     if (suspect->instances == 1) {
         say_threads(&writer, root_of_node(heap, path.items[0].node));
     }

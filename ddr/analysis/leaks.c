@@ -5,11 +5,13 @@
 
 #include "core/base/progress.h"
 #include "ddr/analysis/collections.h"
+#include "ddr/analysis/merged_tree.h"
 
 enum {
     DEEPEST_SUSPECT = 64,
     /* So many large children of one class are a crowd, and not separate findings. */
     CROWD = 3,
+    MEMBERS_SAMPLED = 10000,
     LABEL_NONE = UINT8_MAX,
 };
 
@@ -218,34 +220,63 @@ static struct error *choose_suspects(struct search *search, struct suspect *susp
     return NULL;
 }
 
-/* Labels the members of a group, and takes for its sample the largest of those whose holders are of
- * the commonest class. */
-static void label_group(struct search *search, const uint32_t *previous, struct suspect *suspect,
-                        uint8_t label, uint8_t *labels) {
-    struct traced_heap *heap = search->heap;
-    const size_t class_count = heap->classes->count;
-    struct {
-        uint64_t count;
-        uint32_t largest;
-    } *holders = arena_allocate(&heap->arena, class_count + 1, sizeof(*holders));
+/* Labels the members of a group, and lists an even sample of them. */
+static void label_group(const struct search *search, const struct suspect *suspect, uint8_t label,
+                        uint8_t *labels, struct node_list *sample) {
+    const struct traced_heap *heap = search->heap;
+    const uint64_t stride = suspect->instances / MEMBERS_SAMPLED + 1;
+    uint64_t count = 0;
     for (uint32_t node = 1; node < heap->rows->node_count; node++) {
-        if (search->tree->parents[node] != suspect->dominator ||
-            node_class(heap, node) != suspect->type ||
-            (search->tree->retained[node] >= search->least_bytes && !suspect->is_crowd)) {
-            continue;
-        }
-        labels[node] = label;
-        const size_t holder =
-            previous[node] != GRAPH_ROOT ? node_class(heap, previous[node])->index : class_count;
-        if (holders[holder].count++ == 0 ||
-            search->tree->retained[node] > search->tree->retained[holders[holder].largest]) {
-            holders[holder].largest = node;
-        }
-        if (holders[holder].count > suspect->held_alike) {
-            suspect->held_alike = holders[holder].count;
-            suspect->node = holders[holder].largest;
+        if (search->tree->parents[node] == suspect->dominator &&
+            node_class(heap, node) == suspect->type &&
+            (suspect->is_crowd || search->tree->retained[node] < search->least_bytes)) {
+            labels[node] = label;
+            if (count++ % stride == 0) {
+                VECTOR_PUSH(sample, node);
+            }
         }
     }
+}
+
+/* Takes the largest of the members whose paths, merged by class, carry the most bytes. */
+static void choose_example(const struct search *search, struct merged_tree *paths,
+                           const struct node_list *sample, struct suspect *suspect) {
+    const uint64_t *retained = search->tree->retained;
+    const struct merged_row *heaviest = paths->rows.items[0];
+    for (size_t index = 0; index < sample->count; index++) {
+        const uint32_t node = sample->items[index];
+        const struct merged_row *row = merged_tree_add(paths, node, retained[node]);
+        heaviest = row->weight >= heaviest->weight ? row : heaviest;
+    }
+    size_t alike = 0;
+    for (size_t index = 0; index < sample->count; index++) {
+        const uint32_t node = sample->items[index];
+        if (merged_tree_add(paths, node, 0) == heaviest &&
+            (alike++ == 0 || retained[node] > retained[suspect->node])) {
+            suspect->node = node;
+        }
+    }
+    suspect->percent_alike = (uint32_t)(100 * alike / larger(sample->count, 1));
+}
+
+static struct error *examine_group(const struct search *search, struct suspect *suspect,
+                                   uint8_t label, uint8_t *labels) {
+    struct traced_heap *heap = search->heap;
+    const uint32_t *previous = NULL;
+    TRY(traced_heap_paths(heap, &previous));
+    const size_t scratch_before = heap->scratch.count;
+    struct node_list sample = {0};
+    struct merged_tree paths;
+    struct error *error =
+        merged_tree_open(&paths, heap, previous, GRAPH_ROOT, GROUPING_CLASS, DEEPEST_SUSPECT);
+    if (error == NULL) {
+        label_group(search, suspect, label, labels, &sample);
+        choose_example(search, &paths, &sample, suspect);
+    }
+    merged_tree_close(&paths);
+    traced_heap_release_scratch(heap, scratch_before);
+    VECTOR_FREE(&sample);
+    return error;
 }
 
 /* The label of the nearest labelled ancestor, which is left on the nodes between. */
@@ -262,22 +293,20 @@ static uint8_t inherit_label(const uint32_t *parents, uint8_t *labels, uint32_t 
 
 static struct error *total_contents(struct search *search, struct suspect *suspects, size_t count) {
     struct traced_heap *heap = search->heap;
-    const uint32_t *previous = NULL;
     uint8_t *labels = NULL;
-    TRY(traced_heap_paths(heap, &previous));
     TRY(SCRATCH_ARRAY(heap, labels, heap->rows->node_count, "the suspects' objects"));
-    progress_begin("examining suspects", 0);
     labels[GRAPH_ROOT] = LABEL_NONE;
     for (size_t index = 0; index < count; index++) {
         struct suspect *suspect = &suspects[index];
         suspect->contents =
             arena_allocate(&heap->arena, heap->classes->count, sizeof(struct total));
         if (suspect->instances > 1) {
-            label_group(search, previous, suspect, (uint8_t)(index + 1), labels);
+            TRY(examine_group(search, suspect, (uint8_t)(index + 1), labels));
         } else {
             labels[suspect->node] = (uint8_t)(index + 1);
         }
     }
+    progress_begin("examining suspects", 0);
     const bool *is_loader = traced_heap_subclasses(heap, "java.lang.ClassLoader");
     for (uint32_t node = 1; node < heap->rows->node_count && !progress_cancelled(); node++) {
         const uint8_t label = search->tree->parents[node] != GRAPH_NO_NODE

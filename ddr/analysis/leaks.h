@@ -15,10 +15,10 @@ enum {
 struct suspect {
     const struct java_class *type;
     uint64_t instances;
-    uint32_t node;       /* the object; or of many, one that is held as most of them are */
-    uint32_t dominator;  /* of the many */
-    uint64_t held_alike; /* how many of them are */
-    bool is_crowd;       /* some of them are each large enough to be a suspect */
+    uint32_t node;          /* the object; or of many, a large one that is held in the usual way */
+    uint32_t dominator;     /* of the many */
+    uint32_t percent_alike; /* of them that are reached as `node` is, going by a sample */
+    bool is_crowd;          /* some of them are each large enough to be a suspect */
     uint64_t retained;
     struct class_share piled; /* the largest class among the one object's children, if any */
     struct total *contents;   /* by class index: everything that it retains */

@@ -125,7 +125,7 @@ static uint32_t place_under(struct merged_tree *tree, uint32_t parent_place, uin
     return row->number + 1;
 }
 
-bool merged_tree_add(struct merged_tree *tree, uint32_t node, uint64_t weight) {
+const struct merged_row *merged_tree_add(struct merged_tree *tree, uint32_t node, uint64_t weight) {
     size_t depth = 0;
     for (; node != GRAPH_NO_NODE && tree->places[node] == PLACE_UNKNOWN;
          node = tree->parents[node]) {
@@ -137,10 +137,12 @@ bool merged_tree_add(struct merged_tree *tree, uint32_t node, uint64_t weight) {
         place = place_under(tree, place, node);
         tree->places[node] = place;
     }
-    if (place != PLACE_OUTSIDE) {
-        tree->rows.items[(place & ~PLACE_BELOW) - 1]->weight += weight;
+    if (place == PLACE_OUTSIDE) {
+        return NULL;
     }
-    return place != PLACE_OUTSIDE;
+    struct merged_row *row = tree->rows.items[(place & ~PLACE_BELOW) - 1];
+    row->weight += weight;
+    return row;
 }
 
 static int smallest_first(const void *left_item, const void *right_item) {

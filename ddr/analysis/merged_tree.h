@@ -47,8 +47,9 @@ MUST_USE struct error *merged_tree_open(struct merged_tree *tree, struct traced_
                                         enum grouping grouping, uint64_t most_depth);
 void merged_tree_close(struct merged_tree *tree);
 
-/* Makes rows for `node` and its ancestors. False if it does not lie under the top. */
-bool merged_tree_add(struct merged_tree *tree, uint32_t node, uint64_t weight);
+/* Makes rows for `node` and its ancestors. Gives the row that got the weight, or null if the
+ * node does not lie under the top. */
+const struct merged_row *merged_tree_add(struct merged_tree *tree, uint32_t node, uint64_t weight);
 
 /* Sums and orders the rows. */
 void merged_tree_finish(struct merged_tree *tree);
