@@ -45,8 +45,27 @@ static const struct column columns[] = {
 static const struct text_layout layout = {sizeof(struct damage_page), print_damage, NULL};
 static const struct schema damage_schema = SCHEMA("damage", columns, &layout);
 
+static void print_no_damage(struct page *page, const struct record *record, void *state) {
+    (void)state;
+    page_print(page, record->values[0].boolean ? "No damage was found."
+                                               : "No damage was found in what could be read.");
+    page_end_line(page);
+}
+
+/* Only for a person: scripts count the records. */
+static const struct column sound_columns[] = {{"whole", "whether all was checked", NULL, 0}};
+static const struct text_layout sound_layout = {0, print_no_damage, NULL};
+static const struct schema sound_schema = SCHEMA("no_damage", sound_columns, &sound_layout);
+
+struct damage_report {
+    struct call *call;
+    bool any;
+};
+
 static struct error *emit_damage(void *context, const struct heap_damage *damage) {
-    struct call *call = context;
+    struct damage_report *report = context;
+    struct call *call = report->call;
+    report->any = true;
     struct java_object before;
     const bool is_array = damage->previous != 0 &&
                           succeeded(vm_object_at(call->vm, damage->previous, &before)) &&
@@ -64,7 +83,12 @@ static struct error *emit_damage(void *context, const struct heap_damage *damage
 }
 
 static struct error *run_verify(struct call *call) {
-    return target_verify(call->target, emit_damage, call, call->notes);
+    struct damage_report report = {call, false};
+    TRY(target_verify(call->target, emit_damage, &report, call->notes));
+    const struct value whole = boolean_value(!call->notes->partial);
+    return report.any || call_audience(call) != AUDIENCE_PERSON
+               ? NULL
+               : call_emit(call, &sound_schema, &whole);
 }
 
 COMMAND(verify, .name = "verify", .aliases = "!gccheck", .group = GROUP_HEAP, .arguments = "",

@@ -57,21 +57,21 @@ static const struct lazy_recipe live_recipe = {sizeof(uint64_t *), trace_live_no
 /* A dead object may refer to one that has been collected, so only the reachable ones matter. */
 static struct error *note_broken_nodes(struct target *target, const struct object_graph *graph,
                                        struct notes *notes) {
+    if (!graph->vm->operations->heap->holds_every_object) {
+        notes_warn(notes, "some references lead to objects that the dump leaves out");
+        return NULL;
+    }
     uint64_t **live = NULL;
     TRY(lazy_get(&target->lazies, &live_recipe, target, notes, &live));
     uint64_t count = 0;
     for (uint64_t word = 0; word < bitmap_words(graph->rows.node_count); word++) {
         count += (uint64_t)__builtin_popcountll(graph->broken_nodes[word] & (*live)[word]);
     }
-    if (count > 0 && graph->vm->operations->heap->holds_every_object) {
+    if (count > 0) {
         notes_gap(notes,
                   "%" PRIu64 " reachable object%s to something that is no object, so more may be "
-                  "reachable: !verify tells more",
+                  "reachable: !verify lists the damage",
                   count, count == 1 ? " refers" : "s refer");
-    } else if (count > 0) {
-        notes_warn(notes,
-                   "%" PRIu64 " of the reachable objects refer to one that the dump leaves out",
-                   count);
     }
     return NULL;
 }

@@ -5,11 +5,15 @@
 
 #include "core/base/bitmap.h"
 #include "core/base/large.h"
-#include "core/base/limits.h"
 #include "core/base/progress.h"
 #include "core/base/workers.h"
 #include "ddr/analysis/object_graph_state.h"
 #include "ddr/analysis/shape_table.h"
+#include "gpu/graph_memory.h"
+
+enum {
+    SHARES_PER_WORKER = 12
+};
 
 struct span_tally {
     uint64_t objects;
@@ -19,12 +23,20 @@ struct span_tally {
     uint64_t first_edge;
 };
 
+/* Neighbouring spans that one worker links. */
+struct share {
+    size_t first_span;
+    size_t end_span;
+    uint64_t work;
+};
+
 struct build {
     struct object_graph *graph;
     const struct heap_operations *heap;
     const struct span_list *spans;
     struct notes *notes;
     struct span_tally *tallies; /* one for each span, and one for the end */
+    VECTOR(struct share) shares;
     struct shape_table *shapes;
     atomic_bool has_broken_nodes;
 };
@@ -88,11 +100,7 @@ static struct error *find_objects(struct build *build, uint32_t granule_shift, b
         graph->total_bytes += build->tallies[span].bytes;
         address_bits |= build->tallies[span].address_bits;
     }
-    if (node > LIMIT_OBJECTS) {
-        return error_create(ERROR_LIMIT,
-                            "the heap has %" PRIu64 " objects, and a graph holds at most %" PRIu64,
-                            node - 1, LIMIT_OBJECTS - 1);
-    }
+    TRY(graph_check_objects(node - 1));
     graph->rows.node_count = (uint32_t)node;
     *aligned = address_bits % (UINT64_C(1) << granule_shift) == 0;
     return workers_for(span_count, 16, rank_spans, &graph->index);
@@ -113,10 +121,8 @@ static struct error *allocate_rows(struct build *build) {
         targets += build->tallies[span].targets;
     }
     const char *purpose = "the reference graph";
-    TRY(LARGE_ALLOCATE(rows->row_starts, rows->node_count + UINT64_C(1), purpose));
-    TRY(LARGE_ALLOCATE(rows->block_starts, (rows->node_count >> GRAPH_BLOCK_SHIFT) + 1, purpose));
+    TRY(graph_allocate_rows(rows, rows->node_count, rows->edge_count));
     TRY(LARGE_ALLOCATE(rows->node_shapes, rows->node_count, purpose));
-    TRY(LARGE_ALLOCATE(rows->edges, rows->edge_count, purpose));
     TRY(LARGE_ALLOCATE(graph->broken_nodes, bitmap_words(rows->node_count), purpose));
     for (size_t root = 0; root < graph->roots.count; root++) {
         rows->edges[root] = node_index_node(&graph->index, graph->roots.items[root].object);
@@ -227,9 +233,7 @@ static void mend_rows(struct build *build, size_t span) {
     atomic_store(&build->has_broken_nodes, true);
 }
 
-static struct error *write_span(void *context, uint32_t worker, uint64_t span, uint64_t end) {
-    (void)end;
-    struct build *build = context;
+static struct error *write_span(struct build *build, uint32_t worker, size_t span) {
     struct row_writer writer = {
         .graph = build->graph,
         .shapes = shape_table_cache(build->shapes, worker),
@@ -251,6 +255,39 @@ static struct error *write_span(void *context, uint32_t worker, uint64_t span, u
     return NULL;
 }
 
+static struct error *write_share(void *context, uint32_t worker, uint64_t number, uint64_t end) {
+    (void)end;
+    struct build *build = context;
+    const struct share *share = &build->shares.items[number];
+    for (size_t span = share->first_span; span < share->end_span; span++) {
+        TRY(write_span(build, worker, span));
+    }
+    return NULL;
+}
+
+static int compare_shares(const void *left, const void *right) {
+    return compare_unsigned(((const struct share *)right)->work,
+                            ((const struct share *)left)->work);
+}
+
+/* Shares are large, so that two workers seldom wait for the same fresh huge page; and the largest
+ * come first, so that a huge array is not left to the end. */
+static void divide_work(struct build *build) {
+    const struct graph *rows = &build->graph->rows;
+    const uint64_t enough =
+        (rows->node_count + rows->edge_count) / (SHARES_PER_WORKER * workers_count());
+    struct share share = {0};
+    for (size_t span = 0; span < build->spans->count; span++) {
+        share.end_span = span + 1;
+        share.work += build->tallies[span].objects + build->tallies[span].targets;
+        if (share.work > enough || share.end_span == build->spans->count) {
+            VECTOR_PUSH(&build->shares, share);
+            share = (struct share){.first_span = span + 1};
+        }
+    }
+    VECTOR_SORT(&build->shares, compare_shares);
+}
+
 static struct error *check_blocks(const struct graph *rows) {
     const uint32_t last = rows->node_count >> GRAPH_BLOCK_SHIFT;
     for (uint32_t block = 0; block <= last; block++) {
@@ -268,7 +305,8 @@ static struct error *link_objects(struct build *build) {
     progress_begin("linking objects", build->spans->count);
     TRY(allocate_rows(build));
     build->shapes = shape_table_create(workers_count());
-    struct error *error = workers_for(build->spans->count, 1, write_span, build);
+    divide_work(build);
+    struct error *error = workers_for(build->shares.count, 1, write_share, build);
     shape_table_finish(build->shapes, &graph->rows);
     if (!atomic_load(&build->has_broken_nodes)) {
         large_free(graph->broken_nodes);
@@ -308,6 +346,7 @@ struct error *object_graph_build(struct object_graph *graph, struct notes *notes
     struct error *error = run_phases(&build);
     progress_end();
     free(build.tallies);
+    VECTOR_FREE(&build.shares);
     return error;
 }
 

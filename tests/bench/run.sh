@@ -138,8 +138,8 @@ with_the_index() {
         sync "$work/cache"/*
         measure_command "${indexed[@]}" -c "$line"
         row "${line%% *} from the index / the mark" "$seconds" "$mark" s '<=' 0.5
+        rm -r "$work/cache"
     done
-    rm -r "$work/cache"
 }
 
 in_little_memory() {

@@ -23,7 +23,7 @@ static void check_healthy_heap(struct configuration configuration) {
     const struct dump dump = heap_dump(configuration);
     const struct outcome verified = INQUEST(dump.core, "--no-cache", "-c", "!verify");
     assert_status(verified, 0);
-    ck_assert_str_eq(verified.output, "");
+    ck_assert_str_eq(verified.output, "No damage was found.\n");
 
     json_t *all = ask(dump.core, "!histo");
     json_t *live = ask(dump.core, "!histo --live");

@@ -24,8 +24,8 @@ static const struct {
     {"25", "-XX:+UseG1GC -Xmn16m -XX:+UseCompactObjectHeaders -- young", "a young one"},
     {"8", "-XX:+UseG1GC -Xmn16m -- full", "a full one, and had marked"},
     {"17", "-XX:+UseSerialGC -- full", "a full one, and had marked"},
-    {"25", "-XX:+UseG1GC -Xmn16m -XX:+UseCompactObjectHeaders -- full", "still marking"},
-    {"25", "-XX:+UseParallelGC -- full", "still marking"},
+    {"25", "-XX:+UseG1GC -Xmn16m -XX:+UseCompactObjectHeaders -- full", "forwarded no object"},
+    {"25", "-XX:+UseParallelGC -- full", "forwarded no object"},
 };
 
 static void assert_each_counted_once(struct dump dump, struct outcome outcome) {

@@ -72,7 +72,7 @@ static struct error *visit_span(struct vm *vm, size_t span, bool with_targets, b
     if (damage.bytes > 0) {
         notes_gap(notes,
                   "the heap is damaged at " ADDRESS_FORMAT ": %" PRIu64 " bytes were skipped; "
-                  "!verify tells more",
+                  "!verify lists the damage",
                   damage.address, damage.bytes);
     }
     return error;

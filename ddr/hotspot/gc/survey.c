@@ -158,8 +158,9 @@ static void conclude(struct survey *survey, struct notes *notes) {
                    " objects but moved none",
                    survey->marked);
     } else {
-        notes_warn(notes, "the collection had forwarded no object: it was a full one that was "
-                          "still marking, or had only just begun");
+        notes_warn(notes,
+                   "the collection had forwarded no object, so it was a full one or had only "
+                   "just begun; if it was already moving objects, !verify finds damage");
     }
 }
 
