@@ -1,14 +1,10 @@
 /* Finding a module's separate debug information, in the places where distributions put it. */
-#include <dlfcn.h>
-#include <elfutils/debuginfod.h>
 #include <elfutils/libdwelf.h>
-#include <unistd.h>
 #include <zlib.h>
 
 #include "core/base/text.h"
 #include "core/native/image.h"
 
-#define DEBUGINFOD_LIBRARY "libdebuginfod.so.1"
 #define DEBUG_FOLDER "/usr/lib/debug"
 
 struct debug_search {
@@ -60,42 +56,6 @@ static void try_debug_link(struct debug_search *search, const char *root) {
              module->path, name);
 }
 
-/* The client is loaded only when asked for: it brings curl and TLS, which would slow every start.
- */
-static void try_debuginfod(struct debug_search *search) {
-    void *library = dlopen(DEBUGINFOD_LIBRARY, RTLD_NOW | RTLD_NODELETE);
-    if (library == NULL) {
-        return;
-    }
-    __typeof__(debuginfod_begin) *begin = dlsym(library, "debuginfod_begin");
-    __typeof__(debuginfod_find_debuginfo) *find = dlsym(library, "debuginfod_find_debuginfo");
-    __typeof__(debuginfod_end) *end = dlsym(library, "debuginfod_end");
-    debuginfod_client *client = begin();
-    char *path = NULL;
-    const uint8_t *digits = (const uint8_t *)search->image->module.build_id;
-    const int descriptor = client != NULL ? find(client, digits, 0, &path) : -1;
-    if (descriptor >= 0) {
-        try_path(search, "%s", path);
-        close(descriptor);
-        free(path);
-    }
-    end(client);
-    dlclose(library);
-}
-
-struct error *debuginfod_check(void) {
-    const char *servers = getenv(DEBUGINFOD_URLS_ENV_VAR);
-    if (servers == NULL || *servers == '\0') {
-        return error_create(ERROR_USAGE, "--debuginfod needs servers in " DEBUGINFOD_URLS_ENV_VAR);
-    }
-    void *library = dlopen(DEBUGINFOD_LIBRARY, RTLD_NOW | RTLD_NODELETE);
-    if (library == NULL) {
-        return error_create(ERROR_SYSTEM, "--debuginfod needs libdebuginfod: %s", dlerror());
-    }
-    dlclose(library);
-    return NULL;
-}
-
 static struct error *find_debug_file(void *owner, void *product, struct notes *notes) {
     (void)notes;
     struct debug_search search = {.image = owner};
@@ -108,8 +68,10 @@ static struct error *find_debug_file(void *owner, void *product, struct notes *n
         try_path(&search, DEBUG_FOLDER "/.build-id/%.2s/%s.debug", build_id, build_id + 2);
     }
     try_debug_link(&search, root);
-    if (search.found == NULL && build_id != NULL && places->debuginfod) {
-        try_debuginfod(&search);
+    char *fetched = search.found == NULL ? debuginfod_fetch(search.image, FETCH_DEBUG_FILE) : NULL;
+    if (fetched != NULL) {
+        try_path(&search, "%s", fetched);
+        free(fetched);
     }
     *(Elf **)product = search.found;
     return NULL;

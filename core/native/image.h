@@ -66,6 +66,14 @@ const struct image_file *image_file(struct image *image);
 /* An error unless debuginfod can be asked. */
 MUST_USE struct error *debuginfod_check(void);
 
+enum fetched_file {
+    FETCH_MODULE,
+    FETCH_DEBUG_FILE,
+};
+
+/* The file's path in debuginfod's cache, to free. Null unless the user asked and a server has it. */
+char *debuginfod_fetch(const struct image *image, enum fetched_file kind);
+
 /* The separate file of debug information, or null. */
 Elf *image_debug_file(struct image *image);
 

@@ -161,6 +161,9 @@ static struct error *find_file(void *owner, void *product, struct notes *notes) 
     try_file(image, file, search->sysroot, path);
     try_file(image, file, search->sysroot, image->module.name);
     try_file(image, file, path != image->module.name ? "" : NULL, path);
+    char *fetched = file->elf == NULL ? debuginfod_fetch(image, FETCH_MODULE) : NULL;
+    try_file(image, file, fetched != NULL ? "" : NULL, fetched);
+    free(fetched);
     return NULL;
 }
 

@@ -360,6 +360,8 @@ static void mention_circumstances(struct inquiry *inquiry, struct notes *notes) 
     if (stack != NULL && stack->state == SEGMENT_CUT_OFF && called_abort(inquiry)) {
         text_append(&inquiry->message,
                     "; what led to it, perhaps a fault, was cut off with the stack");
+        text_clear(&inquiry->signature);
+        text_append(&inquiry->signature, "abort whose cause is cut off");
         notes_gap(notes, "the stack of the thread that died is cut off");
         inquiry->verdict->advice = "A JVM aborts after any crash: its hs_err file tells which.";
     }

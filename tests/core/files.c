@@ -1,5 +1,6 @@
 /* Cores as they arrive: packed, piped, cut, huge, and far from the files that they name. */
 #include <elf.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -220,6 +221,10 @@ START_TEST(separate_debug_files_give_names_and_lines) {
         run_shell("cd %s && objcopy --add-gnu-debuglink=kept '%s'", folder, plain.program).status,
         0);
     assert_named(true, INQUEST(plain.core, "--json", "-c", "!stack"));
+
+    ck_assert_int_eq(rename(plain.program, scratch_path("server/buildid/12345678/executable")), 0);
+    assert_contains(INQUEST(plain.core, "-c", "!coreinfo").output, "the file of plain program");
+    assert_lacks(INQUEST(plain.core, "--debuginfod", "-c", "!coreinfo").output, "the file of");
 }
 
 /* Copies the core with its files' folder renamed, as if it came from another machine. */
@@ -281,6 +286,15 @@ START_TEST(a_cut_off_core_says_what_is_gone) {
     assert_contains(outcome.output, "store to null + 0x10 in libfixture.so (Java_Fixture_crash)");
 }
 
+START_TEST(a_cut_off_gcore_has_lost_its_threads_but_not_its_heap) {
+    const char *core = make_dump("deaths", "21", "-XX:+UseSerialGC --gcore -- store").core;
+    const char *path = scratch_path("cut");
+    ck_assert_int_eq(run_shell("cp --sparse=always %s %s && truncate -s -512K %s", core, path, path).status, 0);
+    assert_refused(path, "its threads and its signal is cut off");
+    const struct outcome outcome = INQUEST(path, "--json", "-c", "!print Main.HOARD.size");
+    ck_assert_str_eq(text_of(require_record(outcome.records, "type", "value"), "value"), "0");
+}
+
 SUITE(files) {
     tcase_add_test(tests, a_core_that_is_no_jvms_has_threads_stacks_and_memory);
     tcase_add_test(tests, an_uncaught_exception_is_named);
@@ -295,4 +309,5 @@ SUITE(files) {
     tcase_add_test(tests, a_core_without_libjvms_code_needs_the_very_file);
     tcase_add_loop_test(tests, the_vms_reason_is_found_without_its_symbols, 0, 2);
     tcase_add_test(tests, a_cut_off_core_says_what_is_gone);
+    tcase_add_test(tests, a_cut_off_gcore_has_lost_its_threads_but_not_its_heap);
 }
