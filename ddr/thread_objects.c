@@ -5,6 +5,8 @@
 #include "core/base/limits.h"
 #include "ddr/java_text.h"
 
+static const char thread_class[] = "java.lang.Thread";
+
 /* A platform thread's status is made of JVMTI's thread state bits. */
 enum {
     STATUS_ALIVE = 0x1,
@@ -125,10 +127,10 @@ struct error *thread_read_object(struct vm *vm, struct arena *arena, struct java
     TRY(vm_object_at(vm, thread->object, &object));
     const struct java_class *type = object.type;
     /* Seen as a plain Thread, since a subclass may have a `name` or a `holder` of its own. */
-    while (object.type != NULL && strcmp(object.type->name, "java.lang.Thread") != 0) {
+    while (strcmp(object.type->name, thread_class) != 0 && object.type->super != NULL) {
         object.type = object.type->super;
     }
-    if (object.type == NULL) {
+    if (strcmp(object.type->name, thread_class) != 0) {
         return error_at(ERROR_DAMAGED, thread->object, ADDRESS_FORMAT " is a %s, not a Thread",
                         thread->object, type->name);
     }

@@ -211,7 +211,7 @@ char constant_pool_type(struct constant_pool *pool, uint32_t index) {
     if (tag >= TAG_INTEGER && tag <= TAG_DOUBLE) {
         return "IFJD"[tag - TAG_INTEGER];
     }
-    return stack_type_of(tag == TAG_DYNAMIC ? constant_pool_signature(pool, index)[0] : "L"[0]);
+    return stack_type_of(*(tag == TAG_DYNAMIC ? constant_pool_signature(pool, index) : "L"));
 }
 
 static const char *class_name_at(struct constant_pool *pool, uint32_t index) {

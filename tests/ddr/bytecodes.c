@@ -141,7 +141,20 @@ START_TEST(the_dataflow_agrees_with_the_verifier_on_every_loaded_method) {
 }
 END_TEST
 
+START_TEST(a_reference_is_followed_through_subroutines) {
+    const struct dump dump = make_dump("subroutines", "system", "");
+    ck_assert_str_eq(planted(dump, "kept"), "true");
+    json_t *code = ask(dump.core, "!bytecodes Old.accept");
+    ck_assert_str_eq(text_of(require_record(code, "opcode", "astore"), "operands"), "300");
+    ck_assert_str_eq(text_of(require_record(code, "opcode", "jsr"), "operands"), "25");
+    json_t *root = only_record(ask(dump.core, "!roots frame | !where class == Main$Held"));
+    ck_assert_str_eq(text_of(root, "detail"), "slot 300 in Old.accept");
+    ck_assert(!boolean_of(root, "conservative"));
+}
+END_TEST
+
 SUITE(bytecodes) {
+    tcase_add_test(tests, a_reference_is_followed_through_subroutines);
     ADD_FOR_EACH(tests, instructions_are_those_of_the_class_file, cache_kinds);
     ADD_FOR_EACH(tests, constants_variables_and_methods_are_named, releases);
     ADD_FOR_EACH(tests, the_dataflow_agrees_with_the_verifier_on_every_loaded_method, releases);
