@@ -1,0 +1,82 @@
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "tests/cli/shop.h"
+
+static const char *write_report(const char *dump, const char *option) {
+    const char *path = scratch_path("report.html");
+    only_record(ask(dump, "!report %s %s", path, option));
+    return path;
+}
+
+/* What report_probe.js saw. Chromium's own sandbox does not start for root. */
+static json_t *view(const char *path, bool dark) {
+    const char *probed = scratch_path("probed.html");
+    const char *page = format("%s<script>%s</script>", read_file(path, NULL), read_file("tests/cli/report_probe.js", NULL));
+    write_file(probed, page, strlen(page));
+    const struct outcome outcome = run_shell(
+        "chromium --headless %s --disable-gpu --no-first-run --disable-background-networking "
+        "--disable-component-update --disable-sync --host-resolver-rules='MAP * ~NOTFOUND' "
+        "--user-data-dir='%s' --blink-settings=preferredColorScheme=%d --dump-dom 'file://%s'",
+        geteuid() == 0 ? "--no-sandbox" : "", scratch_path("profile"), dark ? 0 : 1, probed);
+    assert_status(outcome, 0);
+    assert_contains(outcome.output, "SEEN {");
+    json_t *seen = json_loads(strstr(outcome.output, "SEEN {") + strlen("SEEN"), JSON_DISABLE_EOF_CHECK, NULL);
+    ck_assert_ptr_nonnull(seen);
+    return keep(seen);
+}
+
+START_TEST(a_browser_shows_it_in_light_and_dark) {
+    const bool dark = _i == 1;
+    json_t *seen = view(write_report(shop_core(), dark ? "--redact" : ""), dark);
+    assert_contains(text_of(seen, "verdict"), "libcodec.so");
+    assert_contains(text_of(seen, "trap"), "memory_fault");
+    assert_contains(text_of(seen, "deadlocks"), "restock");
+    assert_contains(text_of(seen, "leaks"), "shop.Cache.entries");
+    assert_contains(text_of(seen, "histogram"), "shop.Order");
+    assert_contains(text_of(seen, "stacks"), MARKUP_THREAD);
+
+    assert_lacks(text_of(seen, "title"), "owned");
+    ck_assert_int_eq(number_of(seen, "images") + number_of(seen, "links"), 0);
+    ck_assert_int_eq(number_of(seen, "scripts"), 2);
+    ck_assert_int_gt((number_of(seen, "paper") - number_of(seen, "ink")) * (dark ? -1 : 1), 180);
+
+    ck_assert_int_gt(number_of(seen, "largest"), number_of(seen, "whole") * 3 / 4);
+    ck_assert_int_lt(number_of(seen, "small"), 10);
+    ck_assert_int_eq(number_of(seen, "zoomed"), number_of(seen, "whole"));
+    ck_assert_int_eq(number_of(seen, "restored"), number_of(seen, "small"));
+}
+END_TEST
+
+START_TEST(redacting_leaves_out_values) {
+    const char *path = write_report(shop_core(), "");
+    const char *open = read_file(path, NULL);
+    const char *redacted = read_file(write_report(shop_core(), "--redact"), NULL);
+    static const char *const values[] = {SHOP_PASSWORD, "recent orders", "label-v2"};
+    assert_contains(open, SHOP_PASSWORD);
+    for (size_t index = 0; index < COUNT_OF(values); index++) {
+        assert_lacks(redacted, values[index]);
+    }
+    const char *registers = json_dumps(json_object_get(only_record(ask(shop_core(), "!trapframe")), "registers"), 0);
+    const char *name = strstr(keep((char *)registers), "rax") != NULL ? "rax" : "x19";
+    assert_contains(open, name);
+    assert_lacks(redacted, format("  %s ", name));
+    struct stat status;
+    ck_assert(stat(path, &status) == 0 && (status.st_mode & 077) == 0);
+}
+END_TEST
+
+START_TEST(a_heap_dump_gives_what_it_has) {
+    const char *hprof = scratch_path("heap.hprof");
+    ask(shop_core(), "!heapdump %s", hprof);
+    const char *html = read_file(write_report(hprof, ""), NULL);
+    assert_contains(html, "!trapframe gave no answer");
+    assert_contains(html, "shop.Cache.entries");
+}
+END_TEST
+
+SUITE(report) {
+    tcase_add_loop_test(tests, a_browser_shows_it_in_light_and_dark, 0, 2);
+    tcase_add_test(tests, redacting_leaves_out_values);
+    tcase_add_test(tests, a_heap_dump_gives_what_it_has);
+}

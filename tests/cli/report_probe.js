@@ -1,0 +1,25 @@
+// Appended to a report by tests/cli/report.c. It uses the page as a reader would, and leaves what
+// it saw in the page's body, as JSON.
+addEventListener('load', () => {
+  const brightness = colour => colour.match(/\d+/g).slice(0, 3).reduce((sum, part) => sum + +part, 0) / 3;
+  const width = element => Math.round(element.getBoundingClientRect().width);
+  const boxes = [...document.querySelectorAll('.box')];
+  const small = boxes.find(box => box.title.includes('HashMap$Node '));
+  const seen = {
+    title: document.title,
+    images: document.images.length,
+    scripts: document.scripts.length,
+    links: document.querySelectorAll('[src], [href]').length,
+    paper: Math.round(brightness(getComputedStyle(document.body).backgroundColor)),
+    ink: Math.round(brightness(getComputedStyle(document.body).color)),
+    whole: width(boxes[0]),
+    largest: width(boxes[1]),
+    small: width(small),
+  };
+  for (const section of document.querySelectorAll('section')) seen[section.id] = section.textContent;
+  small.click();
+  seen.zoomed = width(small);
+  boxes[0].click();
+  seen.restored = width(small);
+  document.body.textContent = 'SEEN ' + JSON.stringify(seen).replace(/[<>&]/g, mark => '\\u00' + mark.charCodeAt(0).toString(16));
+});
