@@ -141,17 +141,21 @@ static struct error *read_words(struct parser *parser, struct stage_words *stage
     return NULL;
 }
 
-/* `!Name`, where no command has that name, is `!structure Name`. */
-static const struct command *match_structure(struct parser *parser) {
-    if (*parser->at != '!' || parser->target == NULL) {
-        return NULL;
+/* `!Name` is `!structure Name` where no command has that name. So is `!Method 0x...`, which is
+ * spelled as the VM spells its structure, and not as the command `!method`. */
+static const struct command *match_command(struct parser *parser) {
+    const char *start = parser->at;
+    const struct command *command = command_match(start, &parser->at);
+    if (start[0] != '!' || parser->target == NULL) {
+        return command;
     }
-    const char *name =
-        arena_copy(&parser->line->arena, parser->at + 1, strcspn(parser->at + 1, SPACES "|"));
-    if (!structure_is_known(parser->target, name)) {
-        return NULL;
+    const char *name = arena_copy(&parser->line->arena, start + 1, strcspn(start + 1, SPACES "|"));
+    const bool meant_as_structure = isupper((unsigned char)name[0]) && islower((unsigned char)name[1]) &&
+                                    has_word(parser) && strncasecmp(parser->at, "0x", 2) == 0;
+    if ((command != NULL && !meant_as_structure) || !structure_is_known(parser->target, name)) {
+        return command;
     }
-    parser->at++;
+    parser->at = start + 1;
     const char *rest = NULL;
     return command_match("!structure", &rest);
 }
@@ -206,10 +210,7 @@ static struct error *read_stage(struct parser *parser) {
     if (place == LIMIT_STAGES) {
         return error_create(ERROR_LIMIT, "a pipe has at most %d stages", LIMIT_STAGES);
     }
-    const struct command *command = command_match(parser->at, &parser->at);
-    if (command == NULL) {
-        command = match_structure(parser);
-    }
+    const struct command *command = match_command(parser);
     if (command == NULL) {
         return command_unknown(parser->at);
     }

@@ -10,8 +10,9 @@ static json_t *all_commands(void) {
 
 START_TEST(every_command_has_an_example_that_runs) {
     json_t *commands = all_commands();
-    const char *core = shop_core();
-    ck_assert_uint_gt(json_array_size(commands), 40);
+    const bool traces = _i == 1;
+const char *dump = traces ? sample_path("coresight/TC2") : shop_core();
+ck_assert_uint_gt(json_array_size(commands), 40);
     ck_assert_int_eq(chdir(scratch_path("")), 0);
     for (size_t index = 0; index < json_array_size(commands); index++) {
         json_t *command = json_array_get(commands, index);
@@ -19,10 +20,10 @@ START_TEST(every_command_has_an_example_that_runs) {
         const char *name = text_of(command, "name");
         const struct outcome help = INQUEST("--help", name);
         assert_contains(help.output, example);
-        /* Only a trace snapshot has a trace. */
-        const bool traces = strcmp(text_of(command, "group"), "Arm trace") == 0;
-        const struct outcome outcome = INQUEST(traces ? sample_path("coresight/TC2") : core, "-c", example);
-        ck_assert_msg(outcome.status == 0, "%s: %s", example, outcome.errors);
+        if ((strcmp(text_of(command, "group"), "Arm trace") == 0) == traces) {
+const struct outcome outcome = INQUEST(dump, "-c", example);
+ck_assert_msg(outcome.status == 0, "%s: %s", example, outcome.errors);
+}
     }
 }
 END_TEST
@@ -133,7 +134,7 @@ START_TEST(bash_completes_options_and_commands) {
 END_TEST
 
 SUITE(manual) {
-    tcase_add_test(tests, every_command_has_an_example_that_runs);
+    tcase_add_loop_test(tests, every_command_has_an_example_that_runs, 0, 2);
     tcase_add_test(tests, no_two_commands_share_a_spelling);
     tcase_add_test(tests, the_reference_is_up_to_date);
     tcase_add_test(tests, the_manual_has_every_option);

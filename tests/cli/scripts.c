@@ -131,7 +131,16 @@ START_TEST(jdmpview_and_ddr_habits_carry_over) {
 }
 END_TEST
 
+START_TEST(a_capital_tells_a_structure_from_a_command) {
+    const char *address = text_of(only_record(ask(shop_core(), "!methodforname shop.Cache.find")), "address");
+    json_t *structure = ask(shop_core(), "!structure Method %s", address);
+    ck_assert(json_equal(ask(shop_core(), "!Method %s", address), structure));
+    ck_assert(!json_equal(ask(shop_core(), "!METHOD %s", address), structure));
+}
+END_TEST
+
 SUITE(scripts) {
+    tcase_add_test(tests, a_capital_tells_a_structure_from_a_command);
     ADD_FOR_EACH(tests, a_script_reads_the_same_however_it_was_saved, savers);
     tcase_add_test(tests, standard_input_runs_on_each_dump);
     tcase_add_test(tests, fail_fast_and_quit_end_a_run);

@@ -45,8 +45,10 @@ uint64_t address_of(json_t *record, const char *name);
 bool boolean_of(json_t *record, const char *name);
 
 #define assert_status(outcome, expected)                                                           \
-    ck_assert_msg((outcome).status == (expected), "exit status %d, not %d:\n%.2000s\n%.2000s",     \
-                  (outcome).status, (expected), (outcome).errors, (outcome).output)
+    do { \
+ const struct outcome checked_outcome = (outcome); \
+ ck_assert_msg(checked_outcome.status == (expected), "exit status %d, not %d:\n%.2000s\n%.2000s", checked_outcome.status, (expected), checked_outcome.errors, checked_outcome.output); \
+ } while (0)
 
 #define assert_contains(text, part)                                                                \
     ck_assert_msg(strstr(text, part) != NULL, "\"%s\" is not in:\n%.4000s", part, text)
