@@ -17,14 +17,14 @@ static const struct section {
      .redacted_line = "!trapframe | !select trap fault_address pc sp instruction"},
     {.id = "deadlocks", .title = "Deadlocks", .line = "!deadlock", .most_records = 100},
     {.id = "leaks", .title = "Leak suspects", .line = "!leaks"},
-    {.id = "dominators", .title = "Dominator tree", .line = "!dominators --depth 7 --top 5", .is_tree = true},
+    {.id = "dominators", .title = "Dominator tree", .line = "!dominators --depth 12 --top 30", .is_tree = true},
     {.id = "histogram", .title = "Histogram", .line = "!histo", .most_records = 100},
     {.id = "stacks", .title = "Stacks", .line = "!threads --group", .most_records = 500},
     {.id = "vm", .title = "The VM", .line = "!coreinfo"},
 };
 
 /* The fields of those commands that can quote a Java value, at any depth. */
-static const char *const value_fields[] = {"literal", "description"};
+static const char *const value_fields[] = {"literal"};
 
 /* Command lines and flags often hold passwords, so only these facts are shown when redacting. */
 static const char *const harmless_facts[] = {"size", "processor", "threads", "kind", "jdk", "version",

@@ -2,11 +2,9 @@
 
 #include "cli/render/escape.h"
 #include "cli/render/page_state.h"
-#include "ddr/java_text.h"
 
 enum {
-    SMALLEST_SHARE = 20000, /* a box under this fraction of the largest is left out */
-    HUES = 360,
+    HUES = 360
 };
 
 static const char style_sheet[] =
@@ -168,27 +166,23 @@ static void open_box(struct html_tree *tree, const char *label, const char *clas
 }
 
 static void append_label(struct text *label, const struct record *record, uint64_t bytes) {
-    const char *class_name = record_text(record, "class");
-    const struct value *address = record_value(record, "address");
+    const char *via = record_text(record, "via");
+    const char *description = record_text(record, "description");
+    const struct value *others = record_value(record, "objects");
     text_append_size(label, bytes);
-    if (strcmp(record->schema->type, "remainder") == 0) {
+    if (others->kind == VALUE_NUMBER) {
         text_append(label, " in ");
-        text_append_count(label, record_value(record, "objects")->number);
-        text_append(label, " more");
+        text_append_count(label, others->number);
+        text_append(label, description != NULL ? " smaller," : " smaller");
     }
-    if (class_name != NULL) {
-        text_append(label, " ");
-        if (class_name[0] == '[') {
-            java_append_type(label, class_name);
-        } else {
-            text_append(label, class_name);
-        }
+    if (description != NULL) {
+        text_format(label, " %s", description);
     }
-    if (record_text(record, "description") != NULL) {
-        text_format(label, " (%s)", record_text(record, "description"));
+    if (via != NULL) {
+        text_format(label, " (%s)", via);
     }
-    if (address->kind == VALUE_ADDRESS) {
-        text_format(label, " !object " ADDRESS_FORMAT, address->address);
+    if (record_object(record) != 0) {
+        text_format(label, " !object " ADDRESS_FORMAT, record_object(record));
     }
 }
 
@@ -201,9 +195,8 @@ void html_tree_add(struct html_tree *tree, const struct record *record) {
                               "under what keeps it. Click one to zoom in, or one above to zoom out.");
         open_box(tree, "All reachable objects", NULL, 0);
     }
-    tree->largest = larger(tree->largest, bytes);
     close_boxes(tree, larger(depth, 1));
-    if (tree->unclaimed.count != depth || bytes < tree->largest / SMALLEST_SHARE) {
+    if (tree->unclaimed.count != depth) {
         return;
     }
     uint64_t *unclaimed = &tree->unclaimed.items[depth - 1];

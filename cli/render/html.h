@@ -27,7 +27,6 @@ void html_append_page(struct text *html, const char *written);
 struct html_tree {
     struct text *html;
     VECTOR(uint64_t) unclaimed; /* for each open box, the bytes that no box under it has taken */
-    uint64_t largest;
 };
 
 /* Takes the records of `!dominators --depth N`, parents first. */

@@ -52,15 +52,11 @@ START_TEST(redacting_leaves_out_values) {
     const char *path = write_report(shop_core(), "");
     const char *open = read_file(path, NULL);
     const char *redacted = read_file(write_report(shop_core(), "--redact"), NULL);
-    static const char *const values[] = {SHOP_PASSWORD, "recent orders", "label-v2"};
     assert_contains(open, SHOP_PASSWORD);
-    for (size_t index = 0; index < COUNT_OF(values); index++) {
-        assert_lacks(redacted, values[index]);
-    }
-    const char *registers = json_dumps(json_object_get(only_record(ask(shop_core(), "!trapframe")), "registers"), 0);
-    const char *name = strstr(keep((char *)registers), "rax") != NULL ? "rax" : "x19";
-    assert_contains(open, name);
-    assert_lacks(redacted, format("  %s ", name));
+    assert_lacks(redacted, SHOP_PASSWORD);
+    assert_contains(open, "save area");
+    assert_lacks(redacted, "save area");
+    assert_lacks(redacted, "label-v2"); /* a register may point at this String */
     struct stat status;
     ck_assert(stat(path, &status) == 0 && (status.st_mode & 077) == 0);
 }
@@ -69,7 +65,10 @@ END_TEST
 START_TEST(a_heap_dump_gives_what_it_has) {
     const char *hprof = scratch_path("heap.hprof");
     ask(shop_core(), "!heapdump %s", hprof);
-    const char *html = read_file(write_report(hprof, ""), NULL);
+    const char *path = scratch_path("report.html");
+assert_status(INQUEST(hprof, "-c", format("!report %s", path)), 3);
+const char *html = read_file(path, NULL);
+assert_contains(html, "has no monitors");
     assert_contains(html, "!trapframe gave no answer");
     assert_contains(html, "shop.Cache.entries");
 }

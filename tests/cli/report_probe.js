@@ -4,7 +4,7 @@ addEventListener('load', () => {
   const brightness = colour => colour.match(/\d+/g).slice(0, 3).reduce((sum, part) => sum + +part, 0) / 3;
   const width = element => Math.round(element.getBoundingClientRect().width);
   const boxes = [...document.querySelectorAll('.box')];
-  const small = boxes.find(box => box.title.includes('HashMap$Node '));
+  const small = boxes.find(box => box.title.includes('class java.lang.System '));
   const seen = {
     title: document.title,
     images: document.images.length,
