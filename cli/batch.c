@@ -5,6 +5,7 @@
 #include "cli/render/page_state.h"
 #include "cli/script.h"
 #include "cli/terminal.h"
+#include "core/base/progress.h"
 
 struct batch_line {
     const char *text;
@@ -25,8 +26,12 @@ static void keep_line(struct batch *batch, const char *text, const char *origin)
                                     origin != NULL ? arena_string(&batch->arena, origin) : NULL});
 }
 
+/* Ctrl-C ends the run, but lets the command remove a half-written file first. */
 static void run_line(struct batch *batch, const char *text, const char *origin) {
+    terminal_catch_interrupts();
     session_run(batch->session, text, origin);
+    terminal_release_interrupts();
+    batch->session->stopped |= progress_cancelled();
 }
 
 static bool goes_on(const struct session *session) {

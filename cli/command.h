@@ -107,7 +107,7 @@ MUST_USE struct error *call_parse_count(const char *word, uint64_t *count);
 enum call_audience {
     AUDIENCE_PERSON, /* text */
     AUDIENCE_JSON,
-    AUDIENCE_STAGE, /* a later stage, or call_run_line */
+    AUDIENCE_STAGE, /* a later stage, or a report */
 };
 
 /* Who gets this command's records: for choosing how many are worth working out. */
@@ -138,9 +138,5 @@ MUST_USE struct error *call_each_piped_object(struct call *call, object_visitor 
 
 /* Visits the objects that the arguments name, and then the piped ones. */
 MUST_USE struct error *call_each_object(struct call *call, object_visitor *visit, void *context);
-
-/* Runs another line against the same target, with its records going to `visit`. */
-MUST_USE struct error *call_run_line(struct call *call, const char *line, record_visitor *visit,
-                                     void *context);
 
 #endif

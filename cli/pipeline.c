@@ -97,8 +97,3 @@ struct error *call_each_first_record(struct call *call, uint64_t count, record_v
 struct error *call_each_record(struct call *call, record_visitor *visit, void *context) {
     return call_each_first_record(call, UINT64_MAX, visit, context);
 }
-
-struct error *call_run_line(struct call *call, const char *line, record_visitor *visit,
-                            void *context) {
-    return pipeline_run_text(call->target, line, call->notes, visit, context);
-}

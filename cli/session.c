@@ -122,7 +122,8 @@ void session_close(struct session *session) {
 
 struct display {
     struct renderer renderer;
-    uint64_t shown;
+    bool to_file;
+uint64_t shown;
     uint64_t most_shown; /* 0: all */
 };
 
@@ -132,17 +133,19 @@ static struct error *show_record(void *context, const struct record *record) {
         display->renderer.page.cut_short = true;
         return error_create(ERROR_ENOUGH, "a screenful was shown");
     }
-    display->shown++;
+    if (display->shown++ == 0 && !display->to_file) {
+terminal_hide_progress();
+}
     return renderer_add(&display->renderer, record);
 }
 
 static struct display make_display(const struct session *session, const struct line *line,
                                    FILE *stream) {
-    struct display display = {.renderer = {.page.stream = stream, .json = session->options->json}};
+    struct display display = {.renderer = {.page.stream = stream, .json = session->options->json}, .to_file = line->output_path != NULL};
     if (stream == stdout && !session->options->json && isatty(STDOUT_FILENO)) {
         display.renderer.page.colour = terminal_has_colour(stdout);
-        display.renderer.page.admit_line =
-            session->at_prompt ? terminal_admit_paged_line : terminal_admit_line;
+        display.renderer.page.on_terminal = true;
+display.renderer.page.admit_line = session->at_prompt ? terminal_admit_paged_line : NULL;
         terminal_start_paging();
         if (line->stages.count == 1) {
             display.most_shown = line->stages.items[0].command->records_shown;
@@ -158,7 +161,7 @@ static void add_closing_line(struct display *display, const char *text, bool fou
         page_print(page, "... the first %" PRIu64 " are shown. For more: %s | !head %" PRIu64,
                    display->shown, text, 5 * display->shown);
         page_print(page, ", or | less");
-    } else if (found_nothing && page->admit_line != NULL) {
+    } else if (found_nothing && page->on_terminal) {
         page_style(page, STYLE_FAINT);
         page_print(page, "(none)");
     }

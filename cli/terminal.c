@@ -14,11 +14,12 @@
 #define QUIET_SECONDS 0.4 /* quicker work shows no progress */
 #define REDRAW_SECONDS 0.1
 
-static bool shows_progress;
+static atomic_bool shows_progress;
 static bool shows_timings;
 static atomic_bool progress_drawn;
 static double next_draw; /* 0 between phases */
-static size_t rows_filled;
+static size_t rows_filled; /* SIZE_MAX: no more paging */
+static struct sigaction inherited_interrupt;
 
 static bool moves_cursor(FILE *stream) {
     const char *kind = getenv("TERM");
@@ -30,10 +31,15 @@ bool terminal_has_colour(FILE *stream) {
     return (refusal == NULL || refusal[0] == '\0') && moves_cursor(stream);
 }
 
-void terminal_erase_progress(void) {
+static void erase_progress(void) {
     if (atomic_exchange(&progress_drawn, false)) {
         fputs(ERASE_LINE, stderr);
     }
+}
+
+void terminal_hide_progress(void) {
+    shows_progress = false;
+    erase_progress();
 }
 
 static void draw_progress(const char *phase, uint64_t done, uint64_t total) {
@@ -60,7 +66,7 @@ static void draw_progress(const char *phase, uint64_t done, uint64_t total) {
 static void end_phase(const char *phase, double seconds) {
     /* After a phase long enough to be shown, the next is named at once: it may never advance. */
     next_draw = progress_drawn ? next_draw - REDRAW_SECONDS : 0;
-    terminal_erase_progress();
+    erase_progress();
     if (shows_timings) {
         fprintf(stderr, "timing: %9.4f s  %s\n", seconds, phase);
     }
@@ -82,13 +88,21 @@ static void cancel_work(int signal_number) {
 }
 
 void terminal_catch_interrupts(void) {
-    sigaction(SIGINT, &(struct sigaction){.sa_handler = cancel_work, .sa_flags = SA_RESTART}, NULL);
+    const struct sigaction action = {.sa_handler = cancel_work, .sa_flags = SA_RESTART};
+    sigaction(SIGINT, NULL, &inherited_interrupt);
+    if (inherited_interrupt.sa_handler != SIG_IGN) {
+        sigaction(SIGINT, &action, NULL);
+    }
+}
+
+void terminal_release_interrupts(void) {
+    sigaction(SIGINT, &inherited_interrupt, NULL);
 }
 
 void terminal_say(enum style style, const char *label, const char *format, ...) {
     struct text message = {0};
     TEXT_APPEND_ARGUMENTS(&message, format);
-    terminal_erase_progress();
+    erase_progress();
     struct page page = {.stream = stderr, .colour = terminal_has_colour(stderr)};
     page_style(&page, style);
     page_print(&page, "%s:", label);
@@ -96,12 +110,6 @@ void terminal_say(enum style style, const char *label, const char *format, ...) 
     page_print(&page, " %s", text_string(&message));
     page_close(&page);
     text_free(&message);
-}
-
-bool terminal_admit_line(size_t width) {
-    (void)width;
-    terminal_erase_progress();
-    return true;
 }
 
 /* Ctrl-C arrives as a key here. 'q' if the terminal is gone. */
@@ -132,7 +140,6 @@ void terminal_start_paging(void) {
 }
 
 bool terminal_admit_paged_line(size_t width) {
-    terminal_erase_progress();
     struct winsize screen;
     if (rows_filled == SIZE_MAX || ioctl(STDOUT_FILENO, TIOCGWINSZ, &screen) != 0 ||
         screen.ws_row < 2 || screen.ws_col == 0) {

@@ -222,8 +222,7 @@ static void print_group(struct page *page, const struct record *record, void *st
         page_print(page, "  %s", record_text(record, "message"));
         page_end_line(page);
     }
-    const bool on_terminal = page->admit_line != NULL;
-    const size_t shown = on_terminal ? smaller(dumps->count, DUMPS_SHOWN) : dumps->count;
+    const size_t shown = page->on_terminal ? smaller(dumps->count, DUMPS_SHOWN) : dumps->count;
     for (size_t index = 0; index < shown; index++) {
         page_print(page, "    %s", dumps->items[index].text);
         page_end_line(page);
@@ -289,7 +288,7 @@ static struct error *show_groups(struct triage *triage) {
     struct renderer renderer = {
         .page = {.stream = stdout,
                  .colour = terminal_has_colour(stdout),
-                 .admit_line = isatty(STDOUT_FILENO) ? terminal_admit_line : NULL},
+                 .on_terminal = isatty(STDOUT_FILENO)},
         .json = triage->session->options->json,
     };
     for (size_t index = 0; index < groups.count; index++) {

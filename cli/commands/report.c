@@ -8,7 +8,7 @@ static const struct section {
     const char *id;
     const char *title;
     const char *line;
-    const char *redacted_line; /* where it differs */
+    const char *redacted_line; /* needed wherever `line` can show a Java value or a register */
     uint64_t most_records;     /* 0: all */
     bool is_tree;
 } sections[] = {
@@ -22,9 +22,6 @@ static const struct section {
     {.id = "stacks", .title = "Stacks", .line = "!threads --group", .most_records = 500},
     {.id = "vm", .title = "The VM", .line = "!coreinfo"},
 };
-
-/* The fields of those commands that can quote a Java value, at any depth. */
-static const char *const value_fields[] = {"literal"};
 
 /* Command lines and flags often hold passwords, so only these facts are shown when redacting. */
 static const char *const harmless_facts[] = {"size", "processor", "threads", "kind", "jdk", "version",
@@ -44,31 +41,23 @@ struct section_writer {
     uint64_t records;
 };
 
-static bool is_among(const char *name, const char *const *names, size_t count) {
-    for (size_t index = 0; index < count; index++) {
-        if (strcmp(name, names[index]) == 0) {
+static bool is_harmless(const struct record *record) {
+    if (strcmp(record->schema->type, "fact") != 0) {
+        return true;
+    }
+    for (size_t index = 0; index < COUNT_OF(harmless_facts); index++) {
+        if (strcmp(record_text(record, "name"), harmless_facts[index]) == 0) {
             return true;
         }
     }
     return false;
 }
 
-static struct value redact(struct arena *arena, const char *name, struct value value) {
-    if (is_among(name, value_fields, COUNT_OF(value_fields))) {
-        return unknown_value();
+static struct error *take_record(void *context, const struct record *record) {
+    struct section_writer *writer = context;
+    if (writer->report->redacts && !is_harmless(record)) {
+        return NULL;
     }
-    if (value.kind == VALUE_LIST || value.kind == VALUE_MAP) {
-        struct value *items = arena_allocate(arena, value.count, sizeof(*items));
-        for (size_t index = 0; index < value.count; index++) {
-            items[index] =
-                redact(arena, value.kind == VALUE_MAP ? value.names[index] : "", value.items[index]);
-        }
-        value.items = items;
-    }
-    return value;
-}
-
-static struct error *show(struct section_writer *writer, const struct record *record) {
     if (writer->records == writer->section->most_records && writer->records > 0) {
         writer->renderer.page.cut_short = true;
         return error_create(ERROR_ENOUGH, "the section is full");
@@ -79,26 +68,6 @@ static struct error *show(struct section_writer *writer, const struct record *re
     }
     html_tree_add(&writer->tree, record);
     return NULL;
-}
-
-static struct error *take_record(void *context, const struct record *record) {
-    struct section_writer *writer = context;
-    const struct schema *schema = record->schema;
-    if (!writer->report->redacts) {
-        return show(writer, record);
-    }
-    if (strcmp(schema->type, "fact") == 0 &&
-        !is_among(record_text(record, "name"), harmless_facts, COUNT_OF(harmless_facts))) {
-        return NULL;
-    }
-    struct arena arena = {0};
-    struct value *values = arena_allocate(&arena, schema->column_count, sizeof(*values));
-    for (size_t index = 0; index < schema->column_count; index++) {
-        values[index] = redact(&arena, schema->columns[index].name, record->values[index]);
-    }
-    struct error *error = show(writer, &(struct record){schema, values});
-    arena_free(&arena);
-    return error;
 }
 
 /* The line is parsed here because the renderer holds on to schemas that live in its arena. */

@@ -10,7 +10,7 @@ struct layout_use {
     void *state;
 };
 
-/* Set `page`'s first three members and `json`; the rest starts as zero. */
+/* Set `page`'s first four members and `json`; the rest starts as zero. */
 struct renderer {
     struct page page;
     bool json;

@@ -171,7 +171,19 @@ START_TEST(a_full_disk_is_a_failure) {
 }
 END_TEST
 
+/* The shell stage signals its parent, which cannot have finished: nobody reads what it writes. */
+START_TEST(an_interrupt_ends_a_batch_and_leaves_no_half_file) {
+    const struct outcome outcome = run_shell(
+        "mkdir '%s' && cd \"$_\" && env --default-signal=INT \"$INQUEST\" '%s' -outfile out "
+        "-c '!objects shop.Order | kill -INT $PPID' -c '!mistake'; echo $?; ls",
+        scratch_path("folder"), shop_core());
+    ck_assert_str_eq(outcome.output, "130\n");
+    assert_lacks(outcome.errors, "mistake");
+}
+END_TEST
+
 SUITE(lines) {
+    tcase_add_test(tests, an_interrupt_ends_a_batch_and_leaves_no_half_file);
     ADD_FOR_EACH(tests, a_mistake_is_named_and_the_run_goes_on, mistakes);
     tcase_add_test(tests, a_status_ends_each_command);
     tcase_add_test(tests, the_worst_outcome_is_the_exit_status);
