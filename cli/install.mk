@@ -11,7 +11,7 @@ install: $(BUILD)/inquest
 	install -D -m 644 docs/inquest.1 "$(INSTALLED)/share/man/man1/inquest.1"
 	install -D -m 644 cli/inquest.bash "$(INSTALLED)/share/bash-completion/completions/inquest"
 	install -D -m 644 -t "$(INSTALLED)/share/doc/inquest/docs" $(wildcard docs/*.md)
-	install -m 644 -t "$(INSTALLED)/share/doc/inquest" $(wildcard README.md LICENSE*)
+	install -m 644 -t "$(INSTALLED)/share/doc/inquest" README.md $(wildcard LICENSE*)
 
 uninstall:
 	rm -f "$(INSTALLED)/bin/inquest" "$(INSTALLED)/share/man/man1/inquest.1"

@@ -32,6 +32,7 @@ Architecture: $architecture
 Maintainer: ${DEBFULLNAME:-local build} <${DEBEMAIL:-root@localhost}>
 Installed-Size: $(du -sk "$root/usr" | cut -f1)
 Depends: ${dependencies#shlibs:Depends=}
+Suggests: libdebuginfod1
 Section: devel
 Priority: optional
 Description: post-mortem debugger for crashed Java VMs
