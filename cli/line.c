@@ -150,8 +150,9 @@ static const struct command *match_command(struct parser *parser) {
         return command;
     }
     const char *name = arena_copy(&parser->line->arena, start + 1, strcspn(start + 1, SPACES "|"));
-    const bool meant_as_structure = isupper((unsigned char)name[0]) && islower((unsigned char)name[1]) &&
-                                    has_word(parser) && strncasecmp(parser->at, "0x", 2) == 0;
+    const bool meant_as_structure = isupper((unsigned char)name[0]) &&
+                                    islower((unsigned char)name[1]) && has_word(parser) &&
+                                    strncasecmp(parser->at, "0x", 2) == 0;
     if ((command != NULL && !meant_as_structure) || !structure_is_known(parser->target, name)) {
         return command;
     }

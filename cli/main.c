@@ -72,7 +72,8 @@ static void run_into_file(struct session *session) {
     dup2(fileno(file.stream), STDOUT_FILENO);
     run(session);
     /* The reason has been given already. What was there is worth more than no output at all. */
-    if (ferror(stdout) || progress_cancelled() || (session->status == EXIT_FAILED && ftello(stdout) == 0)) {
+    if (ferror(stdout) || progress_cancelled() ||
+        (session->status == EXIT_FAILED && ftello(stdout) == 0)) {
         error = error_create(ERROR_ENOUGH, "nothing to keep");
     }
     error = error_unless_enough(destination_close(&file, 0, NULL, error));
@@ -109,9 +110,9 @@ int main(int count, char **words) {
         (options.output_path != NULL ? run_into_file : run)(&session);
     }
     options_free(&options);
-/* A shell stops its loop only if we die of the signal. */
-if (progress_cancelled()) {
-raise(SIGINT);
-}
-return (int)session.status;
+    /* A shell stops its loop only if we die of the signal. */
+    if (progress_cancelled()) {
+        raise(SIGINT);
+    }
+    return (int)session.status;
 }

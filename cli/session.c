@@ -123,7 +123,7 @@ void session_close(struct session *session) {
 struct display {
     struct renderer renderer;
     bool to_file;
-uint64_t shown;
+    uint64_t shown;
     uint64_t most_shown; /* 0: all */
 };
 
@@ -134,18 +134,19 @@ static struct error *show_record(void *context, const struct record *record) {
         return error_create(ERROR_ENOUGH, "a screenful was shown");
     }
     if (display->shown++ == 0 && !display->to_file) {
-terminal_hide_progress();
-}
+        terminal_hide_progress();
+    }
     return renderer_add(&display->renderer, record);
 }
 
 static struct display make_display(const struct session *session, const struct line *line,
                                    FILE *stream) {
-    struct display display = {.renderer = {.page.stream = stream, .json = session->options->json}, .to_file = line->output_path != NULL};
+    struct display display = {.renderer = {.page.stream = stream, .json = session->options->json},
+                              .to_file = line->output_path != NULL};
     if (stream == stdout && !session->options->json && isatty(STDOUT_FILENO)) {
         display.renderer.page.colour = terminal_has_colour(stdout);
         display.renderer.page.on_terminal = true;
-display.renderer.page.admit_line = session->at_prompt ? terminal_admit_paged_line : NULL;
+        display.renderer.page.admit_line = session->at_prompt ? terminal_admit_paged_line : NULL;
         terminal_start_paging();
         if (line->stages.count == 1) {
             display.most_shown = line->stages.items[0].command->records_shown;

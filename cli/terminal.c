@@ -17,7 +17,7 @@
 static atomic_bool shows_progress;
 static bool shows_timings;
 static atomic_bool progress_drawn;
-static double next_draw; /* 0 between phases */
+static double next_draw;   /* 0 between phases */
 static size_t rows_filled; /* SIZE_MAX: no more paging */
 static struct sigaction inherited_interrupt;
 

@@ -30,6 +30,7 @@ struct triage {
     struct death pending; /* a verdict that waits for its status, if it has a signature */
     size_t failures;
     size_t partial;
+    int64_t ungrouped; /* in the results being merged: dumps that were read, less those in groups */
     struct arena arena;
 };
 
@@ -112,6 +113,7 @@ static void merge_status(struct triage *triage, const json_t *status) {
     if (dump == NULL || !about_verdict) {
         return;
     }
+    triage->ungrouped += failure == NULL && triage->pending.signature == NULL;
     struct notes notes = {.partial = !json_is_true(json_object_get(status, "complete"))};
     const json_t *warnings = json_object_get(status, "warnings");
     for (size_t index = 0; index < json_array_size(warnings); index++) {
@@ -139,6 +141,7 @@ static bool merge_record(struct triage *triage, const char *type, const json_t *
     for (size_t index = 0; is_group && index < json_array_size(dumps); index++) {
         const char *dump = json_string_value(json_array_get(dumps, index));
         add_death(triage, dump != NULL ? dump : "");
+        triage->ungrouped--;
     }
     triage->pending.signature = is_group ? NULL : triage->pending.signature;
     return true;
@@ -148,6 +151,7 @@ static struct error *merge_lines(struct triage *triage, struct script *script) {
     bool useful = false;
     bool ends_with_status = true;
     const char *line = NULL;
+    triage->ungrouped = 0;
     TRY(script_next(script, &line));
     while (line != NULL && !triage->session->stopped) {
         json_t *record = json_loads(line, JSON_ALLOW_NUL, NULL);
@@ -167,10 +171,9 @@ static struct error *merge_lines(struct triage *triage, struct script *script) {
     if (!useful) {
         return error_create(ERROR_FORMAT, "it holds no records of --triage or !crash");
     }
-    if (!ends_with_status) {
+    if (!ends_with_status || triage->ungrouped > 0) {
         struct notes notes = {0};
-        notes_gap(&notes,
-                  "it ends with no status record, so the run that wrote it may have had more");
+        notes_gap(&notes, "a run that wrote it did not finish, so dumps may be missing");
         conclude_dump(triage, script->name, &notes, NULL);
         notes_free(&notes);
     }
@@ -307,14 +310,15 @@ void triage_run(struct session *session) {
         take_argument(&triage, session->options->dumps.items[index].path);
     }
     struct notes notes = {0};
-    if (triage.failures > 0) {
-        notes_gap(&notes, "inputs that could not be read, and are in no group: %zu",
-                  triage.failures);
-    }
     if (triage.partial > 0) {
         notes_gap(&notes, "inputs with something missing or damaged: %zu", triage.partial);
     }
-    session_conclude(session, "--triage", &notes, show_groups(&triage));
+    struct error *error = show_groups(&triage);
+    if (error == NULL && triage.failures > 0) {
+        error = error_create(ERROR_DAMAGED, "the groups leave out %zu %s that could not be read",
+                             triage.failures, triage.failures == 1 ? "input" : "inputs");
+    }
+    session_conclude(session, "--triage", &notes, error);
     notes_free(&notes);
     VECTOR_FREE(&triage.deaths);
     arena_free(&triage.arena);

@@ -2,7 +2,9 @@
 #include "cli/field.h"
 #include "cli/render/page.h"
 
-enum { DEFAULT_HEAD = 10 };
+enum {
+    DEFAULT_HEAD = 10
+};
 
 static struct error *pass_record(void *context, const struct record *record) {
     return call_emit(context, record->schema, record->values);
@@ -27,7 +29,8 @@ static void print_count(struct page *page, const struct record *record, void *st
     page_end_line(page);
 }
 
-static const struct column count_columns[] = {{.name = "count", .meaning = "how many records came"}};
+static const struct column count_columns[] = {
+    {.name = "count", .meaning = "how many records came"}};
 static const struct text_layout count_layout = {.add = print_count};
 static const struct schema count_schema = SCHEMA("count", count_columns, &count_layout);
 

@@ -13,19 +13,25 @@ static const struct section {
     bool is_tree;
 } sections[] = {
     {.id = "verdict", .title = "Verdict", .line = "!crash"},
-    {.id = "trap", .title = "Trap frame", .line = "!trapframe",
+    {.id = "trap",
+     .title = "Trap frame",
+     .line = "!trapframe",
      .redacted_line = "!trapframe | !select trap fault_address pc sp instruction"},
     {.id = "deadlocks", .title = "Deadlocks", .line = "!deadlock", .most_records = 100},
     {.id = "leaks", .title = "Leak suspects", .line = "!leaks"},
-    {.id = "dominators", .title = "Dominator tree", .line = "!dominators --depth 12 --top 30", .is_tree = true},
+    {.id = "dominators",
+     .title = "Dominator tree",
+     .line = "!dominators --depth 12 --top 30",
+     .is_tree = true},
     {.id = "histogram", .title = "Histogram", .line = "!histo", .most_records = 100},
     {.id = "stacks", .title = "Stacks", .line = "!threads --group", .most_records = 500},
     {.id = "vm", .title = "The VM", .line = "!coreinfo"},
 };
 
 /* Command lines and flags often hold passwords, so only these facts are shown when redacting. */
-static const char *const harmless_facts[] = {"size", "processor", "threads", "kind", "jdk", "version",
-                                             "build", "collector", "heap_limit", "references", "object_headers"};
+static const char *const harmless_facts[] = {
+    "size",  "processor", "threads",    "kind",       "jdk",           "version",
+    "build", "collector", "heap_limit", "references", "object_headers"};
 
 struct report {
     struct call *call;
@@ -103,7 +109,8 @@ static struct error *absorb_failure(const struct section *section, struct error 
         return error;
     }
     const bool lacking = error->kind == ERROR_UNSUPPORTED || error->kind == ERROR_NOT_FOUND;
-    (lacking ? notes_warn : notes_gap)(notes, "%s gave no answer: %s", section->line, error->message);
+    (lacking ? notes_warn : notes_gap)(notes, "%s gave no answer: %s", section->line,
+                                       error->message);
     error_free(error);
     return NULL;
 }
@@ -120,7 +127,9 @@ static struct error *write_section(struct report *report, const struct section *
     if (error == NULL && writer.records == 0) {
         html_append_paragraph(html, "faint", "None.");
     } else if (writer.renderer.page.cut_short) {
-        html_append_paragraph(html, "faint", arena_format(call->arena, "Only the first %" PRIu64 " are shown.", writer.records));
+        html_append_paragraph(
+            html, "faint",
+            arena_format(call->arena, "Only the first %" PRIu64 " are shown.", writer.records));
     }
     error = absorb_failure(section, error, &notes);
     notes_merge(call->notes, &notes);
@@ -132,12 +141,12 @@ static struct error *write_section(struct report *report, const struct section *
 static struct error *write_document(struct report *report) {
     struct call *call = report->call;
     const struct notes *opening = &call->target->opening_notes;
-    html_begin_document(&report->html, arena_format(call->arena, "Inquest on %s", call->target->path),
-                        report->redacts
-                            ? "Made by inquest " INQUEST_VERSION ". Redacted: Java values, registers, "
-                              "the command line and flags are left out. Names and addresses are kept."
-                            : "Made by inquest " INQUEST_VERSION ". It may quote the program's data; "
-                              "--redact leaves that out.");
+    html_begin_document(
+        &report->html, arena_format(call->arena, "Inquest on %s", call->target->path),
+        report->redacts ? "Made by inquest " INQUEST_VERSION ". Redacted: Java values, registers, "
+                          "the command line and flags are left out. Names and addresses are kept."
+                        : "Made by inquest " INQUEST_VERSION ". It may quote the program's data; "
+                          "--redact leaves that out.");
     for (size_t index = 0; index < opening->messages.count; index++) {
         html_append_paragraph(&report->html, "warning", opening->messages.items[index]);
     }
@@ -182,10 +191,12 @@ static struct error *run_report(struct call *call) {
 
 COMMAND(report, .name = "report", .group = GROUP_FILES, .arguments = "FILE", .fewest_arguments = 1,
         .most_arguments = 1,
-        .options = OPTIONS({"--redact", NULL, "leave out Java values, registers, the command line and flags"}),
+        .options = OPTIONS({"--redact", NULL,
+                            "leave out Java values, registers, the command line and flags"}),
         .summary = "Write one HTML file to attach to a ticket",
         .details = "It holds the verdict, the trap frame, deadlocks, leak suspects, a zoomable "
                    "picture of the dominator tree, the histogram, grouped stacks and the VM's "
                    "details, and loads nothing from anywhere. A redacted one keeps addresses, the "
                    "verdict's sentence, and the names of threads, classes, fields and files.",
-        .example = "!report ticket.html --redact", .yields = YIELDS(&report_schema), .run = run_report);
+        .example = "!report ticket.html --redact", .yields = YIELDS(&report_schema),
+        .run = run_report);

@@ -1,7 +1,9 @@
 #include "cli/field.h"
 #include "core/base/progress.h"
 
-enum { FEWEST_ROWS_TRIMMED = 4096 };
+enum {
+    FEWEST_ROWS_TRIMMED = 4096
+};
 
 /* In ascending order; the unknown stay last when it is reversed. */
 enum key_kind {

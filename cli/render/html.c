@@ -190,9 +190,10 @@ void html_tree_add(struct html_tree *tree, const struct record *record) {
     const size_t depth = (size_t)record_value(record, "depth")->number;
     const uint64_t bytes = (uint64_t)record_value(record, "retained")->number;
     if (tree->unclaimed.count == 0) {
-        html_append_paragraph(tree->html, "faint",
-                              "Each box is as wide as the memory that would go with it, and lies "
-                              "under what keeps it. Click one to zoom in, or one above to zoom out.");
+        html_append_paragraph(
+            tree->html, "faint",
+            "Each box is as wide as the memory that would go with it, and lies "
+            "under what keeps it. Click one to zoom in, or one above to zoom out.");
         open_box(tree, "All reachable objects", NULL, 0);
     }
     close_boxes(tree, larger(depth, 1));

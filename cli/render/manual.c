@@ -185,9 +185,11 @@ static void print_markdown_items(struct page *page, const struct record *record,
 static void print_preface(struct page *page) {
     print_wrapped(page, 0, "# Commands");
     page_end_line(page);
-    print_wrapped(page, 0, "`make reference` writes this page from the command table, and `!help COMMAND` shows "
-                  "the same. [usage.md](usage.md) explains arguments, pipes and records. The examples "
-                  "run on the core that `make demo` leaves, but for those about Arm trace.");
+    print_wrapped(
+        page, 0,
+        "`make reference` writes this page from the command table, and `!help COMMAND` shows "
+        "the same. [usage.md](usage.md) explains arguments, pipes and records. The examples "
+        "run on the core that `make demo` leaves, but for those about Arm trace.");
 }
 
 static void add_markdown(struct page *page, const struct record *record, void *state) {

@@ -70,8 +70,9 @@ static void print_cell(struct table *table, size_t index, struct cell cell, size
 
 static void print_held(struct table *table) {
     size_t start = 0;
-    for (size_t index = 0; index < table->held.count; index++) {
-        print_cell(table, index % table->columns.count, table->held.items[index], &start);
+    for (size_t index = 0, column = 0; index < table->held.count; index++) {
+        print_cell(table, column, table->held.items[index], &start);
+        column = column + 1 < table->columns.count ? column + 1 : 0;
     }
     VECTOR_FREE(&table->held);
     arena_free(&table->arena);

@@ -1,7 +1,9 @@
 /* The demo's orders have ids from 1 to 20000, a total of id * 37 % 250, and four customers. */
 #include "tests/cli/shop.h"
 
-enum { ORDERS = 20000 };
+enum {
+    ORDERS = 20000
+};
 
 static long long total_of(long long id) {
     return id * 37 % 250;
@@ -42,7 +44,8 @@ START_TEST(where_compares_each_kind_of_field) {
 END_TEST
 
 START_TEST(where_sees_addresses_lists_and_maps) {
-    const char *address = text_of(only_record(ask(shop_core(), "!print shop.Cache.latest.receipt")), "address");
+    const char *address =
+        text_of(only_record(ask(shop_core(), "!print shop.Cache.latest.receipt")), "address");
     ck_assert_int_eq(count_of(format("!objects byte[] | !where address == %s", address + 2)), 1);
     ck_assert_int_eq(count_of(format("!objects shop.Order | !where receipt == %s", address)), 1);
     ck_assert_int_eq(count_of("!objects java.lang.String | !where this == 'recent orders'"), 1);
@@ -56,21 +59,25 @@ END_TEST
 
 START_TEST(filtered_objects_feed_the_next_command) {
     const long long large = planted_number(shop_dump(), "over100");
-    json_t *retained = only_record(ask(shop_core(), "!objects shop.Order | !where total > 100 | !retained"));
+    json_t *retained =
+        only_record(ask(shop_core(), "!objects shop.Order | !where total > 100 | !retained"));
     ck_assert_int_eq(number_of(retained, "objects"), 2 * large); /* each with its receipt */
-    retained = only_record(ask(shop_core(), "!objects shop.Order | !head 7 | !select id receipt | !retained"));
+    retained = only_record(
+        ask(shop_core(), "!objects shop.Order | !head 7 | !select id receipt | !retained"));
     ck_assert_int_eq(number_of(retained, "objects"), 7);
 }
 END_TEST
 
 START_TEST(select_keeps_fields_and_adds_java_ones) {
-    json_t *order = only_record(ask(shop_core(), "!objects shop.Order | !where id == 42 | !select bytes total,customer total"));
+    json_t *order = only_record(ask(
+        shop_core(), "!objects shop.Order | !where id == 42 | !select bytes total,customer total"));
     ck_assert_uint_eq(json_object_size(order), 4);
     ck_assert_str_eq(text_of(order, "type"), "object");
     ck_assert_int_gt(number_of(order, "bytes"), 0);
     ck_assert_str_eq(text_of(order, "total"), format("%lld", total_of(42)));
     ck_assert_str_eq(text_of(order, "customer"), "east");
-    const struct outcome text = INQUEST(shop_core(), "-c", "!objects shop.Order | !head 1 | !select receipt");
+    const struct outcome text =
+        INQUEST(shop_core(), "-c", "!objects shop.Order | !head 1 | !select receipt");
     assert_contains(text.output, "!object 0x");
 }
 END_TEST
@@ -85,7 +92,8 @@ START_TEST(sort_orders_numbers_and_agrees_with_its_trimmed_self) {
     for (size_t index = 0; index < ORDERS; index++) {
         const long long id = strtoll(text_of(json_array_get(all, index), "id"), NULL, 10);
         const long long rank = total_of(id) * (ORDERS + 1) + id;
-        if (rank >= previous || (index < 150 && !json_equal(json_array_get(all, index), json_array_get(top, index)))) {
+        if (rank >= previous ||
+            (index < 150 && !json_equal(json_array_get(all, index), json_array_get(top, index)))) {
             ck_abort_msg("order %lld is out of place at %zu", id, index);
         }
         previous = rank;
@@ -98,20 +106,24 @@ START_TEST(sort_is_stable_and_puts_the_unknown_last) {
                          ask(shop_core(), "!objects shop.Order | !head 9")));
     json_t *threads = ask(shop_core(), "!threads | !sort %s state", _i == 0 ? "" : "-r");
     ck_assert_str_eq(text_of(json_array_get(threads, 0), "state"), _i == 0 ? "BLOCKED" : "WAITING");
-    ck_assert(json_is_null(json_object_get(json_array_get(threads, json_array_size(threads) - 1), "state")));
+    ck_assert(json_is_null(
+        json_object_get(json_array_get(threads, json_array_size(threads) - 1), "state")));
 }
 END_TEST
 
 START_TEST(group_counts_and_sums) {
-    json_t *groups = ask(shop_core(), "!objects shop.Order | !where id <= 9 | !group customer --sum total");
+    json_t *groups =
+        ask(shop_core(), "!objects shop.Order | !where id <= 9 | !group customer --sum total");
     ck_assert_uint_eq(json_array_size(groups), 4);
     json_t *commonest = json_array_get(groups, 0);
     ck_assert_str_eq(text_of(commonest, "customer"), "south");
     ck_assert_int_eq(number_of(commonest, "count"), 3);
     ck_assert_int_eq(number_of(commonest, "total"), total_of(1) + total_of(5) + total_of(9));
-    ck_assert_int_eq(number_of(only_record(ask(shop_core(), "!objects shop.Order | !group class")), "bytes"),
-                     number_of(only_record(ask(shop_core(), "!histo shop.Order")), "bytes"));
-    ck_assert_int_gt(number_of(json_array_get(ask(shop_core(), "!histo | !group count"), 0), "records"), 1);
+    ck_assert_int_eq(
+        number_of(only_record(ask(shop_core(), "!objects shop.Order | !group class")), "bytes"),
+        number_of(only_record(ask(shop_core(), "!histo shop.Order")), "bytes"));
+    ck_assert_int_gt(
+        number_of(json_array_get(ask(shop_core(), "!histo | !group count"), 0), "records"), 1);
 }
 END_TEST
 

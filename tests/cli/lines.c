@@ -70,17 +70,28 @@ START_TEST(the_worst_outcome_is_the_exit_status) {
     assert_status(run_shell("head -c 3000000 '%s' > '%s'", shop_core(), cut), 0);
     assert_status(INQUEST(cut, shop_core(), "-c", "!crash"), 3);
     assert_status(INQUEST(shop_core(), cut, "-c", "!crash"), 3);
-    const struct outcome outcome = INQUEST("--json", "no-such-core", cut, shop_core(), "-c", "!crash");
+    const struct outcome outcome =
+        INQUEST("--json", "no-such-core", cut, shop_core(), "-c", "!crash");
     assert_status(outcome, 1);
-    assert_contains(text_of(require_record(outcome.records, "dump", "no-such-core"), "error"), "no-such-core");
+    assert_contains(text_of(require_record(outcome.records, "dump", "no-such-core"), "error"),
+                    "no-such-core");
     ck_assert(!boolean_of(require_record(outcome.records, "dump", cut), "complete"));
     ck_assert(boolean_of(require_record(outcome.records, "dump", shop_core()), "complete"));
 }
 END_TEST
 
 static const char *const bad_usages[] = {
-    "", "--jsno core", "core -c", "core --engine fast", "core --jobs 0", "core --max-memory lots",
-    "core --json=1", "core --triage -c '!crash'", "core -append", "- -f -", "core -outfile new -overwrite -append",
+    "",
+    "--jsno core",
+    "core -c",
+    "core --engine fast",
+    "core --jobs 0",
+    "core --max-memory lots",
+    "core --json=1",
+    "core --triage -c '!crash'",
+    "core -append",
+    "- -f -",
+    "core -outfile new -overwrite -append",
 };
 
 START_TEST(bad_usage_is_status_2) {
@@ -104,7 +115,8 @@ END_TEST
 
 START_TEST(a_dumps_text_stays_text) {
     require_record(ask(shop_core(), "!threads"), "name", ESCAPING_THREAD);
-    const struct outcome text = INQUEST(shop_core(), "-c", "!threads", "-c", "!threads | !select name");
+    const struct outcome text =
+        INQUEST(shop_core(), "-c", "!threads", "-c", "!threads | !select name");
     assert_contains(text.output, "red\\x1b[31m\"\\\\n\\u202e");
     assert_lacks(text.output, "\033");
 }
@@ -142,7 +154,9 @@ START_TEST(a_dump_is_never_written_to) {
         assert_status(attempts[index], 1);
         assert_contains(attempts[index].errors, "is a dump being read");
     }
-    assert_status(run_shell("cmp -n 3000000 '%s' '%s' && test $(stat -c %%s '%s') = 3000000", shop_core(), copy, copy), 0);
+    assert_status(run_shell("cmp -n 3000000 '%s' '%s' && test $(stat -c %%s '%s') = 3000000",
+                            shop_core(), copy, copy),
+                  0);
 }
 END_TEST
 
@@ -157,15 +171,17 @@ START_TEST(a_shell_command_takes_the_rest_of_the_line) {
 END_TEST
 
 START_TEST(a_closed_pipe_ends_us_quietly) {
-    const struct outcome outcome = run_shell(
-        "\"$INQUEST\" '%s' %s -c '!objects shop.Order' -c '!mistake' | head -1", shop_core(), _i == 0 ? "" : "--json");
+    const struct outcome outcome =
+        run_shell("\"$INQUEST\" '%s' %s -c '!objects shop.Order' -c '!mistake' | head -1",
+                  shop_core(), _i == 0 ? "" : "--json");
     assert_status(outcome, 0);
     ck_assert_str_eq(outcome.errors, "");
 }
 END_TEST
 
 START_TEST(a_full_disk_is_a_failure) {
-    const struct outcome outcome = run_shell("\"$INQUEST\" '%s' %s -c '!crash' > /dev/full", shop_core(), _i == 0 ? "" : "--json");
+    const struct outcome outcome = run_shell("\"$INQUEST\" '%s' %s -c '!crash' > /dev/full",
+                                             shop_core(), _i == 0 ? "" : "--json");
     assert_status(outcome, 1);
     assert_contains(outcome.errors, "No space left");
 }

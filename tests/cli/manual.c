@@ -11,8 +11,8 @@ static json_t *all_commands(void) {
 START_TEST(every_command_has_an_example_that_runs) {
     json_t *commands = all_commands();
     const bool traces = _i == 1;
-const char *dump = traces ? sample_path("coresight/TC2") : shop_core();
-ck_assert_uint_gt(json_array_size(commands), 40);
+    const char *dump = traces ? sample_path("coresight/TC2") : shop_core();
+    ck_assert_uint_gt(json_array_size(commands), 40);
     ck_assert_int_eq(chdir(scratch_path("")), 0);
     for (size_t index = 0; index < json_array_size(commands); index++) {
         json_t *command = json_array_get(commands, index);
@@ -21,23 +21,25 @@ ck_assert_uint_gt(json_array_size(commands), 40);
         const struct outcome help = INQUEST("--help", name);
         assert_contains(help.output, example);
         if ((strcmp(text_of(command, "group"), "Arm trace") == 0) == traces) {
-const struct outcome outcome = INQUEST(dump, "-c", example);
-ck_assert_msg(outcome.status == 0, "%s: %s", example, outcome.errors);
-}
+            const struct outcome outcome = INQUEST(dump, "-c", example);
+            ck_assert_msg(outcome.status == 0, "%s: %s", example, outcome.errors);
+        }
     }
 }
 END_TEST
 
 START_TEST(no_two_commands_share_a_spelling) {
-    const struct outcome outcome = run_shell(
-        "\"$INQUEST\" --json --help all | jq -r 'select(.name) | \"!\" + .name, .aliases[]' | sort -f | uniq -di");
+    const struct outcome outcome =
+        run_shell("\"$INQUEST\" --json --help all | jq -r 'select(.name) | \"!\" + .name, "
+                  ".aliases[]' | sort -f | uniq -di");
     assert_status(outcome, 0);
     ck_assert_str_eq(outcome.output, "");
 }
 END_TEST
 
 START_TEST(the_reference_is_up_to_date) {
-    const struct outcome outcome = run_shell("\"$INQUEST\" --help all --markdown | diff docs/commands.md -");
+    const struct outcome outcome =
+        run_shell("\"$INQUEST\" --help all --markdown | diff docs/commands.md -");
     ck_assert_msg(outcome.status == 0, "run `make reference`:\n%.1000s", outcome.output);
 }
 END_TEST
@@ -60,7 +62,7 @@ END_TEST
 
 START_TEST(the_demo_shows_the_main_job) {
     const char *program = scratch_path("inquest");
-    ck_assert_int_eq(symlink(getenv("INQUEST"), program), 0);
+    assert_status(run_shell("ln -s \"$INQUEST\" '%s'", program), 0);
     const struct outcome outcome = RUN("fixtures/demo.sh", program);
     assert_status(outcome, 0);
     assert_contains(outcome.output, "called from shop.Codec.encode");
@@ -100,9 +102,10 @@ END_TEST
 
 START_TEST(the_package_names_its_libraries_and_runs) {
     const char *folder = scratch_path("");
-    const struct outcome outcome = run_shell(
-        "%s deb DEB_FOLDER='%s' && cd '%s' && dpkg-deb -x inquest_*.deb unpacked && dpkg-deb -f inquest_*.deb Depends",
-        make_command(), folder, folder);
+    const struct outcome outcome =
+        run_shell("%s deb DEB_FOLDER='%s' && cd '%s' && dpkg-deb -x inquest_*.deb unpacked && "
+                  "dpkg-deb -f inquest_*.deb Depends",
+                  make_command(), folder, folder);
     assert_status(outcome, 0);
     assert_contains(outcome.output, "libdw1");
     assert_contains(outcome.output, "libreadline");
@@ -124,11 +127,10 @@ static const struct {
 };
 
 START_TEST(bash_completes_options_and_commands) {
-    const struct outcome outcome =
-        RUN("bash", "-c",
-            "compopt() { :; }; . cli/inquest.bash; COMP_LINE=$0 COMP_POINT=${#0}; "
-            "_inquest \"$INQUEST\" \"$1\" \"$2\"; printf %s \"${COMPREPLY[*]}\"",
-            shell_completions[_i].line, shell_completions[_i].word, shell_completions[_i].previous);
+    const char *script = "compopt() { :; }; . cli/inquest.bash; COMP_LINE=$0 COMP_POINT=${#0}; "
+                         "_inquest \"$INQUEST\" \"$1\" \"$2\"; printf %s \"${COMPREPLY[*]}\"";
+    const struct outcome outcome = RUN("bash", "-c", script, shell_completions[_i].line,
+                                       shell_completions[_i].word, shell_completions[_i].previous);
     ck_assert_str_eq(outcome.output, shell_completions[_i].replies);
 }
 END_TEST

@@ -12,7 +12,9 @@
 #define PROMPT "inquest> "
 #define MORE "-- more"
 
-enum { PATIENCE_MILLISECONDS = 120000 /* only to end a hang */ };
+enum {
+    PATIENCE_MILLISECONDS = 120000 /* only to end a hang */
+};
 
 struct terminal {
     int descriptor;
@@ -30,7 +32,8 @@ static const char *await(struct terminal *terminal, const char *wanted) {
                                   ? read(terminal->descriptor, bytes, sizeof(bytes))
                                   : 0;
         if (count <= 0) {
-            ck_abort_msg("\"%s\" never came after:\n%.3000s", wanted, text_string(&terminal->unread));
+            ck_abort_msg("\"%s\" never came after:\n%.3000s", wanted,
+                         text_string(&terminal->unread));
         }
         text_append_bytes(&terminal->unread, bytes, (size_t)count);
     }
@@ -112,7 +115,8 @@ START_TEST(history_lasts_across_runs) {
     assert_contains(enter(&terminal, "\033[A"), "recent orders");
     leave(&terminal, "\004");
     struct stat status;
-    ck_assert(stat(scratch_path("state/inquest/history"), &status) == 0 && (status.st_mode & 077) == 0);
+    ck_assert(stat(scratch_path("state/inquest/history"), &status) == 0 &&
+              (status.st_mode & 077) == 0);
 }
 END_TEST
 
@@ -143,7 +147,8 @@ START_TEST(tab_completes) {
         text_format(&expected, "%s\n!help quit | !count\n", completions[index].line);
     }
     const int status = leave(&terminal, "\004");
-    ck_assert_str_eq(read_file(scratch_path("state/inquest/history"), NULL), text_string(&expected));
+    ck_assert_str_eq(read_file(scratch_path("state/inquest/history"), NULL),
+                     text_string(&expected));
     ck_assert_int_eq(status, 0);
     text_free(&expected);
 }

@@ -12,7 +12,8 @@ static const char *write_report(const char *dump, const char *option) {
 /* What report_probe.js saw. Chromium's own sandbox does not start for root. */
 static json_t *view(const char *path, bool dark) {
     const char *probed = scratch_path("probed.html");
-    const char *page = format("%s<script>%s</script>", read_file(path, NULL), read_file("tests/cli/report_probe.js", NULL));
+    const char *page = format("%s<script>%s</script>", read_file(path, NULL),
+                              read_file("tests/cli/report_probe.js", NULL));
     write_file(probed, page, strlen(page));
     const struct outcome outcome = run_shell(
         "chromium --headless %s --disable-gpu --no-first-run --disable-background-networking "
@@ -21,7 +22,8 @@ static json_t *view(const char *path, bool dark) {
         geteuid() == 0 ? "--no-sandbox" : "", scratch_path("profile"), dark ? 0 : 1, probed);
     assert_status(outcome, 0);
     assert_contains(outcome.output, "SEEN {");
-    json_t *seen = json_loads(strstr(outcome.output, "SEEN {") + strlen("SEEN"), JSON_DISABLE_EOF_CHECK, NULL);
+    json_t *seen =
+        json_loads(strstr(outcome.output, "SEEN {") + strlen("SEEN"), JSON_DISABLE_EOF_CHECK, NULL);
     ck_assert_ptr_nonnull(seen);
     return keep(seen);
 }
@@ -66,9 +68,9 @@ START_TEST(a_heap_dump_gives_what_it_has) {
     const char *hprof = scratch_path("heap.hprof");
     ask(shop_core(), "!heapdump %s", hprof);
     const char *path = scratch_path("report.html");
-assert_status(INQUEST(hprof, "-c", format("!report %s", path)), 3);
-const char *html = read_file(path, NULL);
-assert_contains(html, "has no monitors");
+    assert_status(INQUEST(hprof, "-c", format("!report %s", path)), 3);
+    const char *html = read_file(path, NULL);
+    assert_contains(html, "has no monitors");
     assert_contains(html, "!trapframe gave no answer");
     assert_contains(html, "shop.Cache.entries");
 }

@@ -30,13 +30,15 @@ START_TEST(standard_input_runs_on_each_dump) {
     const struct outcome one = run_inquest((const char *const[]){shop_core(), NULL}, script);
     ck_assert_str_eq(one.output, "20000\n1\n");
     assert_contains(one.errors, "standard input:5:");
-    const struct outcome two = run_inquest((const char *const[]){"--json", shop_core(), shop_core(), NULL}, script);
+    const struct outcome two =
+        run_inquest((const char *const[]){"--json", shop_core(), shop_core(), NULL}, script);
     ck_assert_uint_eq(json_array_size(records_of_type(two.records, "count")), 4);
 }
 END_TEST
 
 START_TEST(fail_fast_and_quit_end_a_run) {
-    struct outcome outcome = run_inquest((const char *const[]){"--json", "--fail-fast", shop_core(), shop_core(), NULL}, script);
+    struct outcome outcome = run_inquest(
+        (const char *const[]){"--json", "--fail-fast", shop_core(), shop_core(), NULL}, script);
     assert_status(outcome, 1);
     only_record(records_of_type(outcome.records, "count"));
     outcome = INQUEST(shop_core(), "-c", "quit", "-c", "!mistake");
@@ -58,13 +60,15 @@ END_TEST
 START_TEST(one_command_may_trail) {
     const struct outcome outcomes[] = {
         INQUEST("-core", shop_core(), "--json", "info", "thread", SPACED_THREAD),
-        INQUEST("-core", shop_core(), "info thread '" SPACED_THREAD "'", "--json"),
+        INQUEST("-core", shop_core(), format("info thread '%s'", SPACED_THREAD), "--json"),
         INQUEST("--json", shop_core(), "info", "thread", SPACED_THREAD),
         INQUEST("--json", shop_core(), "!threads", "|", "!where", "name", "~", "night*"),
     };
     for (size_t index = 0; index < COUNT_OF(outcomes); index++) {
         assert_status(outcomes[index], 0);
-        ck_assert_str_eq(text_of(only_record(records_of_type(outcomes[index].records, "thread")), "name"), SPACED_THREAD);
+        ck_assert_str_eq(
+            text_of(only_record(records_of_type(outcomes[index].records, "thread")), "name"),
+            SPACED_THREAD);
     }
 }
 END_TEST
@@ -120,10 +124,12 @@ static const struct {
 };
 
 START_TEST(jdmpview_and_ddr_habits_carry_over) {
-    const char *address = text_of(only_record(ask(shop_core(), "!print shop.Cache.latest")), "address");
+    const char *address =
+        text_of(only_record(ask(shop_core(), "!print shop.Cache.latest")), "address");
     for (size_t index = 0; index < COUNT_OF(habits); index++) {
         const char *line = habits[index].line;
-        json_t *records = ask(shop_core(), "%.*s%s", (int)strcspn(line, "@"), line, strchr(line, '@') != NULL ? address : "");
+        json_t *records = ask(shop_core(), "%.*s%s", (int)strcspn(line, "@"), line,
+                              strchr(line, '@') != NULL ? address : "");
         if (habits[index].type != NULL) {
             require_record(records, "type", habits[index].type);
         }
@@ -132,7 +138,8 @@ START_TEST(jdmpview_and_ddr_habits_carry_over) {
 END_TEST
 
 START_TEST(a_capital_tells_a_structure_from_a_command) {
-    const char *address = text_of(only_record(ask(shop_core(), "!methodforname shop.Cache.find")), "address");
+    const char *address =
+        text_of(only_record(ask(shop_core(), "!methodforname shop.Cache.find")), "address");
     json_t *structure = ask(shop_core(), "!structure Method %s", address);
     ck_assert(json_equal(ask(shop_core(), "!Method %s", address), structure));
     ck_assert(!json_equal(ask(shop_core(), "!METHOD %s", address), structure));

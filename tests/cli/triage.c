@@ -25,14 +25,16 @@ static struct outcome triage_results(const char *shell_line) {
 
 START_TEST(one_bug_is_one_group_and_a_bad_dump_stops_nothing) {
     const struct fleet fleet = make_fleet();
-    const struct outcome outcome = INQUEST("--json", "--triage", fleet.broken, fleet.other_bug, shop_core(),
-                                           make_dump("demo", "21", "").core);
+    const struct outcome outcome = INQUEST("--json", "--triage", fleet.broken, fleet.other_bug,
+                                           shop_core(), make_dump("demo", "21", "").core);
     assert_status(outcome, 1);
     json_t *groups = records_of_type(outcome.records, "group");
     ck_assert_uint_eq(json_array_size(groups), 2);
     assert_contains(text_of(json_array_get(groups, 0), "signature"), "libcodec.so");
     ck_assert_uint_eq(json_array_size(json_object_get(json_array_get(groups, 0), "dumps")), 2);
-    ck_assert_str_eq(json_string_value(json_array_get(json_object_get(json_array_get(groups, 1), "dumps"), 0)), fleet.other_bug);
+    ck_assert_str_eq(
+        json_string_value(json_array_get(json_object_get(json_array_get(groups, 1), "dumps"), 0)),
+        fleet.other_bug);
     text_of(require_record(outcome.records, "dump", fleet.broken), "error");
     ck_assert(!boolean_of(require_record(outcome.records, "command", "--triage"), "complete"));
     assert_contains(run_shell("\"$INQUEST\" --triage %s", fleet.words).output, "3 dumps: ");
@@ -51,11 +53,13 @@ START_TEST(merged_results_equal_one_run) {
     const struct fleet fleet = make_fleet();
     setenv("PARALLEL_HOME", scratch_path(""), 1);
     const struct outcome merged = triage_results(format(separate_runs[_i], fleet.words));
-    const struct outcome direct = INQUEST("--json", "--triage", fleet.other_bug, shop_core(),
-                                          make_dump("demo", "system", "").core, make_dump("demo", "21", "").core);
+    const struct outcome direct =
+        INQUEST("--json", "--triage", fleet.other_bug, shop_core(),
+                make_dump("demo", "system", "").core, make_dump("demo", "21", "").core);
     assert_status(direct, 0);
     assert_status(merged, 1);
-    ck_assert(json_equal(records_of_type(merged.records, "group"), records_of_type(direct.records, "group")));
+    ck_assert(json_equal(records_of_type(merged.records, "group"),
+                         records_of_type(direct.records, "group")));
     text_of(require_record(merged.records, "dump", fleet.broken), "error");
 }
 END_TEST
@@ -65,6 +69,7 @@ START_TEST(damaged_results_are_not_taken_for_whole) {
     struct outcome outcome = triage_results(format("%s | head -n -1", run));
     assert_status(outcome, 3);
     only_record(records_of_type(outcome.records, "group"));
+    assert_status(triage_results(format("{ %s | sed -n 1p; %s; }", run, run)), 3);
     outcome = triage_results(format("{ echo '{\"type\":\"gro'; %s; }", run));
     assert_status(outcome, 1);
     assert_contains(outcome.errors, "results:1: this line is not a JSON record");

@@ -44,11 +44,13 @@ long long number_of(json_t *record, const char *name);
 uint64_t address_of(json_t *record, const char *name);
 bool boolean_of(json_t *record, const char *name);
 
-#define assert_status(result, expected)                                                           \
-    do { \
- const struct outcome checked_outcome = (result); \
- ck_assert_msg(checked_outcome.status == (expected), "exit status %d, not %d:\n%.2000s\n%.2000s", checked_outcome.status, (expected), checked_outcome.errors, checked_outcome.output); \
- } while (0)
+#define assert_status(result, expected)                                                            \
+    do {                                                                                           \
+        const struct outcome checked_outcome = (result);                                           \
+        ck_assert_msg(checked_outcome.status == (expected),                                        \
+                      "exit status %d, not %d:\n%.2000s\n%.2000s", checked_outcome.status,         \
+                      (expected), checked_outcome.errors, checked_outcome.output);                 \
+    } while (0)
 
 #define assert_contains(text, part)                                                                \
     ck_assert_msg(strstr(text, part) != NULL, "\"%s\" is not in:\n%.4000s", part, text)
