@@ -3,6 +3,11 @@
 #include "cli/commands/retention.h"
 #include "ddr/analysis/root_path.h"
 
+enum {
+    /* The paths to all the links of a long list would take the square of its length. */
+    MOST_PATHS = 1000
+};
+
 static const struct column referrer_columns[] = {
     {"address", "the object that refers; null for a root", "!object", COLUMN_OBJECT},
     {"class", "its class", NULL, 0},
@@ -90,8 +95,10 @@ COMMAND(referrers, .name = "referrers", .aliases = "!objectrefs", .group = GROUP
 static void print_liveness(struct page *page, const struct record *record, void *state) {
     (void)state;
     page_pointer(page, "!object", record_value(record, "address")->address);
-    page_print(page, " is %s%s", record_value(record, "alive")->boolean ? "alive: " : "",
-               record_value(record, "path")->text);
+    const bool alive = record_value(record, "alive")->boolean;
+    const char *path = alive ? record_text(record, "path") : NULL;
+    page_print(page, " is %s%s%s", alive ? "alive" : "unreachable", path != NULL ? ": " : "",
+               path != NULL ? path : "");
     page_end_line(page);
 }
 
@@ -99,7 +106,7 @@ static const struct column liveness_columns[] = {
     {"address", "the object", "!object", COLUMN_OBJECT},
     {"class", "its class", NULL, 0},
     {"alive", "whether a full collection would keep it", NULL, 0},
-    {"path", "why: the shortest path from a root", NULL, 0},
+    {"path", "why: the shortest path from a root, for up to 1,000 objects", NULL, 0},
 };
 
 static const struct text_layout liveness_layout = {.add = print_liveness};
@@ -112,10 +119,12 @@ static struct error *ask_liveness(struct call *call, struct traced_heap *heap) {
     TRY((call_has_option(call, "--strong") ? strong_paths : traced_heap_paths)(heap, &previous));
     FOR_EACH_NODE(node, heap, choice.nodes) {
         struct text path = {0};
-        path_append_text(heap, previous, node, &path);
+        if (choice.count <= MOST_PATHS) {
+            path_append_text(heap, previous, node, &path);
+        }
         const struct value values[] = {
             address_value(node_address(heap, node)), text_value(node_class(heap, node)->name),
-            boolean_value(previous[node] != GRAPH_NO_NODE), whole_text_value(&path)};
+            boolean_value(previous[node] != GRAPH_NO_NODE), text_value(path.bytes)};
         struct error *error = call_emit(call, &liveness_schema, values);
         text_free(&path);
         TRY(error);

@@ -7,7 +7,8 @@ enum {
     STEPS_FOR_A_PERSON = 30,
     MERGED_DEPTH = 64,
     DEEPEST_INDENT = 24,
-    ROWS_IN_A_PICTURE = 200,
+    /* A merged branch with a smaller fraction of the paths is left out for a person. */
+    RARE_BRANCH = 200,
 };
 
 static void print_step(struct page *page, const struct record *record, void *state) {
@@ -157,11 +158,15 @@ static struct error *emit_step(struct path_listing *listing, struct shown_step s
     return call_emit(listing->call, &step_schema, values);
 }
 
+static bool abridges(const struct path_listing *listing) {
+    return (listing->as_dot || call_audience(listing->call) == AUDIENCE_PERSON) &&
+           !call_has_option(listing->call, "--all");
+}
+
 static struct error *list_one(struct path_listing *listing, uint32_t node) {
-    const bool folds = (listing->as_dot || call_audience(listing->call) == AUDIENCE_PERSON) &&
-                       !call_has_option(listing->call, "--all");
     struct path path = {0};
-    path_find(listing->heap, listing->previous, node, folds ? STEPS_FOR_A_PERSON : SIZE_MAX, &path);
+    path_find(listing->heap, listing->previous, node,
+              abridges(listing) ? STEPS_FOR_A_PERSON : SIZE_MAX, &path);
     struct shown_step step = {.node = GRAPH_ROOT, .objects = 1};
     struct error *error = NULL;
     for (size_t index = 0; error == NULL && index < path.count; index++) {
@@ -176,13 +181,12 @@ static struct error *list_one(struct path_listing *listing, uint32_t node) {
 }
 
 static struct error *emit_merged(struct path_listing *listing, const struct merged_tree *tree) {
-    const bool bounded = listing->as_dot && !call_has_option(listing->call, "--all");
-    size_t count = 0;
+    const uint64_t fewest_paths = abridges(listing) ? tree->rows.items[0]->total / RARE_BRANCH : 0;
     for (const struct merged_row *row = tree->rows.items[0]->first_child; row != NULL;
          row = row->first_child != NULL ? row->first_child : merged_row_after(row)) {
-        if (bounded && count++ == ROWS_IN_A_PICTURE) {
-            notes_warn(listing->call->notes, "the rarest paths are left out: --all draws them");
-            break;
+        if (row->total < fewest_paths) {
+            notes_warn(listing->call->notes, "the rarest branches are left out: --all shows them");
+            continue;
         }
         if (row->depth == MERGED_DEPTH) {
             notes_warn(listing->call->notes, "merged paths are shown only %d steps deep",
@@ -262,7 +266,7 @@ COMMAND(rootpath, .name = "rootpath", .aliases = "!rootpathfind", .group = GROUP
         .arguments = "OBJ...", .fewest_arguments = 1, .most_arguments = ANY_NUMBER,
         .options = OPTIONS({"--strong", NULL, "do not go through soft references"},
                            {"--each", NULL, "a path for each object, not merged"},
-                           {"--all", NULL, "do not fold a long path"},
+                           {"--all", NULL, "do not fold a long path, or leave out rare branches"},
                            {"--dot", NULL, "write a graph for Graphviz"}),
         .summary = "Show the shortest path from a root to an object",
         .details = "The paths of several objects are merged by class into a tree, commonest first. "

@@ -153,7 +153,9 @@ static void say_group(struct writer *writer) {
     say(writer, ", on average ");
     text_append_size(&writer->text, suspect->retained / suspect->instances);
     say(writer, " each.");
-    say_heavy_fields(writer);
+    if (suspect->contents[suspect->type->index].bytes < suspect->retained / 2) {
+        say_heavy_fields(writer);
+    }
 }
 
 /* The last static on the way to the suspect, or else its root: where a person starts to look. */
@@ -173,6 +175,8 @@ static void say_holder(struct writer *writer, const struct path *path) {
     const bool is_direct = step + 1 == path->count;
     if (suspect->instances == 1) {
         say(writer, is_direct ? " It is held by " : " It is reached from ");
+    } else if (suspect->percent_alike >= 99) {
+        say(writer, " They are reached from ");
     } else if (suspect->percent_alike >= 10) {
         text_format(&writer->text, " Like %" PRIu32 "%% of them, the one shown is reached from ",
                     suspect->percent_alike);
@@ -228,22 +232,18 @@ static bool passes_through(const struct writer *writer, uint32_t node, const cha
 }
 
 static void say_advice(struct writer *writer, uint32_t end) {
-    static const struct {
-        const char *class_name;
-        const char *advice;
-    } known_causes[] = {
-        {"java.lang.ThreadLocal$ThreadLocalMap",
-         " The path goes through a ThreadLocal, whose value stays for as long as its thread lives "
-         "unless remove() is called."},
-        {"java.lang.ref.Finalizer",
-         " The path goes through the finalizer queue: finalize() may not be keeping up."},
-        {"java.lang.ref.SoftReference",
-         " The path goes through a SoftReference, which is cleared before memory runs out."},
-    };
-    for (size_t index = 0; index < COUNT_OF(known_causes); index++) {
-        if (passes_through(writer, end, known_causes[index].class_name)) {
-            say(writer, known_causes[index].advice);
-        }
+    if (passes_through(writer, end, "java.lang.ThreadLocal$ThreadLocalMap")) {
+        say(writer, " The path goes through a ThreadLocal, whose value stays for as long as its "
+                    "thread lives unless remove() is called.");
+    }
+    if (passes_through(writer, end, "java.lang.ref.Finalizer")) {
+        say(writer, " The path goes through a finalizer: finalize() may not be keeping up.");
+    }
+    if (writer->suspect->soft_bytes > writer->suspect->retained / 10) {
+        say(writer, " But ");
+        text_append_size(&writer->text, writer->suspect->soft_bytes);
+        say(writer,
+            " of it is held only by soft references, which are cleared before memory runs out.");
     }
 }
 

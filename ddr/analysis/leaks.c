@@ -6,6 +6,7 @@
 #include "core/base/progress.h"
 #include "ddr/analysis/collections.h"
 #include "ddr/analysis/merged_tree.h"
+#include "ddr/analysis/reach.h"
 
 enum {
     DEEPEST_SUSPECT = 64,
@@ -294,6 +295,8 @@ static uint8_t inherit_label(const uint32_t *parents, uint8_t *labels, uint32_t 
 static struct error *total_contents(struct search *search, struct suspect *suspects, size_t count) {
     struct traced_heap *heap = search->heap;
     uint8_t *labels = NULL;
+    const uint64_t *strong = NULL;
+    TRY(target_nodes_alive(heap->target, LIVENESS_STRONG, heap->notes, &strong));
     TRY(SCRATCH_ARRAY(heap, labels, heap->rows->node_count, "the suspects' objects"));
     labels[GRAPH_ROOT] = LABEL_NONE;
     for (size_t index = 0; index < count; index++) {
@@ -317,6 +320,7 @@ static struct error *total_contents(struct search *search, struct suspect *suspe
             const struct shape *shape = graph_shape(heap->rows, node);
             suspect->contents[shape->class_index].objects++;
             suspect->contents[shape->class_index].bytes += shape->bytes;
+            suspect->soft_bytes += bitmap_test(strong, node) ? 0 : shape->bytes;
             if (is_loader[shape->class_index] && suspect->loaders++ == 0) {
                 suspect->loader = node;
             }

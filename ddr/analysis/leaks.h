@@ -22,6 +22,7 @@ struct suspect {
     uint64_t retained;
     struct class_share piled; /* the largest class among the one object's children, if any */
     struct total *contents;   /* by class index: everything that it retains */
+    uint64_t soft_bytes;      /* of that, what is reachable only through soft references */
     uint64_t loaders;         /* class loaders among that, */
     uint32_t loader;          /* and one of them */
 };

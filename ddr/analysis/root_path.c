@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "core/base/large.h"
 #include "core/base/progress.h"
 #include "ddr/analysis/reach.h"
 
@@ -9,6 +10,8 @@ enum {
     LONGEST_PERIOD = 4, /* of classes that repeat along a path */
     SHORTEST_FOLD = 6,
     STEPS_ON_A_LINE = 16,
+    LARGE_ARRAY = 256,
+    SEARCHES_BEFORE_INDEXING = 8,
 };
 
 struct error *strong_paths(struct traced_heap *heap, const uint32_t **previous) {
@@ -204,9 +207,55 @@ static struct error *consider_reference(void *context, const struct java_referen
     return reference->strength == STRENGTH_STRONG ? error_create(ERROR_ENOUGH, "found") : NULL;
 }
 
+static struct error *index_element(void *context, const struct java_reference *reference) {
+    const struct traced_heap *heap = context;
+    const uint32_t node = object_graph_node(heap->graph, reference->target);
+    if (node != GRAPH_NO_NODE && reference->label == NULL) {
+        heap->element_indexes[node] = reference->index;
+    }
+    return NULL;
+}
+
+/* Looks the node up in the index of a large array, which is made once it has been searched a few
+ * times. False leaves it to a plain search. */
+static bool find_element(struct traced_heap *heap, uint32_t holder, uint32_t node,
+                         struct java_reference *reference) {
+    if (node_class(heap, holder)->kind != CLASS_OBJECT_ARRAY ||
+        graph_degree(heap->rows, holder) < LARGE_ARRAY) {
+        return false;
+    }
+    uint32_t *searches = address_map_get(&heap->searched_arrays, holder);
+    if (searches == NULL) {
+        searches = arena_allocate(&heap->arena, 1, sizeof(*searches));
+        address_map_put(&heap->searched_arrays, holder, searches);
+    }
+    if (++*searches < SEARCHES_BEFORE_INDEXING ||
+        (heap->element_indexes == NULL &&
+         !succeeded(LARGE_ALLOCATE(heap->element_indexes, heap->rows->node_count, "indexes")))) {
+        return false;
+    }
+    if (*searches == SEARCHES_BEFORE_INDEXING) {
+        error_free(object_graph_each_reference(heap->graph, holder, index_element, heap));
+    }
+    struct java_object array;
+    struct java_value element;
+    if (!succeeded(vm_object_at(heap->vm, node_address(heap, holder), &array)) ||
+        !succeeded(vm_read_element(heap->vm, &array, heap->element_indexes[node], &element)) ||
+        element.bits != node_address(heap, node)) {
+        *searches = 0; /* Another array that also holds the node was indexed since. */
+        return false;
+    }
+    *reference =
+        (struct java_reference){.target = element.bits, .index = heap->element_indexes[node]};
+    return true;
+}
+
 bool find_reference(struct traced_heap *heap, uint32_t holder, uint32_t node,
                     struct java_reference *reference) {
     *reference = (struct java_reference){0};
+    if (find_element(heap, holder, node, reference)) {
+        return true;
+    }
     struct reference_search search = {node_address(heap, node), reference};
     struct error *error = error_unless_enough(
         object_graph_each_reference(heap->graph, holder, consider_reference, &search));

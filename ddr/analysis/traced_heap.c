@@ -31,6 +31,8 @@ void traced_heap_release_scratch(struct traced_heap *heap, size_t kept) {
 void traced_heap_close(struct traced_heap *heap) {
     traced_heap_release_scratch(heap, 0);
     VECTOR_FREE(&heap->scratch);
+    address_map_free(&heap->searched_arrays);
+    large_free(heap->element_indexes);
     arena_free(&heap->arena);
 }
 

@@ -4,6 +4,7 @@
 #ifndef DDR_ANALYSIS_TRACED_HEAP_H
 #define DDR_ANALYSIS_TRACED_HEAP_H
 
+#include "core/base/address_map.h"
 #include "core/base/bitmap.h"
 #include "ddr/analysis/object_graph.h"
 
@@ -17,7 +18,10 @@ struct traced_heap {
     const struct java_class *mirror_class; /* java.lang.Class, or null */
     struct arena arena;                    /* lasts until it is closed, */
     VECTOR(void *) scratch;                /* and so do these large arrays */
-    struct root_order *root_order;         /* made when a root is first named */
+    /* What root_path.c remembers, so that naming many steps is not quadratic. */
+    struct root_order *root_order;
+    struct address_map searched_arrays;
+    uint32_t *element_indexes; /* by node: its place in the large array that was indexed last */
 };
 
 struct node_list VECTOR_OF(uint32_t);

@@ -202,6 +202,20 @@ START_TEST(many_paths_merge_and_a_long_one_folds) {
 }
 END_TEST
 
+START_TEST(every_element_of_a_large_array_gets_its_index) {
+    json_t *steps =
+        ask(grown_retention_dump().core,
+            "!print --items Main.growth | !head 300 | !rootpath --each | !where class == [I");
+    json_t *items = ask(grown_retention_dump().core, "!print --items Main.growth | !head 300");
+    ck_assert_uint_eq(json_array_size(steps), 300);
+    for (size_t index = 0; index < json_array_size(items); index++) {
+        json_t *step =
+            require_record(steps, "address", text_of(json_array_get(items, index), "address"));
+        ck_assert_str_eq(text_of(step, "via"), format("[%zu]", index));
+    }
+}
+END_TEST
+
 START_TEST(referrers_and_liveness_tell_weak_from_strong) {
     json_t *referrers = ask(path_of(0), "!referrers Main.diamond");
     ck_assert_uint_eq(json_array_size(referrers), 2);
@@ -262,6 +276,7 @@ SUITE(retention) {
     ADD_FOR_EACH(tests, a_thread_retains_its_locals_but_not_what_it_shares, subjects);
     tcase_add_test(tests, the_tree_is_grouped_and_cut_short_without_losing_bytes);
     tcase_add_test(tests, many_paths_merge_and_a_long_one_folds);
+    tcase_add_test(tests, every_element_of_a_large_array_gets_its_index);
     tcase_add_test(tests, referrers_and_liveness_tell_weak_from_strong);
     tcase_add_test(tests, a_difference_shows_what_grew);
     ADD_FOR_EACH(tests, a_mistake_is_named, mistakes);
