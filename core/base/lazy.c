@@ -7,7 +7,8 @@ struct lazy_entry {
     struct lazy_entry *older;
     const struct lazy_recipe *recipe;
     struct notes notes;
-    void *product;
+    void *product;         /* null if the build failed, */
+    struct error *failure; /* and then this says why */
 };
 
 static struct lazy_entry *find_entry(const struct lazy_set *set, const struct lazy_recipe *recipe) {
@@ -18,30 +19,57 @@ static struct lazy_entry *find_entry(const struct lazy_set *set, const struct la
     return entry;
 }
 
-static void free_entry(struct lazy_entry *entry) {
-    if (entry->recipe->release != NULL) {
+static void release_product(struct lazy_entry *entry) {
+    if (entry->product != NULL && entry->recipe->release != NULL) {
         entry->recipe->release(entry->product);
     }
-    notes_free(&entry->notes);
     free(entry->product);
+    entry->product = NULL;
+}
+
+static void free_entry(struct lazy_entry *entry) {
+    release_product(entry);
+    error_free(entry->failure);
+    notes_free(&entry->notes);
     free(entry);
+}
+
+static bool may_pass(const struct error *error) {
+    return error->kind == ERROR_CANCELLED || error->kind == ERROR_NO_MEMORY ||
+           error->kind == ERROR_SYSTEM || error->kind == ERROR_DEVICE ||
+           error->kind == ERROR_ENOUGH;
+}
+
+static struct error *add_entry(struct lazy_set *set, const struct lazy_recipe *recipe,
+                               void *owner) {
+    struct lazy_entry *entry = allocate(1, sizeof(*entry));
+    entry->recipe = recipe;
+    entry->product = allocate(1, recipe->size);
+    struct error *error =
+        recipe->build != NULL ? recipe->build(owner, entry->product, &entry->notes) : NULL;
+    if (error != NULL && may_pass(error)) {
+        free_entry(entry);
+        return error;
+    }
+    if (error != NULL) {
+        release_product(entry);
+    }
+    entry->failure = error;
+    entry->older = set->newest;
+    set->newest = entry;
+    return NULL;
 }
 
 struct error *lazy_get(struct lazy_set *set, const struct lazy_recipe *recipe, void *owner,
                        struct notes *notes, void *result) {
-    struct lazy_entry *entry = find_entry(set, recipe);
+    const struct lazy_entry *entry = find_entry(set, recipe);
     if (entry == NULL) {
-        entry = allocate(1, sizeof(*entry));
-        entry->recipe = recipe;
-        entry->product = allocate(1, recipe->size);
-        struct error *error =
-            recipe->build != NULL ? recipe->build(owner, entry->product, &entry->notes) : NULL;
-        if (error != NULL) {
-            free_entry(entry);
-            return error;
-        }
-        entry->older = set->newest;
-        set->newest = entry;
+        TRY(add_entry(set, recipe, owner));
+        entry = set->newest;
+    }
+    if (entry->failure != NULL) {
+        return error_at(entry->failure->kind, entry->failure->address, "%s",
+                        entry->failure->message);
     }
     if (notes != NULL) {
         notes_merge(notes, &entry->notes);

@@ -1,7 +1,8 @@
 /* Things that are worked out on first use and then kept for as long as their owner lives.
  *
  * The notes made while building are kept too, and repeated to every later user: the second answer
- * from a damaged heap is as partial as the first. A failed or cancelled build keeps nothing.
+ * from a damaged heap is as partial as the first. A failure that the dump caused is kept too, so
+ * that a damaged dump is not read again for every frame; one that may pass, such as Ctrl-C, is not.
  * Call from the main thread, before workers start. */
 #ifndef CORE_BASE_LAZY_H
 #define CORE_BASE_LAZY_H

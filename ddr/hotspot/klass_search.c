@@ -13,6 +13,7 @@ static const struct layout_row rows[] = {
     OPTIONAL_FIELD(struct search_layout, loader_klasses, "ClassLoaderData::_klasses"),
     OPTIONAL_FIELD(struct search_layout, next_klass, "Klass::_next_link"),
     OPTIONAL_FIELD(struct search_layout, object_klass,
+                   "vmClasses::_klasses[static_cast<int>(vmClassID::Object_klass_knum)]|"
                    "SystemDictionary::_well_known_klasses[SystemDictionary::Object_klass_knum]"),
     OPTIONAL_FIELD(struct search_layout, subclass, "Klass::_subklass"),
     OPTIONAL_FIELD(struct search_layout, sibling, "Klass::_next_sibling"),
@@ -50,19 +51,20 @@ static bool is_array(struct reader *reader, const struct search_layout *layout, 
     return (int32_t)reader_field(reader, klass, layout->layout_helper) < 0;
 }
 
-/* For a VM that does not export its loaders' lists: the tree below java.lang.Object holds every
- * instance class and the primitive arrays, and the other arrays hang from those. */
+/* For when the loaders' lists are not exported, or are damaged: the tree below java.lang.Object
+ * holds every instance class and the primitive arrays, and the other arrays hang from those. */
 static struct error *list_by_hierarchy(const struct hotspot *hotspot,
                                        const struct search_layout *layout, struct notes *notes,
                                        struct address_list *list) {
     struct reader reader = hotspot_reader(hotspot);
+    const size_t root = list->count;
     VECTOR_PUSH(list, reader_field(&reader, 0, layout->object_klass));
     TRY(reader.error);
-    for (size_t index = 0; index < list->count && reader.error == NULL; index++) {
+    for (size_t index = root; index < list->count && reader.error == NULL; index++) {
         append_chain(&reader, reader_field(&reader, list->items[index], layout->subclass),
                      layout->sibling, list);
     }
-    for (size_t index = 0, count = list->count; index < count && reader.error == NULL; index++) {
+    for (size_t index = root, count = list->count; index < count && reader.error == NULL; index++) {
         const uint64_t klass = list->items[index];
         const struct vm_field first =
             is_array(&reader, layout, klass) ? layout->higher_dimension : layout->array_klass;
@@ -117,9 +119,12 @@ struct error *search_klasses(struct hotspot *hotspot, struct notes *notes,
     append_chain(&reader, first_loader, layout.next_loader, &search->loaders);
     TRY(notes_absorb(notes, reader.error, "some class loaders are missing"));
     address_list_sort_distinct(&search->loaders);
-    TRY(vm_field_exists(layout.loader_klasses)
-            ? list_by_loader(hotspot, &layout, notes, search)
-            : list_by_hierarchy(hotspot, &layout, notes, &search->listed));
+    if (vm_field_exists(layout.loader_klasses)) {
+        TRY(list_by_loader(hotspot, &layout, notes, search));
+    }
+    if (search->listed.count == 0 || notes->partial) {
+        TRY(list_by_hierarchy(hotspot, &layout, notes, &search->listed));
+    }
     address_list_sort_distinct(&search->listed);
     list_archived(hotspot->memory, search);
     return NULL;
