@@ -73,7 +73,7 @@ struct error *call_parse_place(struct call *call, const char *word, uint64_t *ad
         *address = object.address;
         return NULL;
     }
-    struct cpu_state state;
+    struct cpu_state state = {0};
     TRY(cpu_state_named(call, NULL, &state));
     const uint32_t number = register_named(state.processor, word + (word[0] == '$'));
     if (number == NO_REGISTER || !registers_know(&state.frame.registers, number)) {

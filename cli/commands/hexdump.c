@@ -35,7 +35,8 @@ static void page_row(struct page *page, const struct record *record, void *state
 static const struct text_layout row_layout = {0, page_row, NULL};
 static const struct schema row_schema = SCHEMA("bytes", row_columns, &row_layout);
 
-static struct error *emit_row(struct call *call, uint64_t address, const uint8_t *bytes, size_t size) {
+static struct error *emit_row(struct call *call, uint64_t address, const uint8_t *bytes,
+                              size_t size) {
     char hex[2 * ROW_BYTES + 1] = "";
     char text[ROW_BYTES + 1] = "";
     for (size_t index = 0; index < size; index++) {

@@ -203,8 +203,9 @@ struct error *trap_frame_principal(struct process *process, const struct native_
 
 struct registers trap_walk_start(struct process *process, const struct native_thread *thread) {
     const struct thread_traps *traps = *slot_of(process, thread);
-    return traps != NULL && traps->overrides.registers.known != 0 ? principal_frame(process, thread).registers
-                                                        : thread->registers;
+    return traps != NULL && traps->overrides.registers.known != 0
+               ? principal_frame(process, thread).registers
+               : thread->registers;
 }
 
 void trap_override(struct process *process, const struct native_thread *thread,

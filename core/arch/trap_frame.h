@@ -14,7 +14,7 @@ struct trap_frame {
     uint64_t save_area;         /* where the general registers begin, or 0 */
     const uint8_t *vectors;     /* the processor's `vector_count` of them, or null */
     const char *exception;      /* the processor's name for a fault, "page fault"; or null */
-    enum memory_access access; /* of a page fault, where the processor tells */
+    enum memory_access access;  /* of a page fault, where the processor tells */
     bool inferred;              /* found by searching the stack, so it may be a stale one */
     bool overridden;
 };

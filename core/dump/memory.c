@@ -45,9 +45,9 @@ void memory_seal(struct memory *memory) {
 static struct segment patched(struct segment part, const struct segment *patch) {
     const struct segment offer = slice(patch, part.start, part.end);
     bool accepted = part.state == SEGMENT_NOT_DUMPED && part.permissions != 0;
-    if (offer.state == SEGMENT_PRESENT) {
-        accepted = part.state != SEGMENT_PRESENT ||
-                   memcmp(part.bytes, offer.bytes, part.end - part.start) == 0;
+    if (offer.bytes != NULL) {
+        accepted =
+            part.bytes == NULL || memcmp(part.bytes, offer.bytes, part.end - part.start) == 0;
         part.permissions |= offer.permissions;
     }
     if (accepted && (part.permissions & SEGMENT_WRITABLE) == 0) {

@@ -78,9 +78,10 @@ static struct error *check_space(const struct unpacking *unpacking, uint64_t nee
     }
     struct text left = {0};
     text_append_size(&left, disk.f_bavail * disk.f_frsize);
-    struct error *error = error_create(
-        ERROR_SYSTEM, "%s has only %s left, too little to unpack %s: set TMPDIR to a roomier folder",
-        scratch_folder(), text_string(&left), unpacking->name);
+    struct error *error =
+        error_create(ERROR_SYSTEM,
+                     "%s has only %s left, too little to unpack %s: set TMPDIR to a roomier folder",
+                     scratch_folder(), text_string(&left), unpacking->name);
     text_free(&left);
     return error;
 }

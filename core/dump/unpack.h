@@ -8,7 +8,8 @@
 bool is_packed(int descriptor);
 
 /* Reads `input` to its end. `*output` is then a sparse file with no name, for the caller to close.
- * `input_size` is 0 for a pipe. Compressed data that ends early gives what it held, and a warning. */
+ * `input_size` is 0 for a pipe. Compressed data that ends early gives what it held, and a warning.
+ */
 MUST_USE struct error *unpack(int input, uint64_t input_size, const char *name, struct notes *notes,
                               int *output);
 

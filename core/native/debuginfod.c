@@ -1,4 +1,5 @@
-/* The client is loaded only when asked for: it brings curl and TLS, which would slow every start. */
+/* The client is loaded only when asked for: it brings curl and TLS, which would slow every start.
+ */
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <unistd.h>

@@ -71,7 +71,8 @@ enum fetched_file {
     FETCH_DEBUG_FILE,
 };
 
-/* The file's path in debuginfod's cache, to free. Null unless the user asked and a server has it. */
+/* The file's path in debuginfod's cache, to free. Null unless the user asked and a server has it.
+ */
 char *debuginfod_fetch(const struct image *image, enum fetched_file kind);
 
 /* The separate file of debug information, or null. */

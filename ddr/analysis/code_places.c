@@ -47,11 +47,13 @@ uint64_t code_start_before(struct target *target, const struct memory *memory,
                !decode_between(disassembler, memory, function, address, &addresses);
     /* Decoding from a wrong place falls into step within a few instructions, so begin far back. */
     uint64_t distance = *guessed ? smaller(count * INSTRUCTION_MOST_BYTES, address) : 0;
-    while (*guessed && !decode_between(disassembler, memory, address - distance, address, &addresses)) {
+    while (*guessed &&
+           !decode_between(disassembler, memory, address - distance, address, &addresses)) {
         distance--;
     }
-    const uint64_t start =
-        addresses.count > 0 ? addresses.items[addresses.count - smaller(count, addresses.count)] : address;
+    const uint64_t start = addresses.count > 0
+                               ? addresses.items[addresses.count - smaller(count, addresses.count)]
+                               : address;
     VECTOR_FREE(&addresses);
     *guessed = *guessed && start != address && disassembler_lengths_vary(disassembler);
     return start;

@@ -70,8 +70,8 @@ size_t stack_find_frame(const struct stack *stack, uint64_t pc, uint64_t sp) {
 
 size_t stack_skip_abort(struct process *process, const struct stack *stack) {
     static const char *const reporters[] = {
-        "os::abort",     "os::die", "VMError::", "report_", "JVM_handle_linux_signal",
-        "crash_handler", NULL};
+        "os::abort", "os::fork_and_exec",       "os::die",       "VMError::",
+        "report_",   "JVM_handle_linux_signal", "crash_handler", NULL};
     size_t index = 0;
     while (index + 1 < stack->frames.count &&
            (frame_is_runtime(&stack->frames.items[index]) ||

@@ -320,16 +320,15 @@ static struct error *judge(struct inquiry *inquiry) {
     /* The VM's record comes first: a fault beside it is one that its reporter ran into. */
     const struct fatal_error fatal = hotspot_fatal_error(
         hotspot_of(inquiry->target->vm), inquiry->process, inquiry->native, inquiry->arena);
+    const bool faulted = signal_is_fault(inquiry->frame.signal.number);
     if (fatal.kind == FATAL_JAVA_MEMORY) {
         judge_java_memory(inquiry, fatal.reason);
-    } else if (fatal.kind != FATAL_UNKNOWN) {
+    } else if (fatal.kind != FATAL_UNKNOWN || (!faulted && vm_was_reporting(inquiry))) {
         judge_vm_error(inquiry, &fatal);
     } else if (inquiry->trap.kind > TRAP_INTERRUPT) {
         return judge_fault(inquiry);
-    } else if (signal_is_fault(inquiry->frame.signal.number)) {
+    } else if (faulted) {
         judge_signal(inquiry, &inquiry->frame);
-    } else if (vm_was_reporting(inquiry)) {
-        judge_vm_error(inquiry, &fatal);
     } else if (called_abort(inquiry)) {
         judge_abort(inquiry);
     } else {

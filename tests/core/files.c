@@ -289,7 +289,8 @@ START_TEST(a_cut_off_core_says_what_is_gone) {
 START_TEST(a_cut_off_gcore_has_lost_its_threads_but_not_its_heap) {
     const char *core = make_dump("deaths", "21", "-XX:+UseSerialGC --gcore -- store").core;
     const char *path = scratch_path("cut");
-    ck_assert_int_eq(run_shell("cp --sparse=always %s %s && truncate -s -512K %s", core, path, path).status, 0);
+    ck_assert_int_eq(
+        run_shell("cp --sparse=always %s %s && truncate -s -512K %s", core, path, path).status, 0);
     assert_refused(path, "its threads and its signal is cut off");
     const struct outcome outcome = INQUEST(path, "--json", "-c", "!print Main.HOARD.size");
     ck_assert_str_eq(text_of(require_record(outcome.records, "type", "value"), "value"), "0");

@@ -186,6 +186,20 @@ START_TEST(gcore_gives_the_kernels_verdict) {
     ck_assert_str_eq(signature_of(dump), signature_of(dump_of(&deaths[STORE])));
 }
 
+/* The VM asks for no core of this death, so gcore takes one while the VM waits for it. Where gdb is
+ * attached already, gcore fails, and its end stops the VM at the same place. */
+START_TEST(a_core_taken_during_the_report_has_its_verdict) {
+    const struct dump dump = make_dump(
+        "deaths", "21",
+        "--stop-on CHLD -XX:+UseSerialGC '-XX:OnError=gcore %p' -XX:NativeMemoryTracking=summary "
+        "-XX:+UnlockDiagnosticVMOptions -XX:MallocLimit=mtObjectMonitor:1m:oom -- native-memory");
+    json_t *crash = only_record(ask(dump.core, "!crash"));
+    ck_assert_str_eq(text_of(crash, "kind"), "out_of_memory");
+    ck_assert_str_eq(text_of(crash, "thread"), "main");
+    assert_contains(text_of(crash, "message"), "ran out of native memory");
+    assert_contains(text_of(crash, "signature"), "Main.inflateMonitors");
+}
+
 START_TEST(the_text_fits_one_screen) {
     const struct outcome outcome = INQUEST(dump_of(&deaths[STORE]).core, "-c", "!gpinfo");
     assert_status(outcome, 0);
@@ -206,5 +220,6 @@ SUITE(verdict) {
     tcase_add_test(tests, jdk_8_keeps_its_reason_elsewhere);
     tcase_add_test(tests, a_healthy_vm_has_not_crashed);
     tcase_add_test(tests, gcore_gives_the_kernels_verdict);
+    tcase_add_test(tests, a_core_taken_during_the_report_has_its_verdict);
     tcase_add_test(tests, the_text_fits_one_screen);
 }

@@ -9,10 +9,10 @@ void compile_plain(const char *program, const char *flags) {
 struct plain_core make_plain_core(const char *flags, const char *argument) {
     const struct plain_core plain = {scratch_path("plain program"), scratch_path("plain.core")};
     compile_plain(plain.program, flags);
-    const struct outcome dumped = run_shell(
-        "ulimit -s 256 && gdb -nx -batch -iex 'set auto-solib-add off' "
-        "-iex 'set debuginfod enabled off' -ex 'run %s' -ex 'gcore %s' -ex kill '%s'",
-        argument, plain.core, plain.program);
+    const struct outcome dumped =
+        run_shell("ulimit -s 256 && gdb -nx -batch -iex 'set auto-solib-add off' "
+                  "-iex 'set debuginfod enabled off' -ex 'run %s' -ex 'gcore %s' -ex kill '%s'",
+                  argument, plain.core, plain.program);
     assert_contains(dumped.output, "Saved corefile");
     return plain;
 }
