@@ -51,16 +51,18 @@ fuzz() {
     seed "$1" "$folder/corpus"
     rm -f ./*
     "$build/fuzz-$1" -max_total_time="$seconds" -timeout=60 -rss_limit_mb=3072 \
-        -malloc_limit_mb=512 -print_final_stats=1 -artifact_prefix="$folder/" "$folder/corpus" \
-        >"$folder/log" 2>&1 || status=$?
+        -malloc_limit_mb=512 -print_funcs=0 -print_final_stats=1 -artifact_prefix="$folder/" \
+        "$folder/corpus" >"$folder/log" 2>&1 || status=$?
     echo "$1: $(sed -n 's/^stat::number_of_executed_units: *//p' "$folder/log") executions"
-    ((status == 0)) || { echo "$1 FAILED: see $folder/log" && touch "$build/failed"; }
+    if ((status == 0)); then touch "$folder/passed"; else echo "$1 FAILED: see $folder/log"; fi
 }
 
-rm -f "$build/failed"
 for target in "$@"; do
     while (($(jobs -rp | wc -l) >= jobs)); do wait -n || true; done
-    { (fuzz "$target") || touch "$build/failed"; } &
+    rm -f "$build/$target/passed"
+    fuzz "$target" &
 done
 wait
-[[ ! -e $build/failed ]]
+for target in "$@"; do
+    [[ -e $build/$target/passed ]] || exit 1
+done
