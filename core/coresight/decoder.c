@@ -128,6 +128,22 @@ static void take_packet(const void *context, const ocsd_datapath_op_t operation,
     }
 }
 
+/* Both are null unless the program runs under LeakSanitizer. */
+void __lsan_disable(void) __attribute__((weak));
+void __lsan_enable(void) __attribute__((weak));
+
+/* OpenCSD 1.3 never frees the 32 bytes that it allocates here, and gives us no way to. */
+static ocsd_err_t ask_for_elements(dcd_tree_handle_t tree, struct decoding *decoding) {
+    if (__lsan_disable != NULL) {
+        __lsan_disable();
+    }
+    const ocsd_err_t failure = ocsd_dt_set_gen_elem_outfn(tree, take_element, decoding);
+    if (__lsan_enable != NULL) {
+        __lsan_enable();
+    }
+    return failure;
+}
+
 static ocsd_err_t connect_decoder(dcd_tree_handle_t tree, const union configuration *configuration,
                                   struct decoding *decoding) {
     const bool packets_only = decoding->memory == NULL;
@@ -143,7 +159,7 @@ static ocsd_err_t connect_decoder(dcd_tree_handle_t tree, const union configurat
         return ocsd_dt_attach_packet_callback(tree, id, OCSD_C_API_CB_PKT_MON, (void *)take_packet,
                                               decoding);
     }
-    failure = ocsd_dt_set_gen_elem_outfn(tree, take_element, decoding);
+    failure = ask_for_elements(tree, decoding);
     return failure != OCSD_OK ? failure
                               : ocsd_dt_add_callback_mem_acc(
                                     tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY, read_code, decoding);
