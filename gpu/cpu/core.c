@@ -25,9 +25,16 @@ union link {
     };
 };
 
+/* A linked vertex whose semidominator is less than that of every linked vertex before it. */
+struct record {
+    uint32_t vertex;
+    uint32_t semidominator;
+};
+
 struct search {
     struct numbering numbering;
     union link *links;
+    struct record *records;   /* a stack, with the earliest vertex on top */
     uint32_t *semidominators; /* in place of the numbering's starts, as those are used up */
     uint32_t *dominators;     /* in place of its tree_parents */
     uint64_t *sole_entries;   /* only its tree edge comes from a vertex that it does not dominate */
@@ -47,46 +54,60 @@ static struct error *start_links(void *context, uint32_t worker, uint64_t begin,
     return NULL;
 }
 
-/* The lowest on the path up from `vertex` through the linked vertices: those above `current`. */
-static inline uint32_t evaluate(union link *links, uint32_t vertex, uint32_t current) {
-    uint64_t lowest = vertex;
-    while (vertex > current) {
+/* The least semidominator of the linked vertices up to `vertex`, among which is its whole path. */
+static inline uint32_t floor_below(const struct record *records, uint32_t count, uint32_t vertex) {
+    while (count > 1) {
+        const uint32_t half = count / 2;
+        records += records[half - 1].vertex > vertex ? half : 0;
+        count -= half;
+    }
+    return records->semidominator;
+}
+
+/* The least of `lowest` and of the semidominators on the path up from `vertex` through the linked
+ * vertices: those above `current`. Where objects refer to each other at random, paths are long but
+ * reach `floor` within a few steps, which saves most of the search's cache misses. */
+static inline uint32_t evaluate(union link *links, uint32_t vertex, uint32_t current,
+                                uint32_t lowest, uint32_t floor) {
+    while (vertex > current && lowest > floor) {
         union link link = links[vertex];
-        if (link.ancestor > current) {
+        if (link.ancestor > current && link.lowest > floor) {
             const union link above = links[link.ancestor];
             link.ancestor = above.ancestor;
             link.lowest = (uint32_t)smaller(link.lowest, above.lowest);
             links[vertex] = link;
         }
-        lowest = smaller(lowest, link.lowest);
+        lowest = (uint32_t)smaller(lowest, link.lowest);
         vertex = link.ancestor;
     }
-    return (uint32_t)lowest;
-}
-
-/* Asks for the first three links of the paths that are coming, each a while before the next. */
-static inline void look_ahead(const union link *links, const uint32_t *predecessor) {
-    __builtin_prefetch(&links[predecessor[-3 * PREFETCH_DISTANCE]]);
-    __builtin_prefetch(&links[links[predecessor[-2 * PREFETCH_DISTANCE]].ancestor]);
-    __builtin_prefetch(&links[links[links[predecessor[-PREFETCH_DISTANCE]].ancestor].ancestor]);
+    return lowest;
 }
 
 static struct error *find_semidominators(const struct search search) {
     const struct numbering *numbering = &search.numbering;
     uint32_t index = numbering->starts[numbering->count];
+    uint32_t records = 0;
     for (uint32_t vertex = numbering->count - 1; vertex > 0; vertex--) {
-        uint64_t entry = vertex;
+        uint32_t entry = vertex;
         while (index > numbering->starts[vertex]) {
-            const uint32_t *predecessor = &numbering->predecessors[--index];
-            if (index >= 3 * PREFETCH_DISTANCE) {
-                look_ahead(search.links, predecessor);
+            const uint32_t predecessor = numbering->predecessors[--index];
+            const uint32_t coming = index - (uint32_t)smaller(index, 2 * PREFETCH_DISTANCE);
+            __builtin_prefetch(&search.links[numbering->predecessors[coming]]);
+            if (predecessor <= vertex) {
+                entry = (uint32_t)smaller(entry, predecessor);
+            } else {
+                const uint32_t floor = floor_below(search.records, records, predecessor);
+                entry = evaluate(search.links, predecessor, vertex, entry, floor);
             }
-            entry = smaller(entry, evaluate(search.links, *predecessor, vertex));
         }
         search.sole_entries[vertex / 64] |= (uint64_t)(entry == vertex) << (vertex % 64);
         const uint32_t semidominator = (uint32_t)smaller(entry, search.links[vertex].ancestor);
         search.links[vertex].lowest = semidominator;
         search.semidominators[vertex] = semidominator;
+        while (records > 0 && search.records[records - 1].semidominator >= semidominator) {
+            records--;
+        }
+        search.records[records++] = (struct record){vertex, semidominator};
         TRY(report_vertex(vertex));
     }
     return NULL;
@@ -144,6 +165,7 @@ static struct error *find_dominators(struct search *search) {
     search->semidominators = search->numbering.starts;
     search->dominators = search->numbering.tree_parents;
     TRY(LARGE_ALLOCATE(search->links, count, purpose));
+    TRY(LARGE_ALLOCATE(search->records, count, purpose));
     TRY(LARGE_ALLOCATE(search->sole_entries, bitmap_words(count), purpose));
     TRY(workers_for(count, CPU_PAGE_GRAIN, start_links, search));
     progress_begin("finding semidominators", count);
@@ -170,6 +192,7 @@ struct error *core_dominators(struct graph *core, const uint64_t *kept, uint32_t
     }
     large_free(search.numbering.predecessors);
     large_free(search.links);
+    large_free(search.records);
     if (error == NULL) {
         error = unfold(&search, kept, node_count);
     }

@@ -24,27 +24,37 @@ static bool grow(const struct cutting *cutting, uint32_t node, uint64_t bits) {
            (__atomic_fetch_or(waiting, bit, __ATOMIC_SEQ_CST) & bit) == 0;
 }
 
+/* In three passes, each of which asks for what the next will need. */
 static size_t pass_words(void *context, const struct span *spans, size_t count, uint32_t *found) {
     const struct cutting *cutting = context;
     const struct graph *graph = &cutting->part->graph;
     for (const struct span *span = spans; span < spans + count; span++) {
         __builtin_prefetch(&graph->node_shapes[span->node]);
+        __builtin_prefetch(&cutting->words[span->node]);
         for (uint32_t index = 0; index < span->count; index++) {
             __builtin_prefetch(&cutting->words[graph->edges[span->first_edge + index]]);
-            __builtin_prefetch(&graph->row_starts[graph->edges[span->first_edge + index]]);
         }
     }
-    size_t grown = 0;
+    uint64_t offers[FLOOD_BATCH_EDGES];
+    size_t offer_count = 0;
     for (const struct span *span = spans; span < spans + count; span++) {
         const uint64_t word = __atomic_load_n(&cutting->words[span->node], __ATOMIC_SEQ_CST);
         const uint64_t bits = passed_on(graph, cutting->shape_bits, span->node, word);
         for (uint32_t index = 0; index < span->count; index++) {
             const uint32_t target = graph->edges[span->first_edge + index];
-            if ((bits & ~__atomic_load_n(&cutting->words[target], __ATOMIC_RELAXED)) != 0 &&
-                grow(cutting, target, bits)) {
-                found[grown++] = target;
+            if ((bits & ~__atomic_load_n(&cutting->words[target], __ATOMIC_RELAXED)) != 0) {
+                __builtin_prefetch(&cutting->words[target], 1);
+                __builtin_prefetch(&cutting->waiting[target / 64], 1);
+                __builtin_prefetch(&graph->row_starts[target]);
+                found[offer_count] = target;
+                offers[offer_count++] = bits;
             }
         }
+    }
+    size_t grown = 0;
+    for (size_t index = 0; index < offer_count; index++) {
+        found[grown] = found[index];
+        grown += grow(cutting, found[index], offers[index]);
     }
     return grown;
 }

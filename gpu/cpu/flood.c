@@ -68,28 +68,36 @@ static void follow(struct worker *worker, const struct span *spans, size_t count
     worker->depth += flood->follow(flood->context, spans, count, found);
 }
 
+static void stop_waiting(uint64_t *waiting, const uint32_t *nodes, size_t count) {
+    for (size_t index = 0; waiting != NULL && index < count; index++) {
+        const uint64_t bit = UINT64_C(1) << (nodes[index] % 64);
+        __atomic_fetch_and(&waiting[nodes[index] / 64], ~bit, __ATOMIC_SEQ_CST);
+    }
+}
+
+/* A long row ends the batch, and is shared only once its node has stopped waiting. */
 static void follow_batch(struct worker *worker) {
     const struct flood *flood = worker->pool->flood;
-    const struct graph *graph = flood->graph;
+    const struct graph graph = *flood->graph;
     struct span spans[BATCH_NODES];
+    struct span row = {0};
     size_t count = 0;
     size_t depth = worker->depth;
     uint32_t edges = 0;
     while (depth > 0 && count < BATCH_NODES && edges < LONG_ROW) {
         const uint32_t node = worker->stack[--depth];
-        if (flood->waiting != NULL) {
-            __atomic_fetch_and(&flood->waiting[node / 64], ~(UINT64_C(1) << (node % 64)),
-                               __ATOMIC_SEQ_CST);
-        }
-        const struct span row = {graph_row_start(graph, node), graph_degree(graph, node), node};
+        row = (struct span){graph_row_start(&graph, node), graph_degree(&graph, node), node};
         if (row.count > LONG_ROW) {
-            share_row(worker->pool, row);
-            continue;
+            break;
         }
-        __builtin_prefetch(graph->edges + row.first_edge);
+        __builtin_prefetch(graph.edges + row.first_edge);
         spans[count] = row;
         count += row.count > 0;
         edges += row.count;
+    }
+    stop_waiting(flood->waiting, worker->stack + depth, worker->depth - depth);
+    if (row.count > LONG_ROW) {
+        share_row(worker->pool, row);
     }
     worker->depth = depth;
     worker->unreported_edges += edges;

@@ -7,9 +7,11 @@
 #include "core/base/progress.h"
 #include "core/base/workers.h"
 #include "gpu/cpu/cpu.h"
+#include "gpu/cpu/subset.h"
 
 enum {
     LEVEL_GRAIN = 1 << 12, /* a level of fewer nodes is not worth starting threads for */
+    SORTED_SHARE = 256,    /* a level with one node in this many is worth sorting */
     LONG_ROW = 1 << 16,
     OUTBOX_NODES = 1024,
 };
@@ -17,10 +19,12 @@ enum {
 struct search {
     const struct graph *graph;
     uint32_t *previous;
-    uint64_t *settled; /* found in a level before the one that is being filled */
-    uint32_t *queue;   /* every level, one after the other */
+    uint64_t *settled;    /* found in a level before the one that is being filled */
+    uint64_t *wide_level; /* empty, but for a level that is being sorted */
+    uint64_t *noted;      /* which of the two a level goes into */
+    uint32_t *queue;      /* every level, one after the other */
     uint64_t queue_length;
-    const uint32_t *level;
+    uint32_t *level;
     bool has_long_rows;
     uint32_t long_node;
 };
@@ -43,6 +47,9 @@ static void send(struct search *search, struct outbox *outbox) {
 static inline void offer(struct search *search, uint32_t source, const uint32_t *edges,
                          uint64_t count, struct outbox *outbox) {
     for (const uint32_t *edge = edges; edge < edges + count; edge++) {
+        if (edge + PREFETCH_DISTANCE < edges + count) {
+            __builtin_prefetch(&search->previous[edge[PREFETCH_DISTANCE]], 1);
+        }
         if (bitmap_test(search->settled, *edge)) {
             continue;
         }
@@ -68,6 +75,7 @@ static inline void look_ahead(const struct search *search, const uint32_t *nodes
     const uint32_t near = nodes[PREFETCH_DISTANCE / 3];
     const uint32_t *edges = graph->edges + graph_row_start(graph, near);
     for (uint64_t index = smaller(graph_degree(graph, near), 8); index-- > 0;) {
+        __builtin_prefetch(&search->settled[edges[index] / 64]);
         __builtin_prefetch(&search->previous[edges[index]], 1);
     }
 }
@@ -105,13 +113,38 @@ static struct error *expand_long_row(void *context, uint32_t worker, uint64_t be
     return NULL;
 }
 
-static struct error *settle(void *context, uint32_t worker, uint64_t begin, uint64_t end) {
+static struct error *note_level(void *context, uint32_t worker, uint64_t begin, uint64_t end) {
     (void)worker;
     const struct search *search = context;
     for (uint64_t index = begin; index < end; index++) {
-        bitmap_claim(search->settled, search->level[index]);
+        const uint32_t coming = search->level[smaller(index + PREFETCH_DISTANCE, end - 1)];
+        __builtin_prefetch(&search->noted[coming / 64], 1);
+        bitmap_claim(search->noted, search->level[index]);
     }
     return NULL;
+}
+
+static struct error *settle_words(void *context, uint32_t worker, uint64_t begin, uint64_t end) {
+    (void)worker;
+    const struct search *search = context;
+    for (uint64_t word = begin; word < end; word++) {
+        search->settled[word] |= search->wide_level[word];
+        search->wide_level[word] = 0;
+    }
+    return NULL;
+}
+
+/* In the order of the nodes, a wide level's rows are read as a stream. */
+static struct error *expand_wide_level(struct search *search, uint64_t count) {
+    const uint32_t node_count = search->graph->node_count;
+    const bool sorts = count > node_count / SORTED_SHARE;
+    search->noted = sorts ? search->wide_level : search->settled;
+    TRY(workers_for(count, CPU_GRAIN, note_level, search));
+    if (sorts) {
+        TRY(list_set(search->wide_level, node_count, search->level));
+        TRY(workers_for(bitmap_words(node_count), CPU_GRAIN, settle_words, search));
+    }
+    return workers_for(count, LEVEL_GRAIN, expand_nodes, search);
 }
 
 static struct error *expand_level(struct search *search, uint64_t count) {
@@ -121,8 +154,7 @@ static struct error *expand_level(struct search *search, uint64_t count) {
         }
         TRY(expand_nodes(search, 0, 0, count));
     } else {
-        TRY(workers_for(count, CPU_GRAIN, settle, search));
-        TRY(workers_for(count, LEVEL_GRAIN, expand_nodes, search));
+        TRY(expand_wide_level(search, count));
     }
     for (uint64_t index = 0; search->has_long_rows && index < count; index++) {
         search->long_node = search->level[index];
@@ -150,6 +182,7 @@ static struct error *run(struct search *search, const uint32_t *frontier) {
     static const char purpose[] = "the search for shortest paths";
     const uint32_t node_count = search->graph->node_count;
     TRY(LARGE_ALLOCATE(search->settled, bitmap_words(node_count), purpose));
+    TRY(LARGE_ALLOCATE(search->wide_level, bitmap_words(node_count), purpose));
     TRY(LARGE_ALLOCATE(search->queue, node_count, purpose));
     TRY(workers_for(node_count, CPU_GRAIN, settle_found, search));
     memcpy(search->queue, frontier, search->queue_length * sizeof(*frontier));
@@ -173,6 +206,7 @@ struct error *cpu_finish_paths(const struct graph *graph, const uint32_t *fronti
     struct search search = {.graph = graph, .previous = previous, .queue_length = frontier_count};
     struct error *error = run(&search, frontier);
     large_free(search.settled);
+    large_free(search.wide_level);
     large_free(search.queue);
     return error;
 }

@@ -77,14 +77,27 @@ static struct error *list_members(void *context, uint32_t worker, uint64_t begin
     return NULL;
 }
 
-struct error *subset_create(const uint64_t *members, uint32_t node_count, struct subset *subset) {
-    const uint64_t words = bitmap_words(node_count);
-    *subset = (struct subset){.members = members};
+static struct error *rank_members(struct subset *subset, uint64_t words) {
     TRY(LARGE_ALLOCATE(subset->ranks, words, "renumbering objects"));
     TRY(workers_for(words, CPU_GRAIN, count_members, subset));
-    TRY(prefix_sums(subset->ranks, words, &subset->count));
+    return prefix_sums(subset->ranks, words, &subset->count);
+}
+
+struct error *subset_create(const uint64_t *members, uint32_t node_count, struct subset *subset) {
+    *subset = (struct subset){.members = members};
+    TRY(rank_members(subset, bitmap_words(node_count)));
     TRY(LARGE_ALLOCATE(subset->nodes, subset->count, "renumbering objects"));
-    return workers_for(words, CPU_GRAIN / 64, list_members, subset);
+    return workers_for(bitmap_words(node_count), CPU_PAGE_GRAIN / 64, list_members, subset);
+}
+
+struct error *list_set(const uint64_t *members, uint32_t node_count, uint32_t *nodes) {
+    struct subset subset = {.members = members, .nodes = nodes};
+    struct error *error = rank_members(&subset, bitmap_words(node_count));
+    if (error == NULL) {
+        error = workers_for(bitmap_words(node_count), CPU_GRAIN / 64, list_members, &subset);
+    }
+    large_free(subset.ranks);
+    return error;
 }
 
 void subset_free(struct subset *subset) {
@@ -186,6 +199,7 @@ static struct error *extract(struct extraction *extraction, uint64_t pieces) {
     TRY(workers_for(positions, CPU_GRAIN, count_piece, extraction));
     TRY(prefix_sums(extraction->piece_starts, pieces, &edge_count));
     TRY(graph_allocate_rows(extraction->result, extraction->subset->count, edge_count));
+    TRY(cpu_fill(extraction->result->edges, edge_count, 0));
     extraction->result->row_starts[extraction->subset->count] = edge_count;
     return workers_for(positions, CPU_GRAIN, copy_piece, extraction);
 }

@@ -17,6 +17,9 @@ MUST_USE struct error *subset_create(const uint64_t *members, uint32_t node_coun
                                      struct subset *subset);
 void subset_free(struct subset *subset);
 
+/* Writes the members to `nodes`, in their order. */
+MUST_USE struct error *list_set(const uint64_t *members, uint32_t node_count, uint32_t *nodes);
+
 /* How many members lie below `node`: for a member, its new number. */
 static inline uint32_t subset_rank(const struct subset *subset, uint32_t node) {
     const uint64_t below = subset->members[node / 64] & ((UINT64_C(1) << (node % 64)) - 1);
