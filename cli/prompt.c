@@ -61,6 +61,14 @@ static int abandon_line(void) {
     return 0;
 }
 
+/* Readline calls its hook only if Ctrl-C finds it waiting, and not if a key follows at once. */
+static int read_key(FILE *stream) {
+    abandon_line();
+    const int key = rl_getc(stream);
+    abandon_line();
+    return key;
+}
+
 /* Null if it cannot be kept, which costs nothing but the history. */
 static const char *open_history(struct arena *arena) {
     const char *folder = user_folder(arena, "XDG_STATE_HOME", ".local/state");
@@ -99,6 +107,7 @@ static void prepare_readline(struct session *session) {
     rl_completer_quote_characters = "\"'";
     rl_filename_quote_characters = " |'";
     rl_signal_event_hook = abandon_line;
+    rl_getc_function = read_key;
     using_history();
 }
 

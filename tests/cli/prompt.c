@@ -199,7 +199,11 @@ START_TEST(an_interrupt_returns_to_the_prompt) {
     await(&terminal, "half a line");
     press(&terminal, "\003");
     await(&terminal, PROMPT);
-    assert_contains(enter(&terminal, "!objects shop.Order | !count"), "20000");
+    press(&terminal, "another half");
+    await(&terminal, "another half");
+    press(&terminal, "\003!objects shop.Order | !count\r");
+    await(&terminal, "20000");
+    await(&terminal, PROMPT);
     leave(&terminal, "\004");
 }
 END_TEST
