@@ -156,7 +156,7 @@ static struct error *run_locals(struct call *call) {
 COMMAND(locals, .name = "locals", .group = GROUP_THREADS, .arguments = "[THREAD]",
         .most_arguments = 1,
         .options = OPTIONS({"--frame", "N", "only the frame with this number in !stack"}),
-        .summary = "the arguments and local variables of a thread's Java frames",
+        .summary = "The arguments and local variables of a thread's Java frames",
         .details = "They have names where the class was compiled with -g, and are otherwise shown "
                    "by slot. Compiled code keeps only the values that it still needs, and records "
                    "them only where it makes a call or polls for a safepoint.",

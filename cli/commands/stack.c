@@ -28,7 +28,7 @@ static struct error *run_stack(struct call *call) {
 
 COMMAND(stack, .name = "stack", .aliases = "!bt", .group = GROUP_THREADS, .arguments = "[THREAD]",
         .most_arguments = 1, .options = OPTIONS({"--java", NULL, "only the Java frames"}),
-        .summary = "a thread's C and Java frames, innermost first",
+        .summary = "A thread's C and Java frames, innermost first",
         .details = "THREAD is a name, an OS id, an address or \"all\"; with none, the thread that "
                    "crashed. A trap frame marks where a signal arrived: the frame after it is the "
                    "one that was interrupted. Text folds recursion; records have every frame.",
@@ -109,7 +109,7 @@ static struct error *run_jitstack(struct call *call) {
 
 COMMAND(jitstack, .name = "jitstack", .group = GROUP_THREADS, .arguments = "THREAD[,SP,PC[,FP]]",
         .fewest_arguments = 1, .most_arguments = JIT_WORDS,
-        .summary = "walks a thread's stack from a given stack pointer and pc",
+        .summary = "Walks a thread's stack from a given stack pointer and pc",
         .details = "For a stack whose own walk stops early: !stackslots shows the words beyond, "
                    "where the word above a return address is its frame's SP. An interpreted frame "
                    "needs its FP as well. With only a thread it is !stack.",

@@ -128,16 +128,15 @@ struct emitting {
 
 static void append_label(struct text *text, const struct slot_claim *claim) {
     if (claim->borrowed) {
-        text_format(text, "frame #%zu's %s", claim->frame,
-                    claim->name != NULL             ? ""
-                    : claim->role == ROLE_TEMPORARY ? "temporary"
-                                                    : "");
+        text_format(text, "frame #%zu's ", claim->frame);
     }
     if (claim->name != NULL) {
         text_append(text, claim->name);
     } else if (claim->role == ROLE_LOCAL || claim->role == ROLE_OPERAND) {
         text_format(text, "%s %" PRIu32, claim->role == ROLE_LOCAL ? "slot" : "operand",
                     claim->number);
+    } else if (claim->borrowed) {
+        text_append(text, slot_role_name(claim->role));
     }
 }
 
@@ -237,7 +236,7 @@ COMMAND(stackslots, .name = "stackslots", .group = GROUP_THREADS, .arguments = "
         .most_arguments = 1,
         .options = OPTIONS({"--validate", NULL,
                             "reports each slot that two frames claim, with exit status 3"}),
-        .summary = "every word of a thread's stack, with its frame, its role and what it is",
+        .summary = "Every word of a thread's stack, with its frame, its role and what it is",
         .details = "Words come in the order of their addresses, innermost first. A word with no "
                    "role is a C function's own, or unused. If the walk stops early, some words "
                    "beyond are shown, to guess from with !trapframe set or !jitstack.",

@@ -5,7 +5,7 @@
 struct planted_local {
     const char *method;
     const char *name;
-    const char *value; /* what it begins with, if it ends with "@" or "{" */
+    const char *value; /* what it begins with, if it ends with "@" */
 };
 
 static const struct planted_local planted_locals[] = {
@@ -38,7 +38,6 @@ static const struct planted_local planted_locals[] = {
     {"HotSecond.outer", "constant", "-1234567890123"},
     {"HotSecond.outer", "fraction", "0.1"},
     {"HotSecond.outer", "held", "HeldBySecondTier@"},
-    {"HotSecond.outer", "point", "HotPoint{"},
     {"HotSecond.outer", "pair", "int[]{41, -41} (scalar replaced)"},
     {"HotAssuming.hold", "kept", "77"},
     {"HotAssuming.hold", "shape", "HotAssuming@"},
@@ -55,16 +54,10 @@ START_TEST(planted_locals_come_back) {
         const struct planted_local *expected = &planted_locals[index];
         json_t *local = local_of(locals, expected->method, expected->name);
         const size_t length = strlen(expected->value);
-        const bool whole = strchr("@{", expected->value[length - 1]) == NULL;
+        const bool whole = expected->value[length - 1] != '@';
         ck_assert_msg(strncmp(text_of(local, "value"), expected->value, length + whole) == 0,
                       "%s is %s", expected->name, text_of(local, "value"));
         ck_assert(boolean_of(local, "live"));
-    }
-    const char *point = text_of(local_of(locals, "HotSecond.outer", "point"), "value");
-    const char *const fields[] = {"tag=3",  "label=second",  "x=42",
-                                  "y=20.5", "z=41000000287", "inner=null"};
-    for (size_t index = 0; index < COUNT_OF(fields); index++) {
-        assert_contains(point, fields[index]);
     }
     json_t *gone = local_of(locals, "HotSecond.outer", "unused");
     ck_assert_str_eq(text_of(gone, "value"), "optimised away");
@@ -72,9 +65,36 @@ START_TEST(planted_locals_come_back) {
     json_t *dead = local_of(locals, "Plain.hold", "slot 15");
     ck_assert(!boolean_of(dead, "live"));
     ck_assert(json_is_null(json_object_get(dead, "address")));
+    /* JDK 8's compiler does allocate this one. */
+    if (strcmp(stack_configurations[_i].jdk, "8") != 0) {
+        const char *point = text_of(local_of(locals, "HotSecond.outer", "point"), "value");
+        const char *const fields[] = {"tag=3",  "label=second",  "x=42",
+                                      "y=20.5", "z=41000000287", "inner=null"};
+        for (size_t index = 0; index < COUNT_OF(fields); index++) {
+            assert_contains(point, fields[index]);
+        }
+    }
     if (strcmp(stack_configurations[_i].jdk, "25") == 0) {
         assert_contains(text_of(local_of(locals, "HotMerging.hold", "either"), "value"), "x=-5,");
     }
+}
+END_TEST
+
+START_TEST(registers_are_read_from_the_stub_that_saved_them) {
+    const struct dump dump = stacks_dump((size_t)_i);
+    json_t *frames = ask(dump.core, "!stack polling");
+    json_t *loop = require_record(frames, "method", "HotPolling.spin");
+    ck_assert_str_eq(text_of(loop, "kind"), "compiled");
+    ck_assert_str_eq(
+        text_of(json_array_get(frames, (size_t)number_of(loop, "frame") - 1), "method"),
+        "SafepointBlob");
+    json_t *locals = ask(dump.core, "!locals polling --frame %lld", number_of(loop, "frame"));
+    const long long rounds = planted_number(dump, "turns") + 1;
+    ck_assert_str_eq(text_of(require_record(locals, "name", "text"), "value"), "polled");
+    ck_assert_str_eq(text_of(require_record(locals, "name", "round"), "value"),
+                     format("%lld", rounds));
+    ck_assert(strtod(text_of(require_record(locals, "name", "halves"), "value"), NULL) ==
+              (double)rounds / 2);
 }
 END_TEST
 
@@ -120,7 +140,6 @@ START_TEST(slots_have_their_roles) {
     slot_described(own, "return address", "interpreter");
     require_record(own, "role", "saved register");
 
-    /* Only the stub's oop map knows where this register is, if a register it is. */
     const struct outcome blocked = INQUEST(core, "-c", "!stackslots blocked --validate");
     assert_status(blocked, 0);
     assert_contains(blocked.output, "text: java.lang.String \"contender\"");
@@ -146,6 +165,7 @@ END_TEST
 
 SUITE(locals) {
     ADD_FOR_EACH(tests, planted_locals_come_back, stack_configurations);
+    ADD_FOR_EACH(tests, registers_are_read_from_the_stub_that_saved_them, stack_configurations);
     ADD_FOR_EACH(tests, frames_hold_exactly_their_live_references, stack_configurations);
     ADD_FOR_EACH(tests, slots_have_their_roles, stack_configurations);
     tcase_add_test(tests, validation_reports_a_slot_that_two_frames_claim);

@@ -71,9 +71,8 @@ static void assert_whole_chain(json_t *frames, size_t bottom) {
                                         "HotSpinner.skip", ".jump"};
     for (size_t depth = 1; depth <= bottom && depth < COUNT_OF(chain); depth++) {
         json_t *frame = json_array_get(frames, bottom - depth);
-        if (!is_java(frame) || strstr(text_of(frame, "method"), "Spinner") == NULL) {
-            ck_assert(number_of(frame, "frame") == 0 || !is_java(frame) || depth == 1 ||
-                      boolean_of(frame, "native_method"));
+        /* It may be in a stub or in the VM, or not yet have left LockSupport.park. */
+        if (!is_java(frame) || strstr(text_of(frame, "method"), "java.") != NULL) {
             return;
         }
         assert_contains(text_of(frame, "method"), chain[depth]);

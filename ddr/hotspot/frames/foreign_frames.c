@@ -124,12 +124,6 @@ struct error *step_foreign(struct walk *walk, const struct code_blob *stub) {
         walk->done = true;
         return NULL;
     }
-    /* A function that calls nothing need not move the stack pointer. */
-    if (step.caller.values[walk->process->processor->sp] + interrupted <= walk_sp(walk)) {
-        return error_at(ERROR_DAMAGED, walk_sp(walk),
-                        "the caller of the frame at " ADDRESS_FORMAT " does not lie above it",
-                        walk_sp(walk));
-    }
     move_to(walk, physical, &step.caller, ARRIVAL_FROM_C);
     walk->guessed = step.guessed;
     return NULL;

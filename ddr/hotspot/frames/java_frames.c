@@ -200,15 +200,18 @@ static struct error *restore_original_pc(struct walk *walk, struct physical_fram
     return NULL;
 }
 
-/* Where the scopes do not apply, or cannot be read, only the blob's own method is certain. */
+/* Where the scopes do not apply, or there are none, only the blob's own method is certain. The line
+ * is its first, or on the way out its last. */
 static void add_outermost(struct walk *walk, const struct physical_frame *physical, bool whole) {
     const struct code_blob *blob = physical->blob;
     const bool entering =
         physical->pc < blob->frame_complete || physical->pc <= blob->verified_entry;
-    const struct scope scope = scope_at(blob->method, entering && !blob->is_osr ? 0 : -1);
+    const bool leaving = !entering && !whole && blob->method != NULL;
+    struct scope scope = scope_at(blob->method, leaving ? (int32_t)blob->method->code_size : 0);
+    scope.bytecode_index = entering && !blob->is_osr ? 0 : -1;
     struct frame *frame = add_java_frame(walk, physical, FRAME_COMPILED, &scope);
     frame->approximate = true;
-    frame->remark = entering ? "in its prologue" : whole ? NULL : "in its epilogue";
+    frame->remark = entering ? "in its prologue" : leaving ? "in its epilogue" : "no debug record";
 }
 
 static struct error *step_compiled(struct walk *walk, const struct code_blob *blob) {
@@ -248,7 +251,8 @@ static bool enters_continuation(const struct hotspot_method *method) {
 
 static struct error *step_wrapper(struct walk *walk, const struct code_blob *blob) {
     const bool interrupted = walk->arrival == ARRIVAL_INTERRUPTED;
-    if (!interrupted && enters_continuation(blob->method)) {
+    const bool is_entry = !interrupted && enters_continuation(blob->method);
+    if (is_entry) {
         walk->met_continuation = true;
         walk->done = walk->mounted_only;
         if (walk->done) {
@@ -262,7 +266,13 @@ static struct error *step_wrapper(struct walk *walk, const struct code_blob *blo
     }
     struct physical_frame *physical = walk_begin_frame(walk, PHYSICAL_WRAPPER, blob);
     const struct scope scope = scope_at(blob->method, -1);
-    add_java_frame(walk, physical, FRAME_COMPILED, &scope);
+    struct frame *frame = add_java_frame(walk, physical, FRAME_COMPILED, &scope);
+    if (is_entry && walk->thread != NULL && walk->thread->mounted != NULL) {
+        const char *name = walk->thread->mounted->java.name;
+        frame->remark =
+            arena_format(&walk->stack->arena, "the frames above are virtual thread \"%s\"",
+                         name != NULL ? name : "");
+    }
     physical->at_safepoint = walk->arrival > ARRIVAL_FROM_C && blob->frame_bytes != 0;
     return physical->at_safepoint ? leave_whole(walk, physical) : leave_by_guess(walk, physical);
 }
