@@ -65,6 +65,7 @@ static int abandon_line(void) {
 static int read_key(FILE *stream) {
     abandon_line();
     const int key = rl_getc(stream);
+    rl_check_signals();
     abandon_line();
     return key;
 }
@@ -135,7 +136,12 @@ static bool greet(struct session *session) {
     }
     terminal_catch_interrupts();
     /* The verdict is shown whole, so that the prompt follows it without a key. */
-    session_run(session, session->target->snapshot != NULL ? "!trapframe" : "!crash", NULL);
+    session_run(session, "!crash", NULL);
+    /* Some kinds of dump hold no verdict, and nobody asked for one. */
+    if (session->status == EXIT_FAILED) {
+        session->status = EXIT_COMPLETE;
+        session->stopped = false;
+    }
     session->at_prompt = true;
     progress_set_cancelled(false);
     fputs("\n!help lists the commands, Tab completes, and Ctrl-D leaves.\n", stderr);

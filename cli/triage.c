@@ -222,7 +222,8 @@ static void print_group(struct page *page, const struct record *record, void *st
                record_text(record, "signature"));
     page_end_line(page);
     if (record_text(record, "message") != NULL) {
-        page_print(page, "  %s", record_text(record, "message"));
+        page_print(page, "  %s%s", dumps->count > 1 ? "The first: " : "",
+                   record_text(record, "message"));
         page_end_line(page);
     }
     const size_t shown = page->on_terminal ? smaller(dumps->count, DUMPS_SHOWN) : dumps->count;

@@ -11,10 +11,14 @@
 #define SHOP_PASSWORD "hunter2"
 
 static inline struct dump shop_dump(void) {
-    return make_dump("demo", "system",
-                     "-Dpassword=" SHOP_PASSWORD
-                     " -- %3C/script%3E%3Cimg+src=x+onerror=document.title=%27owned%27%3E"
-                     " red%1B%5B31m%22%5C%0A%E2%80%AE night+shift+%7C+2");
+    static struct dump dump;
+    if (dump.core == NULL) {
+        dump = make_dump("demo", "system",
+                         "-Dpassword=" SHOP_PASSWORD
+                         " -- %3C/script%3E%3Cimg+src=x+onerror=document.title=%27owned%27%3E"
+                         " red%1B%5B31m%22%5C%0A%E2%80%AE night+shift+%7C+2");
+    }
+    return dump;
 }
 
 static inline const char *shop_core(void) {
