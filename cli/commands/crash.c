@@ -68,6 +68,7 @@ static void page_facts(struct page *page, const struct record *record) {
     if (knows(record, "thread") || knows(record, "tid")) {
         page_label(page, "thread");
         page_optional(page, record, "\"", "thread", "\"  ");
+        page_print(page, "%s", knows(record, "thread") ? "" : "(no name)  ");
         page_style(page, STYLE_COMMAND);
         page_optional(page, record, "!stack ", "tid", "");
         page_end_line(page);

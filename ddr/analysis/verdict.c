@@ -208,6 +208,11 @@ static void judge_signal(struct inquiry *inquiry, const struct trap_frame *frame
     if (signal_was_sent(&frame->signal) && frame->signal.sender == inquiry->process->pid) {
         crash_site_describe(&site, &inquiry->message);
         crash_site_sign(&site, false, &inquiry->signature);
+    } else if (inquiry->target->vm != NULL && inquiry->native->tid == inquiry->process->pid &&
+               !inquiry->verdict->thread->is_java) {
+        inquiry->verdict->advice =
+            "The launcher's first thread received it, and runs no Java. "
+            "!stack main, !threads --group and !deadlock show what was going on.";
     } else {
         inquiry->verdict->advice = "This thread only happened to receive it. "
                                    "!threads --group and !deadlock show what was going on.";
