@@ -100,16 +100,17 @@ static struct error *map_file(uint64_t bytes, const char *purpose, uint8_t **sta
     text_format(&name, "%s/inquest-XXXXXX", memory.folder);
     char *path = text_release(&name);
     const int file = mkostemp(path, O_CLOEXEC);
+    *start = MAP_FAILED;
     int failure = file < 0 || unlink(path) != 0 ? errno : posix_fallocate(file, 0, (off_t)bytes);
     free(path);
     if (failure == 0) {
         *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-        failure = *start == MAP_FAILED ? errno : 0;
+        failure = errno;
     }
     if (file >= 0) {
         close(file);
     }
-    if (failure != 0) {
+    if (*start == MAP_FAILED) {
         struct text rest = {0};
         text_format(&rest, " in a file in %s: %s", memory.folder, strerror(failure));
         return no_memory(bytes, purpose, &rest);

@@ -33,7 +33,7 @@ static size_t adopt_targets(void *context, const struct span *spans, size_t coun
             __builtin_prefetch(&folding.live[target / 64], 1);
             found[unshared] = target;
             sources[unshared] = span->node;
-            unshared += ~(word >> (target % 64)) & 1;
+            unshared += ((word >> (target % 64)) & 1) == 0;
         }
     }
     size_t claimed = 0;

@@ -24,10 +24,11 @@ struct pool {
     pthread_cond_t changed;
     uint32_t *nodes;
     size_t node_count;
+    size_t capacity;
     VECTOR(struct span) long_rows;
     uint32_t busy_workers;
     atomic_bool hungry;
-    bool cancelled;
+    struct error *failure; /* ends the flood, once the busy workers have drained their stacks */
 };
 
 struct worker {
@@ -44,13 +45,32 @@ static void announce_and_unlock(struct pool *pool) {
     pthread_mutex_unlock(&pool->lock);
 }
 
+/* The pool is usually tiny, so it grows on demand instead of reserving room for every node. */
+static struct error *add_nodes(struct pool *pool, const uint32_t *nodes, size_t count) {
+    if (pool->nodes == NULL || pool->node_count + count > pool->capacity) {
+        const size_t capacity = 2 * (pool->node_count + count) + STACK_NODES;
+        uint32_t *roomier = NULL;
+        TRY(LARGE_ALLOCATE(roomier, capacity, "the objects waiting to be traced"));
+        if (pool->nodes != NULL) {
+            memcpy(roomier, pool->nodes, pool->node_count * sizeof(*nodes));
+        }
+        large_free(pool->nodes);
+        pool->nodes = roomier;
+        pool->capacity = capacity;
+    }
+    memcpy(pool->nodes + pool->node_count, nodes, count * sizeof(*nodes));
+    pool->node_count += count;
+    return NULL;
+}
+
 /* The older half goes: it lies nearer the roots, so more hangs from it. */
 static void share_half(struct worker *worker) {
     struct pool *pool = worker->pool;
     const size_t given = worker->depth / 2;
     pthread_mutex_lock(&pool->lock);
-    memcpy(pool->nodes + pool->node_count, worker->stack, given * sizeof(uint32_t));
-    pool->node_count += given;
+    if (pool->failure == NULL) {
+        pool->failure = add_nodes(pool, worker->stack, given);
+    }
     announce_and_unlock(pool);
     worker->depth -= given;
     memmove(worker->stack, worker->stack + given, worker->depth * sizeof(uint32_t));
@@ -131,7 +151,7 @@ static bool drain_stack(struct worker *worker) {
 
 /* Waits, with the lock held, until the pool has work (true) or the flood is over (false). */
 static bool await_work(struct pool *pool) {
-    while (!pool->cancelled) {
+    while (pool->failure == NULL) {
         if (pool->node_count > 0 || pool->long_rows.count > 0) {
             return true;
         }
@@ -177,7 +197,9 @@ static void work(void *context, uint32_t number) {
         const bool drained = drain_stack(worker);
         pthread_mutex_lock(&pool->lock);
         pool->busy_workers--;
-        pool->cancelled |= !drained;
+        if (!drained && pool->failure == NULL) {
+            pool->failure = error_create(ERROR_CANCELLED, "interrupted");
+        }
     }
     announce_and_unlock(pool);
     free(worker);
@@ -188,14 +210,10 @@ struct error *flood_run(const struct flood *flood, const uint32_t *seeds, size_t
         .flood = flood,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
-        .node_count = seed_count,
     };
-    TRY(LARGE_ALLOCATE(pool.nodes, flood->graph->node_count, "the objects waiting to be traced"));
-    if (seed_count > 0) {
-        memcpy(pool.nodes, seeds, seed_count * sizeof(*seeds));
-    }
+    TRY(add_nodes(&pool, seeds, seed_count));
     workers_run(work, &pool);
     large_free(pool.nodes);
     VECTOR_FREE(&pool.long_rows);
-    return pool.cancelled ? error_create(ERROR_CANCELLED, "interrupted") : NULL;
+    return pool.failure;
 }

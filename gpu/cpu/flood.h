@@ -22,14 +22,14 @@ struct span {
 struct flood {
     const struct graph *graph;
     /* Called on any thread. Writes to `found` the nodes whose edges are to be followed in turn, at
-     * most one for each edge, and returns their number. A node may not be waiting twice. */
+     * most one for each edge, and returns their number. */
     size_t (*follow)(void *context, const struct span *spans, size_t count, uint32_t *found);
     void *context;
     /* For floods that visit a node again: its bit here is cleared when it stops waiting. */
     uint64_t *waiting;
 };
 
-/* `seeds` holds no node twice. */
+/* `seeds` is not null, and holds no node twice. */
 MUST_USE struct error *flood_run(const struct flood *flood, const uint32_t *seeds,
                                  size_t seed_count);
 

@@ -1,4 +1,5 @@
 /* !savegraph, its file, and the two stand-alone programs. */
+#include <libgen.h>
 #include <sys/stat.h>
 
 #include "gpu/device/device.h"
@@ -8,8 +9,7 @@
 #include "tests/support/dumps.h"
 
 static const char *beside_inquest(const char *name) {
-    const char *inquest = getenv("INQUEST");
-    return format("%.*s/%s", (int)(strrchr(inquest, '/') - inquest), inquest, name);
+    return format("%s/%s", dirname((char *)format("%s", getenv("INQUEST"))), name);
 }
 
 START_TEST(a_real_heap_is_saved_tiled_and_checked_on_the_twin) {

@@ -1,5 +1,5 @@
 # make gpu-check    checks and times the GPU engine; GRAPH=FILE adds a heap that !savegraph saved
-# make huge-check   traces over 2^31 objects in 36 GB of files; FOLDER=... says where
+# make huge-check   traces over 2^31 objects in 27 GB of files; FOLDER=... says where
 #
 # Neither needs any library of the rest of inquest.
 ENGINE_PROGRAM_OBJECTS := $(call objects_of,$(call sources_in,tests/gpu/support)) \

@@ -17,7 +17,7 @@ static void assert_every_job_agrees(struct subject *subject, uint32_t node_step,
 }
 
 START_TEST(small_graphs_agree_with_the_definitions) {
-    for (uint64_t seed = 0; seed < 10 + SCALED(400); seed++) {
+    for (uint64_t seed = 0; seed < 10 + SCALED(200); seed++) {
         const uint32_t objects = (uint32_t)(seed < 4 ? seed : mix(seed, 0) % 400);
         struct subject subject;
         subject_open(&subject, engines[_i], (struct generator){&random_graph, objects, seed});

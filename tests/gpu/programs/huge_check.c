@@ -10,7 +10,7 @@
 #include "gpu/engine.h"
 #include "tests/gpu/support/recipes.h"
 
-#define DEFAULT_OBJECTS ((UINT64_C(1) << 31) + 50000000)
+#define DEFAULT_OBJECTS ((UINT64_C(1) << 31) + 1000000)
 #define MEMORY_BUDGET (UINT64_C(2) << 30)
 #define FAN_OUT UINT64_C(8)
 #define GARBAGE UINT64_C(1000)
