@@ -8,6 +8,7 @@
 #include "cli/line.h"
 #include "core/base/limits.h"
 #include "core/base/suggestion.h"
+#include "ddr/hprof/object_model.h"
 
 /* Pairing compares each dump with every other, so beyond this many each is taken alone. */
 enum {
@@ -308,6 +309,9 @@ struct error *options_parse(int count, char **words, struct options *options) {
     }
     settle_cache(options);
     TRY(check_output(options));
+    if (options->target.object_model != NULL) {
+        TRY(object_model_parse(options->target.object_model, &(struct object_model){0}));
+    }
     return settle_sources(options);
 }
 

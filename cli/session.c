@@ -182,8 +182,7 @@ static struct destination destination_of(const struct line *line) {
 
 /* If the dump shrank under a command, that is the cause of whatever else went wrong. */
 static struct error *check_dump(const struct target *target, struct error *outcome) {
-    struct error *error =
-        target != NULL && target->file != NULL ? dump_file_check(target->file) : NULL;
+    struct error *error = target != NULL ? target_check_files(target) : NULL;
     if (error == NULL) {
         return outcome;
     }

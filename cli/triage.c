@@ -88,8 +88,8 @@ static void examine_dump(struct triage *triage, const char *path) {
         notes_merge(&notes, &target->opening_notes);
         error = pipeline_run_text(target, VERDICT_COMMAND, &notes, take_verdict, triage);
     }
-    if (error == NULL && target->file != NULL) {
-        error = dump_file_check(target->file);
+    if (error == NULL) {
+        error = target_check_files(target);
     }
     if (error == NULL && triage->pending.signature == NULL) {
         error = error_create(ERROR_UNSUPPORTED, "it has no crash signature");

@@ -91,6 +91,9 @@ struct error *target_open(const char *path, const struct target_options *options
     if (error != NULL) {
         target_close(*target);
         *target = NULL;
+    } else if (options->object_model != NULL &&
+               ((*target)->file == NULL || !is_hprof_file((*target)->file))) {
+        notes_warn(&(*target)->opening_notes, "--object-model is for HPROF files, and is not used");
     }
     return error;
 }
@@ -108,6 +111,16 @@ void target_close(struct target *target) {
     dump_file_close(target->companion);
     notes_free(&target->opening_notes);
     free(target);
+}
+
+struct error *target_check_files(const struct target *target) {
+    TRY(target->file != NULL ? dump_file_check(target->file) : NULL);
+    TRY(target->companion != NULL ? dump_file_check(target->companion) : NULL);
+    const struct snapshot *snapshot = target->snapshot;
+    for (size_t index = 0; snapshot != NULL && index < snapshot->folder.files.count; index++) {
+        TRY(dump_file_check(snapshot->folder.files.items[index]));
+    }
+    return NULL;
 }
 
 /* Looks at the start of a plain file, where dump_file_open would first unpack all of it. */

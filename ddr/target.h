@@ -33,6 +33,9 @@ MUST_USE struct error *target_open(const char *path, const struct target_options
                                    struct target **target);
 void target_close(struct target *target);
 
+/* dump_file_check, for every file of the target. */
+MUST_USE struct error *target_check_files(const struct target *target);
+
 /* Whether these are a portable heap dump and the javacore of the same process, in either order, so
  * that one can be the other's companion. It never reads from a pipe. */
 bool target_paths_pair(const char *first, const char *second);

@@ -1,6 +1,7 @@
 /* !coreinfo. */
 #include "cli/command.h"
 #include "cli/render/page.h"
+#include "core/coresight/snapshot.h"
 #include "ddr/analysis/losses.h"
 #include "ddr/hotspot/flags.h"
 
@@ -90,6 +91,24 @@ static struct error *emit_flag(void *context, const char *name, const char *valu
                : NULL;
 }
 
+static struct error *emit_snapshot(struct call *call, const struct snapshot *snapshot) {
+    TRY(emit_fact(call, "kind", "an Arm CoreSight snapshot"));
+    for (size_t index = 0; index < snapshot->cores.count; index++) {
+        const struct snapshot_core *core = &snapshot->cores.items[index];
+        TRY(emit_fact(call, "core", arena_format(call->arena, "%s (%s)", core->name, core->type)));
+    }
+    for (size_t index = 0; index < snapshot->sources.count; index++) {
+        const struct trace_source *source = &snapshot->sources.items[index];
+        TRY(emit_fact(call, "trace",
+                      arena_format(call->arena, "0x%x: %s (%s) of %s, in %s", source->id,
+                                   source->name, source->type,
+                                   source->core != NULL ? source->core->name : "an unknown core",
+                                   source->buffer_name)));
+    }
+    notes_merge(call->notes, &snapshot->notes);
+    return NULL;
+}
+
 static struct error *emit_process(struct call *call, const struct process *process) {
     TRY(emit_fact(call, "processor", process->processor->name));
     TRY(emit_fact(call, "pid", arena_format(call->arena, "%" PRIu32, process->pid)));
@@ -109,6 +128,9 @@ static struct error *emit_facts(struct call *call) {
     }
     if (target->process != NULL) {
         TRY(emit_process(call, target->process));
+    }
+    if (target->snapshot != NULL) {
+        return emit_snapshot(call, target->snapshot);
     }
     if (target->vm == NULL) {
         return emit_fact(call, "java", target->vm_absence->message);
@@ -136,5 +158,5 @@ COMMAND(
     .arguments = "", .options = OPTIONS({"--flags", NULL, "list every -XX flag, and only those"}),
     .summary = "Show the VM's version, command line, collector and flags, and what the dump lacks",
     .details = "Of the flags, it shows those that are not at their defaults.",
-    .example = "!coreinfo", .needs = NEEDS_NOTHING, .yields = YIELDS(&fact_schema, &loss_schema, &flag_schema),
-    .run = run);
+    .example = "!coreinfo", .needs = NEEDS_NOTHING,
+    .yields = YIELDS(&fact_schema, &loss_schema, &flag_schema), .run = run);

@@ -42,10 +42,7 @@ static struct error *run_heapdump(struct call *call) {
     struct hprof_summary summary = {0};
     TRY(output_file_open(call->arguments[0], &file));
     struct error *error = hprof_write(call->target, &request, file.stream, call->notes, &summary);
-    if (error == NULL && call->target->file != NULL) {
-        error = dump_file_check(call->target->file);
-    }
-    TRY(output_file_finish(&file, error));
+    TRY(output_file_finish(&file, error != NULL ? error : target_check_files(call->target)));
     const struct value values[] = {
         text_value(call->arguments[0]), count_value(summary.bytes), count_value(summary.classes),
         count_value(summary.objects),   count_value(summary.roots), count_value(summary.threads),

@@ -7,7 +7,6 @@ struct survey {
     struct hprof *hprof;
     struct hprof_catalog *catalog;
     struct notes *notes;
-    struct item_list traces;
     uint64_t class_count;
     uint64_t unaligned_class_count;
     bool heap_ended;
@@ -101,13 +100,13 @@ struct frame hprof_take_frame(const struct hprof *hprof, struct cursor *trace,
 
 /* A VM that dumps because its heap ran out puts the error's constructor on that thread's stack. */
 static void find_out_of_memory(struct survey *survey) {
-    for (size_t index = 0; index < survey->traces.count; index++) {
+    for (size_t index = 0; index < survey->catalog->trace_list.count; index++) {
         struct arena arena = {0};
-        struct cursor trace = hprof_record(survey->hprof, survey->traces.items[index]);
+        struct cursor trace = hprof_record(survey->hprof, survey->catalog->trace_list.items[index]);
         cursor_take(&trace, 12);
         const char *method = hprof_take_frame(survey->hprof, &trace, &arena).method;
         if (method != NULL && strcmp(method, "java.lang.OutOfMemoryError.<init>") == 0) {
-            survey->catalog->out_of_memory_trace = survey->traces.items[index];
+            survey->catalog->out_of_memory_trace = survey->catalog->trace_list.items[index];
         }
         arena_free(&arena);
     }
@@ -133,7 +132,7 @@ static void add_record(struct survey *survey, uint8_t tag, struct cursor body) {
         address_map_put(&catalog->frames, cursor_big(&body, id_bytes), body.bytes);
     } else if (tag == RECORD_TRACE) {
         address_map_put(&catalog->traces, cursor_big(&body, 4), body.bytes);
-        VECTOR_PUSH(&survey->traces, body.bytes);
+        VECTOR_PUSH(&survey->catalog->trace_list, body.bytes);
     } else if (tag == RECORD_LOAD_CLASS) {
         add_class(survey, &body);
     } else if ((tag == RECORD_HEAP || tag == RECORD_HEAP_SEGMENT) && body.size > 0) {
@@ -211,7 +210,6 @@ static struct error *build_catalog(void *owner, void *product, struct notes *not
         survey.hprof->id_shift = 2 * survey.unaligned_class_count > survey.class_count ? 3 : 0;
         find_out_of_memory(&survey);
     }
-    VECTOR_FREE(&survey.traces);
     return error;
 }
 
@@ -222,6 +220,7 @@ static void release_catalog(void *product) {
     address_map_free(&catalog->classes_by_serial);
     address_map_free(&catalog->frames);
     address_map_free(&catalog->traces);
+    VECTOR_FREE(&catalog->trace_list);
     VECTOR_FREE(&catalog->segments);
 }
 

@@ -26,6 +26,7 @@ struct hprof_catalog {
     struct address_map classes_by_serial; /* the same */
     struct address_map frames;            /* by id */
     struct address_map traces;            /* by serial */
+    struct item_list trace_list;          /* in the file's order */
     VECTOR(struct byte_range) segments;
     const uint8_t *out_of_memory_trace; /* that of the thread that ran out, or null */
     bool incomplete;

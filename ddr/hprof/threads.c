@@ -49,6 +49,24 @@ static struct error *add_thread(struct hprof *hprof, const uint8_t *root,
     return notes_absorb(notes, error, "the thread " ADDRESS_FORMAT, object);
 }
 
+/* Traces come before the heap and roots often after it, so a cut leaves stacks with no names. */
+static void add_lost_threads(const struct hprof *hprof, struct hprof_threads *threads) {
+    const struct item_list *traces = &hprof->catalog->trace_list;
+    for (size_t index = 0; index < traces->count; index++) {
+        struct cursor trace = hprof_record(hprof, traces->items[index]);
+        cursor_take(&trace, 4);
+        const uint64_t serial = cursor_big(&trace, 4);
+        if (serial != 0 && address_map_get(&threads->by_serial, serial) == NULL) {
+            struct hprof_thread *added = arena_allocate(&threads->arena, 1, sizeof(*added));
+            added->thread.name = arena_format(&threads->arena, "unnamed-%" PRIu64, serial);
+            added->thread.is_java = true;
+            added->trace = traces->items[index];
+            address_map_put(&threads->by_serial, serial, added);
+            VECTOR_PUSH(&threads->platform, &added->thread);
+        }
+    }
+}
+
 static struct error *build_threads(void *owner, void *product, struct notes *notes) {
     struct hprof *hprof = owner;
     struct hprof_threads *threads = product;
@@ -58,6 +76,9 @@ static struct error *build_threads(void *owner, void *product, struct notes *not
         if (roots->items[index][0] == ITEM_ROOT_THREAD) {
             TRY(add_thread(hprof, roots->items[index], threads, notes));
         }
+    }
+    if (hprof->index->incomplete) {
+        add_lost_threads(hprof, threads);
     }
     for (size_t index = 0; index < roots->count; index++) {
         const uint8_t *root = roots->items[index];

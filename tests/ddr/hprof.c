@@ -143,7 +143,7 @@ START_TEST(the_user_can_choose_the_model) {
     ck_assert_int_eq(number_of(require_record(chosen.records, "class", "[LMain$Link;"), "bytes"),
                      1000 * 64);
     const struct outcome refused = INQUEST(hprof, "--object-model", "align=12", "-c", "!histo");
-    ck_assert_int_ne(refused.status, 0);
+    assert_status(refused, 2);
     assert_contains(refused.errors, "cannot use \"align=12\"");
 }
 END_TEST
@@ -174,13 +174,15 @@ START_TEST(a_cut_or_damaged_file_answers_in_part_and_names_the_offset) {
     uint8_t *bytes = (uint8_t *)read_file(hprof_of(usual_dump()), &size);
     const char *path = scratch_path("broken");
     write_file(path, bytes, size - 20000);
-    struct outcome outcome = INQUEST(path, "--json", "-c", "!reach", "-c", "!print Main.counter");
+    struct outcome outcome =
+        INQUEST(path, "--json", "-c", "!reach", "-c", "!print Main.counter", "-c", "!stack all");
     assert_status(outcome, 3);
     assert_contains(outcome.output, format("cut off at offset %zu", size - 20000));
     assert_contains(outcome.output, "roots are inferred");
     ck_assert_int_eq(
         number_of(require_record(outcome.records, "type", "reach"), "unreachable_objects"), 0);
     require_record(outcome.records, "value", "1234605616436508552");
+    require_record(outcome.records, "method", "Main.hold");
 
     const size_t item = heap_record(bytes, 1) + 9;
     bytes[item] = 0x77;
