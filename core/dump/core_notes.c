@@ -32,11 +32,12 @@ static bool read_status(struct process *process, struct cursor *note) {
         }
     }
     /* The fatal signal is repeated in the status of threads that never received it. */
-    if (process->threads.count > 0) {
+    const bool is_signal = thread.signal.number <= SIGNAL_LAST;
+    if (process->threads.count > 0 || !is_signal) {
         thread.signal.number = 0;
     }
     VECTOR_PUSH(&process->threads, thread);
-    return true;
+    return is_signal;
 }
 
 /* These notes follow the status of the thread that they belong to. */

@@ -65,6 +65,7 @@ static struct error *unwind_by_rules(const struct process *process, Dwarf_Frame 
     if (link >= processor->register_count) {
         return error_create(ERROR_DAMAGED, "the frame's unwinding rules are damaged");
     }
+    returned.known &= ~(UINT64_C(1) << processor->pc);
     TRY(restore_register(&state, frame, link, &returned, &step->outermost));
     if (step->outermost) {
         return NULL;
@@ -192,5 +193,10 @@ struct error *native_unwind(struct process *process, const struct registers *reg
         return error_at(ERROR_DAMAGED, sp,
                         "the frame at " ADDRESS_FORMAT " leads back down the stack", sp);
     }
-    return NULL;
+    /* Damaged rules that read nothing from the stack could otherwise climb for ever. */
+    return step->outermost || memory_segment(&process->memory, caller_sp - 1) != NULL ||
+                   memory_segment(&process->memory, caller_sp) != NULL
+               ? NULL
+               : error_at(ERROR_DAMAGED, sp, "the frame at " ADDRESS_FORMAT " leads off the stack",
+                          sp);
 }
