@@ -44,6 +44,9 @@ static struct error *trace_live_nodes(void *owner, void *product, struct notes *
     TRY(lazy_get(&target->lazies, &graph_recipe, target, notes, &graph));
     TRY(lazy_get(&target->lazies, &engine_recipe, target, notes, &engine));
     TRY(LARGE_ALLOCATE(*live, bitmap_words(graph->rows.node_count), "the marks"));
+    if (saved_graph_find_live(target, graph, *live)) {
+        return NULL;
+    }
     return engine_trace(*engine, &(struct trace_request){0}, *live, notes);
 }
 

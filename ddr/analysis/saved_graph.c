@@ -226,13 +226,13 @@ static void flatten(struct object_graph *graph, struct index_array *arrays) {
     text_free(&strings);
 }
 
-bool saved_graph_is_worthwhile(const struct object_graph *graph) {
+static bool is_worth_saving(const struct object_graph *graph) {
     return graph->rows.node_count >= FEWEST_NODES_SAVED;
 }
 
 void saved_graph_save(struct target *target, struct object_graph *graph, struct notes *notes) {
     if (graph->saved.loaded || graph->saved.attempted || target->options.cache_folder == NULL ||
-        !saved_graph_is_worthwhile(graph)) {
+        !is_worth_saving(graph)) {
         return;
     }
     struct index_array arrays[GRAPH_ARRAYS];
@@ -247,10 +247,55 @@ void saved_graph_save(struct target *target, struct object_graph *graph, struct 
     notes_free(&kept_notes);
 }
 
-uint64_t saved_graph_basis(const struct object_graph *graph) {
+static uint64_t digest_graph(const struct object_graph *graph) {
     const uint64_t facts[] = {graph->rows.node_count, graph->rows.edge_count, graph->total_bytes,
                               graph->roots.count};
     return XXH3_64bits(facts, sizeof(facts));
+}
+
+struct index_part *saved_tree_load(const struct target *target, const struct object_graph *graph,
+                                   const char *name, struct dominator_tree *tree) {
+    /* Whoever names another engine wants to see that engine's answer. */
+    if (target->options.engine != ENGINE_AUTO && target->options.engine != ENGINE_CPU) {
+        return NULL;
+    }
+    struct index_array arrays[2];
+    struct notes none = {0};
+    struct index_part *part = index_part_load(
+        target, (struct index_contents){name, digest_graph(graph), arrays, 2}, &none);
+    if (part != NULL) {
+        tree->parents = (uint32_t *)arrays[0].items;
+        tree->retained = (uint64_t *)arrays[1].items;
+    }
+    return part;
+}
+
+struct index_part *saved_tree_save(const struct target *target, const struct object_graph *graph,
+                                   const char *name, const struct dominator_tree *tree,
+                                   struct notes *notes) {
+    const uint32_t node_count = graph->rows.node_count;
+    struct index_array arrays[] = {
+        ARRAY_OF(tree->parents, node_count),
+        ARRAY_OF(tree->retained, tree->retained != NULL ? node_count : 0)};
+    const struct index_contents contents = {name, digest_graph(graph), arrays, COUNT_OF(arrays)};
+    return is_worth_saving(graph) ? index_part_save(target, contents, NULL, notes) : NULL;
+}
+
+bool saved_graph_find_live(const struct target *target, const struct object_graph *graph,
+                           uint64_t *live) {
+    struct dominator_tree paths = {0};
+    struct index_part *part =
+        graph->saved.loaded ? saved_tree_load(target, graph, SAVED_PATHS, &paths) : NULL;
+    if (part == NULL) {
+        return false;
+    }
+    for (uint32_t node = 0; node < graph->rows.node_count; node++) {
+        if (node == GRAPH_ROOT || paths.parents[node] != GRAPH_NO_NODE) {
+            bitmap_set(live, node);
+        }
+    }
+    index_part_close(part);
+    return true;
 }
 
 void saved_graph_close(struct object_graph *graph) {

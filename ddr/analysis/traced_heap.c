@@ -71,38 +71,23 @@ static struct error *load_or_find(struct target *target, const char *name, tree_
                                   struct kept_tree *kept, struct notes *notes) {
     struct object_graph *graph = NULL;
     TRY(target_graph(target, notes, &graph));
-    const uint32_t node_count = object_graph_rows(graph)->node_count;
-    struct index_array arrays[2];
-    const struct index_contents contents = {name, saved_graph_basis(graph), arrays, 2};
-    /* Whoever names an engine wants that engine's answer. */
-    const bool any_engine =
-        target->options.engine == ENGINE_AUTO || target->options.engine == ENGINE_CPU;
-    kept->part = any_engine ? index_part_load(target, contents, notes) : NULL;
-    if (kept->part != NULL) {
-        kept->loaded = true;
-        kept->tree.parents = (uint32_t *)arrays[0].items;
-        kept->tree.retained = (uint64_t *)arrays[1].items;
-        return NULL;
-    }
-    struct engine *engine = NULL;
-    struct dominator_tree *tree = &kept->tree;
-    TRY(target_engine(target, notes, &engine));
-    TRY(find(engine, node_count, tree, notes));
-    if (saved_graph_is_worthwhile(graph)) {
-        arrays[0] = (struct index_array){tree->parents, node_count * sizeof(*tree->parents)};
-        arrays[1] = (struct index_array){
-            tree->retained, tree->retained != NULL ? node_count * sizeof(*tree->retained) : 0};
-        kept->part = index_part_save(target, contents, NULL, notes);
+    kept->part = saved_tree_load(target, graph, name, &kept->tree);
+    kept->loaded = kept->part != NULL;
+    if (!kept->loaded) {
+        struct engine *engine = NULL;
+        TRY(target_engine(target, notes, &engine));
+        TRY(find(engine, object_graph_rows(graph)->node_count, &kept->tree, notes));
+        kept->part = saved_tree_save(target, graph, name, &kept->tree, notes);
     }
     return NULL;
 }
 
 static struct error *build_dominators(void *owner, void *product, struct notes *notes) {
-    return load_or_find(owner, "dominators", find_dominators, product, notes);
+    return load_or_find(owner, SAVED_DOMINATORS, find_dominators, product, notes);
 }
 
 static struct error *build_paths(void *owner, void *product, struct notes *notes) {
-    return load_or_find(owner, "paths", find_paths, product, notes);
+    return load_or_find(owner, SAVED_PATHS, find_paths, product, notes);
 }
 
 static void release_tree(void *product) {
