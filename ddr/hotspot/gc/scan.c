@@ -1,7 +1,13 @@
 #include "ddr/hotspot/gc/scan.h"
 
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
 enum {
     TARGET_BATCH = 2048,
+    WINDOW_SLOTS = 64,
+    VECTOR_SLOTS = 16,
 };
 
 struct scan_plan {
@@ -10,6 +16,13 @@ struct scan_plan {
     /* Its fields are all there is to it, and each is a plain reference. */
     bool is_simple;
     uint64_t mirror; /* the edge to its class, or 0 */
+    /* The same for vector instructions: which of WINDOW_SLOTS compressed slots from `window_offset`
+     * on hold references. An array adds as many as its length. */
+    bool has_window;
+    uint32_t window_offset;
+    uint64_t window;
+    uint32_t length_offset; /* these two are 0 unless it is an array of objects */
+    uint32_t length_mask;
 };
 
 /* How many of the ascending offsets lie within `bytes`: all, unless the class is damaged. */
@@ -20,6 +33,25 @@ static uint32_t count_within(const uint32_t *offsets, uint32_t count, uint32_t w
         within++;
     }
     return within;
+}
+
+static void plan_window(const struct hotspot *hotspot, const struct hotspot_class *type,
+                        struct scan_plan *plan) {
+    if (type->shape == SHAPE_OBJECT_ARRAY) {
+        plan->has_window = hotspot->heal == NULL && type->element_shift == 2;
+        plan->window_offset = type->java.instance_bytes;
+        plan->length_offset = hotspot->format.length_offset;
+        plan->length_mask = UINT32_MAX;
+        return;
+    }
+    plan->has_window = plan->is_simple;
+    plan->window_offset = plan->count > 0 ? plan->offsets[0] : 0;
+    for (uint32_t field = 0; field < plan->count; field++) {
+        const uint32_t distance = plan->offsets[field] - plan->window_offset;
+        const uint32_t slot = distance / sizeof(uint32_t);
+        plan->has_window &= distance % sizeof(uint32_t) == 0 && slot < WINDOW_SLOTS;
+        plan->window |= UINT64_C(1) << (slot % WINDOW_SLOTS);
+    }
 }
 
 struct scan_plan *scan_plans_create(const struct heap_map *map) {
@@ -34,6 +66,7 @@ struct scan_plan *scan_plans_create(const struct heap_map *map) {
         plan->mirror = type->java.permanent ? 0 : type->java.mirror;
         plan->is_simple = type->shape != SHAPE_MIRROR && type->shape != SHAPE_OBJECT_ARRAY &&
                           map->hotspot->heal == NULL;
+        plan_window(map->hotspot, type, plan);
     }
     return plans;
 }
@@ -180,6 +213,66 @@ static inline struct heap_entry *scan_simple_objects(struct scanner *scanner,
     return entry;
 }
 
+#ifdef __x86_64__
+/* The same with AVX-512, for compressed references. There is no loop over an object's fields, whose
+ * end the processor would guess wrongly wherever classes are mixed. */
+__attribute__((target("avx512f,bmi2,popcnt"))) static struct heap_entry *
+scan_windows(struct scanner *scanner, const struct scan_plan *plans, struct heap_entry *entry,
+             const struct heap_entry *end) {
+    const struct heap_run run = scanner->walk->run;
+    const __m512i base = _mm512_set1_epi64((int64_t)scanner->hotspot->format.reference_base);
+    const __m512i shift = _mm512_set1_epi64(scanner->hotspot->format.reference_shift);
+    uint64_t *target = scanner->targets + scanner->target_count;
+    for (; entry < end && target < scanner->targets + TARGET_BATCH - WINDOW_SLOTS; entry++) {
+        const struct scan_plan *plan = &plans[entry->class_index];
+        const uint8_t *object = run_bytes(&run, entry->address);
+        const uint32_t length = load_u32(object + plan->length_offset) & plan->length_mask;
+        if (!plan->has_window || length > WINDOW_SLOTS) {
+            break;
+        }
+        const uint64_t *first = target;
+        const uint8_t *slots = object + plan->window_offset;
+        uint64_t window = plan->window | _bzhi_u64(UINT64_MAX, length);
+        do {
+            const __m512i stored = _mm512_maskz_loadu_epi32((__mmask16)window, slots);
+            const __mmask16 non_null = _mm512_test_epi32_mask(stored, stored);
+            const __m512i packed = _mm512_maskz_compress_epi32(non_null, stored);
+            const __m512i low = _mm512_cvtepu32_epi64(_mm512_castsi512_si256(packed));
+            const int found = __builtin_popcount(non_null);
+            _mm512_storeu_si512(target, _mm512_add_epi64(base, _mm512_sllv_epi64(low, shift)));
+            if (found > VECTOR_SLOTS / 2) {
+                const __m512i high = _mm512_cvtepu32_epi64(_mm512_extracti64x4_epi64(packed, 1));
+                _mm512_storeu_si512(target + VECTOR_SLOTS / 2,
+                                    _mm512_add_epi64(base, _mm512_sllv_epi64(high, shift)));
+            }
+            target += found;
+            slots += sizeof(stored);
+            window >>= VECTOR_SLOTS;
+        } while (window != 0);
+        *target = plan->mirror;
+        target += plan->mirror != 0;
+        entry->target_count = (uint32_t)(target - first);
+    }
+    scanner->target_count = (size_t)(target - scanner->targets);
+    return entry;
+}
+#endif
+
+static inline struct heap_entry *scan_quickly(struct scanner *scanner,
+                                              const struct scan_plan *plans,
+                                              struct heap_entry *entry,
+                                              const struct heap_entry *end) {
+    if (scanner->hotspot->format.reference_bytes != sizeof(uint32_t)) {
+        return scan_simple_objects(scanner, plans, entry, end, sizeof(uint64_t));
+    }
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx512f")) {
+        return scan_windows(scanner, plans, entry, end);
+    }
+#endif
+    return scan_simple_objects(scanner, plans, entry, end, sizeof(uint32_t));
+}
+
 CLONED_FOR_NEWER_PROCESSORS
 struct error *scan_objects(const struct walk *walk, const struct scan_plan *plans,
                            struct heap_entry *entries, size_t count, batch_visitor *visit,
@@ -193,9 +286,7 @@ struct error *scan_objects(const struct walk *walk, const struct scan_plan *plan
     scanner.target_count = 0;
     struct heap_entry *end = entries + count;
     for (struct heap_entry *entry = entries;; entry++) {
-        entry = scanner.hotspot->format.reference_bytes == sizeof(uint32_t)
-                    ? scan_simple_objects(&scanner, plans, entry, end, sizeof(uint32_t))
-                    : scan_simple_objects(&scanner, plans, entry, end, sizeof(uint64_t));
+        entry = scan_quickly(&scanner, plans, entry, end);
         if (entry == end) {
             return flush(&scanner, end - 1);
         }

@@ -7,7 +7,7 @@
 
 enum {
     WALK_BATCH = 256,
-    WALK_CACHE_SHIFT = 9,
+    WALK_CACHE_SHIFT = 12,
 };
 
 enum header_fault {
