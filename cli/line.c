@@ -40,6 +40,11 @@ static struct error *read_quoted(struct parser *parser, struct text *word) {
 static struct error *read_word(struct parser *parser, const char **result) {
     struct text word = {0};
     struct error *error = NULL;
+    const char *home = strncmp(parser->at, "~/", 2) == 0 ? getenv("HOME") : NULL;
+    if (home != NULL) {
+        text_append(&word, home);
+        parser->at++;
+    }
     while (error == NULL && strchr(SPACES "|", *parser->at) == NULL) {
         if (*parser->at == '"' || *parser->at == '\'') {
             error = read_quoted(parser, &word);
@@ -250,7 +255,7 @@ void line_free(struct line *line) {
 }
 
 void line_append_word(struct text *text, const char *word) {
-    if (word[0] != '\0' && word[0] != '>' && !starts_option(word) &&
+    if (word[0] != '\0' && word[0] != '>' && word[0] != '~' && !starts_option(word) &&
         strpbrk(word, SPACES "|'\"") == NULL) {
         text_append(text, word);
         return;

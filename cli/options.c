@@ -10,11 +10,6 @@
 #include "core/base/suggestion.h"
 #include "ddr/hprof/object_model.h"
 
-/* Pairing compares each dump with every other, so beyond this many each is taken alone. */
-enum {
-    MOST_PAIRED = 64
-};
-
 struct flag {
     const char *name;
     const char *argument; /* null for a switch */
@@ -304,7 +299,7 @@ struct error *options_parse(int count, char **words, struct options *options) {
         return error;
     }
     if (!options->triage && options->target.companion == NULL &&
-        options->dumps.count <= MOST_PAIRED) {
+        options->dumps.count <= LIMIT_PAIRED_DUMPS) {
         pair_dumps(options);
     }
     settle_cache(options);

@@ -18,7 +18,7 @@
 #define LIMIT_TRAP_SEARCH_BYTES (UINT32_C(1) << 18)    /* of a stack that cannot be unwound */
 #define LIMIT_REPORTER_STACK_BYTES (UINT32_C(1) << 14) /* searched for its message */
 #define LIMIT_REASON_BYTES 400                         /* of a dying message that are shown */
-#define LIMIT_FUNCTION_BYTES (UINT32_C(1) << 20) /* decoded to find an instruction's start */
+#define LIMIT_FUNCTION_BYTES (UINT32_C(1) << 20)       /* decoded to find an instruction's start */
 #define LIMIT_TRAP_FRAMES 256                          /* nested in one thread */
 #define LIMIT_SYMBOLS (UINT32_C(1) << 24)              /* in one module */
 #define LIMIT_C_STRING_BYTES (UINT32_C(1) << 16)
@@ -57,9 +57,10 @@
 #define LIMIT_TREE_ROWS (UINT32_C(1) << 20)    /* of a tree that is merged by class */
 #define LIMIT_TREE_DEPTH 256
 #define LIMIT_WORKERS 1024
-#define LIMIT_LINE_BYTES (UINT32_C(1) << 24)     /* of one command, or one line of saved results */
-#define LIMIT_STAGES 256                         /* in one pipe */
-#define LIMIT_NOTES 40                           /* warnings on one answer */
+#define LIMIT_LINE_BYTES (UINT32_C(1) << 24) /* of one command, or one line of saved results */
+#define LIMIT_PAIRED_DUMPS 64 /* each is compared with every other; more are each taken alone */
+#define LIMIT_STAGES 256      /* in one pipe */
+#define LIMIT_NOTES 40        /* warnings on one answer */
 #define LIMIT_REDUCED_EDGES UINT64_C(0xfffffff0) /* once trees and chains are folded */
 
 #endif

@@ -124,11 +124,14 @@ END_TEST
 
 START_TEST(output_goes_to_a_private_file) {
     const char *path = scratch_path("two words.txt");
-    const struct outcome outcome = INQUEST(
-        shop_core(), "-c", format("!histo > '%s'", path), "-c",
-        format("!objects shop.Order | !where total > 100 | !count >'%s'", path), "-c",
-        format("!objects shop.Order | !where total > 248 >> '%s' ", scratch_path("rest")), "-c",
-        format(COUNT_ORDERS " >> \"%s\"", path), "-c", format("!statics no.Such > '%s'", path));
+    shop_dump();
+    setenv("HOME", scratch_path(""), 1);
+    const struct outcome outcome =
+        INQUEST(shop_core(), "-c", format("!histo > '%s'", path), "-c",
+                format("!objects shop.Order | !where total > 100 | !count >'%s'", path), "-c",
+                format("!objects shop.Order | !where total > 248 >> '%s' ", scratch_path("rest")),
+                "-c", format(COUNT_ORDERS " >> ~/\"%s\"", "two words.txt"), "-c",
+                format("!statics no.Such > '%s'", path));
     assert_status(outcome, 1);
     ck_assert_str_eq(outcome.output, "");
     ck_assert_str_eq(read_file(path, NULL), format("%s\n%s\n", planted(shop_dump(), "over100"),
