@@ -9,6 +9,8 @@
 #include "core/base/limits.h"
 #include "core/base/output_file.h"
 
+static const struct dump_file empty_file = {.bytes = (const uint8_t *)""};
+
 struct error *folder_open(const char *path, struct snapshot_folder *folder) {
     folder->path = realpath(path, NULL);
     return folder->path != NULL ? NULL : error_from_errno("cannot open %s", path);
@@ -25,7 +27,6 @@ void folder_close(struct snapshot_folder *folder) {
 
 static struct error *map_inside(struct snapshot_folder *folder, const char *name, const char *path,
                                 const struct dump_file **file) {
-    static const struct dump_file empty = {.bytes = (const uint8_t *)""};
     const size_t length = strcmp(folder->path, "/") == 0 ? 0 : strlen(folder->path);
     struct stat status;
     if (strncmp(path, folder->path, length) != 0 || path[length] != '/') {
@@ -35,7 +36,7 @@ static struct error *map_inside(struct snapshot_folder *folder, const char *name
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode)) {
         return error_create(ERROR_FORMAT, "%s is not a plain file", name);
     }
-    *file = status.st_size == 0 ? &empty : NULL;
+    *file = status.st_size == 0 ? &empty_file : NULL;
     for (size_t index = 0; *file == NULL && index < folder->files.count; index++) {
         *file =
             strcmp(folder->files.items[index]->path, path) == 0 ? folder->files.items[index] : NULL;
@@ -116,7 +117,7 @@ static int add_entry(void *context, const char *section, const char *name, const
 
 struct error *folder_read_ini(struct snapshot_folder *folder, const char *name,
                               struct ini_file *ini) {
-    struct ini_reading reading = {.arena = &folder->arena};
+    struct ini_reading reading = {.file = &empty_file, .arena = &folder->arena};
     TRY(folder_map(folder, name, &reading.file));
     if (reading.file->size > LIMIT_INI_BYTES) {
         return error_create(ERROR_LIMIT, "%s has more than the %u bytes that an ini file may", name,

@@ -58,6 +58,9 @@ static void add_targets(struct hprof *hprof, const struct hprof_class *type,
             hprof->operations.each_reference(&hprof->vm, &mirror, batch_add_reference, batch));
         return;
     }
+    if (!type->type.permanent) {
+        batch_add_target(batch, type->type.mirror);
+    }
     if (item->tag == ITEM_INSTANCE) {
         for (const struct hprof_class *owner = type; owner != NULL;
              owner = owner->super_with_references) {
@@ -74,9 +77,6 @@ static void add_targets(struct hprof *hprof, const struct hprof_class *type,
             batch_add_target(batch,
                              hprof_load_address(hprof, item->values + index * hprof->id_bytes));
         }
-    }
-    if (!type->type.permanent) {
-        batch_add_target(batch, type->type.mirror);
     }
 }
 

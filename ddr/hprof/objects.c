@@ -28,10 +28,14 @@ static const uint8_t *search_runs(const struct hprof *hprof, uint64_t address) {
     return NULL;
 }
 
-static struct error *find_item(struct hprof *hprof, uint64_t address, struct hprof_item *item,
-                               const struct hprof_class **type) {
+/* Returns the object's class; or null, and then explain_absence says why. */
+static const struct hprof_class *find_item(struct hprof *hprof, uint64_t address,
+                                           struct hprof_item *item) {
     if (hprof->classes == NULL) {
-        TRY(hprof_need_classes(hprof, NULL));
+        error_free(hprof_need_classes(hprof, NULL));
+    }
+    if (hprof->classes == NULL) {
+        return NULL;
     }
     const uint8_t **recent = &hprof->recent_items[address / 8 % COUNT_OF(hprof->recent_items)];
     const uint8_t *start = __atomic_load_n(recent, __ATOMIC_RELAXED);
@@ -39,23 +43,31 @@ static struct error *find_item(struct hprof *hprof, uint64_t address, struct hpr
         start = search_runs(hprof, address);
         __atomic_store_n(recent, start, __ATOMIC_RELAXED);
     }
-    if (start == NULL || hprof_decode_indexed(hprof, start, item) == NULL) {
+    return start != NULL && hprof_decode_indexed(hprof, start, item) != NULL
+               ? hprof_class_of(hprof->classes, item)
+               : NULL;
+}
+
+static struct error *explain_absence(struct hprof *hprof, uint64_t address) {
+    TRY(hprof->classes == NULL ? hprof_need_classes(hprof, NULL) : NULL);
+    const uint8_t *start = search_runs(hprof, address);
+    if (start == NULL) {
         return error_at(ERROR_NOT_FOUND, address, "the heap dump has no object at " ADDRESS_FORMAT,
                         address);
     }
-    *type = hprof_class_of(hprof->classes, item);
-    return *type != NULL ? NULL
-                         : error_at(ERROR_DAMAGED, address,
-                                    "the object " ADDRESS_FORMAT ", at offset %" PRIu64
-                                    ", has no class that fits it",
-                                    address, hprof_offset(hprof, start));
+    return error_at(ERROR_DAMAGED, address,
+                    "the object " ADDRESS_FORMAT ", at offset %" PRIu64
+                    ", has no class that fits it",
+                    address, hprof_offset(hprof, start));
 }
 
 static struct error *object_at(struct vm *vm, uint64_t address, struct java_object *object) {
     struct hprof *hprof = (struct hprof *)vm;
     struct hprof_item item;
-    const struct hprof_class *type = NULL;
-    TRY(find_item(hprof, address, &item, &type));
+    const struct hprof_class *type = find_item(hprof, address, &item);
+    if (type == NULL) {
+        return explain_absence(hprof, address);
+    }
     *object = (struct java_object){
         .address = address,
         .type = &type->type,
@@ -88,8 +100,10 @@ static struct error *read_field(struct vm *vm, const struct java_object *object,
                                 const struct java_field *field, struct java_value *value) {
     struct hprof *hprof = (struct hprof *)vm;
     struct hprof_item item;
-    const struct hprof_class *type = NULL;
-    TRY(find_item(hprof, object->address, &item, &type));
+    const struct hprof_class *type = find_item(hprof, object->address, &item);
+    if (type == NULL) {
+        return explain_absence(hprof, object->address);
+    }
     if (item.tag == ITEM_CLASS && strcmp(field->name, "classLoader") == 0) {
         const uint64_t loader = class_of_mirror(vm, object->address)->loader;
         *value = (struct java_value){'L', loader, loader};
@@ -113,31 +127,35 @@ static struct error *read_static(struct vm *vm, const struct java_field *field,
     return NULL;
 }
 
-static struct error *find_elements(struct hprof *hprof, const struct java_object *array,
-                                   uint32_t first, uint32_t count, const uint8_t **elements) {
+/* Null unless the array has these elements, which ddr/vm.c has checked against its length. */
+static const uint8_t *find_elements(struct hprof *hprof, const struct java_object *array,
+                                    uint32_t first, uint32_t count) {
     struct hprof_item item;
-    const struct hprof_class *type = NULL;
-    TRY(find_item(hprof, array->address, &item, &type));
-    if (type->type.kind == CLASS_INSTANCE || (uint64_t)first + count > item.length) {
-        return error_at(ERROR_NOT_FOUND, array->address, ADDRESS_FORMAT " has no element %" PRIu64,
-                        array->address, (uint64_t)first + count - 1);
-    }
-    *elements = item.values + (size_t)first * bytes_in_file(hprof, type->type.element_type);
-    return NULL;
+    const struct hprof_class *type = find_item(hprof, array->address, &item);
+    return type != NULL && type->type.kind != CLASS_INSTANCE &&
+                   (uint64_t)first + count <= item.length
+               ? item.values + (size_t)first * bytes_in_file(hprof, type->type.element_type)
+               : NULL;
 }
 
 static struct error *read_element(struct vm *vm, const struct java_object *array, uint32_t index,
                                   struct java_value *value) {
-    const uint8_t *element = NULL;
-    TRY(find_elements((struct hprof *)vm, array, index, 1, &element));
-    *value = load_value((struct hprof *)vm, array->type->element_type, element);
+    struct hprof *hprof = (struct hprof *)vm;
+    const uint8_t *element = find_elements(hprof, array, index, 1);
+    if (element == NULL) {
+        return explain_absence(hprof, array->address);
+    }
+    *value = load_value(hprof, array->type->element_type, element);
     return NULL;
 }
 
 static struct error *read_primitives(struct vm *vm, const struct java_object *array, uint32_t first,
                                      uint32_t count, void *elements) {
-    const uint8_t *stored = NULL;
-    TRY(find_elements((struct hprof *)vm, array, first, count, &stored));
+    struct hprof *hprof = (struct hprof *)vm;
+    const uint8_t *stored = find_elements(hprof, array, first, count);
+    if (stored == NULL) {
+        return explain_absence(hprof, array->address);
+    }
     copy_big_endian(elements, stored, count, primitive_bytes(array->type->element_type));
     return NULL;
 }
@@ -189,11 +207,15 @@ static struct error *each_reference(struct vm *vm, const struct java_object *obj
     struct hprof *hprof = (struct hprof *)vm;
     const struct visit visit = {hprof, visitor, context};
     struct hprof_item item;
-    const struct hprof_class *type = NULL;
-    TRY(find_item(hprof, object->address, &item, &type));
+    const struct hprof_class *type = find_item(hprof, object->address, &item);
+    if (type == NULL) {
+        return explain_absence(hprof, object->address);
+    }
     if (item.tag == ITEM_CLASS) {
         return visit_class(&visit, address_map_get(&hprof->classes->by_id, item.address));
     }
+    const uint64_t mirror = type->type.permanent ? 0 : type->type.mirror;
+    TRY(offer(&visit, (struct java_reference){.target = mirror, .label = "<class>"}));
     if (item.tag == ITEM_INSTANCE) {
         TRY(visit_fields(&visit, type, item.values));
     }
@@ -202,8 +224,7 @@ static struct error *each_reference(struct vm *vm, const struct java_object *obj
         const uint64_t target = hprof_load_address(hprof, element);
         TRY(offer(&visit, (struct java_reference){.target = target, .index = index}));
     }
-    const uint64_t mirror = type->type.permanent ? 0 : type->type.mirror;
-    return offer(&visit, (struct java_reference){.target = mirror, .label = "<class>"});
+    return NULL;
 }
 
 void hprof_offer_objects(struct hprof *hprof) {

@@ -247,8 +247,12 @@ static struct error *each_root(struct vm *vm, root_visitor *visit, void *context
     TRY(need_threads(vm, notes, &threads));
     const struct class_list *classes = &hprof->classes->list;
     if (!hprof->classes->has_mirror_fields) {
-        notes_warn(notes, "the JVM left the fields of Class objects out of this file, so what only "
-                          "they hold, such as reflection data, looks unreachable");
+        notes_warn(notes, "the JVM left the fields of Class objects and a few kinds of root out of "
+                          "this file, so what only they hold looks unreachable");
+    }
+    if (threads->virtual.count == 0 && virtual_thread_class(vm) != NULL) {
+        notes_warn(notes, "this heap dump lists no virtual threads, though some were made: what "
+                          "only their frames hold looks unreachable");
     }
     for (size_t index = 0; index < classes->count; index++) {
         const struct java_class *type = classes->items[index];

@@ -62,8 +62,8 @@ static struct error *visit_references(const struct phd *phd, const struct phd_re
 
 static struct error *each_reference(struct vm *vm, const struct java_object *object,
                                     reference_visitor *visit, void *context) {
-    struct phd_record record;
-    struct java_object found;
+    struct phd_record record = {0};
+    struct java_object found = *object;
     TRY(find_object(vm, object->address, &record, &found));
     return visit_references(((struct openj9 *)vm)->phd, &record, found.type, visit, context);
 }
