@@ -229,6 +229,9 @@ static struct error *emit_slots(struct call *call, const struct java_thread *thr
 }
 
 static struct error *run_stackslots(struct call *call) {
+    if (call->vm != NULL && hotspot_of(call->vm) == NULL) {
+        return vm_lacks(call->vm, "stack memory");
+    }
     return call_each_stack(call, emit_slots);
 }
 

@@ -39,6 +39,10 @@ static const struct planted_local planted_locals[] = {
     {"HotSecond.outer", "fraction", "0.1"},
     {"HotSecond.outer", "held", "HeldBySecondTier@"},
     {"HotSecond.outer", "pair", "int[]{41, -41} (scalar replaced)"},
+    {"HotCallback.locked", "this", "HotCallback@"},
+    {"HotCallback.locked", "slot 1", "wrapped"},
+    {"HotCallback.crowded", "slot 0", "in a register"},
+    {"HotCallback.crowded", "slot 11", "on the stack"},
     {"HotAssuming.hold", "kept", "77"},
     {"HotAssuming.hold", "shape", "HotAssuming@"},
 };

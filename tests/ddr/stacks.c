@@ -49,7 +49,8 @@ START_TEST(every_kind_of_frame_is_in_one_stack) {
                   "stub call_stub", "native call_back", "interpreted HotCallback.through",
                   "interpreted java.lang.Thread.run");
     ASSERT_FRAMES(frames, "wrapper", "compiled HotCallback.back", "stub call_stub",
-                  "native Java_HotCallback_locked", "compiled HotCallback.locked");
+                  "compiled HotCallback.crowded", "native Java_HotCallback_locked",
+                  "compiled HotCallback.locked");
     ASSERT_FRAMES(frames, "compiled", "interpreted Gate.pass", "inlined HotSecond.inner",
                   "inlined HotSecond.middle", "compiled HotSecond.outer");
     ASSERT_FRAMES(frames, "blocked", "compiled HotFirst.enter");

@@ -270,7 +270,7 @@ static bool try_pushed(struct walk *walk, const struct code_blob *blob, struct c
 }
 
 static bool try_c_caller(struct walk *walk, const struct code_blob *blob, struct caller *caller) {
-    return blob->kind == BLOB_STUB && blob->frame_bytes == 0 &&
+    return blob->kind == BLOB_STUB && blob->frame_bytes == 0 && walk->chunk.end == 0 &&
            read_shape(walk, blob, SHAPE_BY_FP, caller) &&
            module_at(walk->process, caller->pc) != NULL;
 }

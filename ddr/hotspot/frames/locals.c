@@ -209,6 +209,12 @@ static struct error *list_compiled(struct listing *listing, const struct scope_v
         } else {
             slot += takes_two_slots(variable.type);
         }
+        if (listing->physical->kind == PHYSICAL_WRAPPER && variable.type == 'L' &&
+            succeeded(
+                read_wrapper_argument(listing->hotspot, listing->physical, first, &local.value))) {
+            local.live = true;
+            local.substitute = NULL;
+        }
         if (local.live || variable.name != NULL || variable.type != 0) {
             TRY(visit_local(listing, first, &variable, local));
         }

@@ -248,30 +248,19 @@ static struct error *each_compiled_monitor(struct hotspot *hotspot,
     return NULL;
 }
 
-/* A wrapper stores its arguments in order, so the receiver is the lowest in its oop map. */
 static struct error *visit_wrapper_monitor(struct hotspot *hotspot,
                                            const struct physical_frame *physical,
                                            frame_monitor_visitor *visit, void *context) {
     const struct hotspot_method *method = physical->blob->method;
-    const struct oop_map *map;
-    if (method == NULL || (method->access & JAVA_ACCESS_SYNCHRONIZED) == 0) {
+    if (method == NULL || (method->access & JAVA_ACCESS_SYNCHRONIZED) == 0 ||
+        !physical->at_safepoint) {
         return NULL;
     }
-    if (method_is_static(method)) {
-        return visit(context, &(struct frame_monitor){.object = method->holder->mirror});
+    struct java_value locked = {.bits = method->holder->mirror};
+    if (!method_is_static(method)) {
+        TRY(read_wrapper_argument(hotspot, physical, 0, &locked));
     }
-    TRY(hotspot_oop_map(hotspot, physical->blob, physical->pc, &map));
-    if (map == NULL || map->count == 0) {
-        return NULL;
-    }
-    struct place receiver = map->entries[0].place;
-    for (uint32_t index = 1; index < map->count; index++) {
-        receiver.half = (uint32_t)smaller(receiver.half, map->entries[index].place.half);
-    }
-    uint64_t stored;
-    TRY(place_read(hotspot, physical, receiver, 8, &stored));
-    return visit(context,
-                 &(struct frame_monitor){.object = frame_decode(hotspot, physical, stored, false)});
+    return visit(context, &(struct frame_monitor){.object = locked.bits});
 }
 
 struct error *hotspot_each_frame_monitor(struct hotspot *hotspot, const struct stack *stack,

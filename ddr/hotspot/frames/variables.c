@@ -110,6 +110,54 @@ struct error *read_scope_value(struct hotspot *hotspot, const struct physical_fr
     return NULL;
 }
 
+/* The entry that has `rank` others below it. */
+static const struct oop_map_entry *entry_of_rank(const struct oop_map *map, uint32_t rank) {
+    for (uint32_t index = 0; index < map->count; index++) {
+        uint32_t below = 0;
+        for (uint32_t other = 0; other < map->count; other++) {
+            below += map->entries[other].place.half < map->entries[index].place.half;
+        }
+        if (below == rank) {
+            return &map->entries[index];
+        }
+    }
+    return NULL;
+}
+
+/* To make handles, a wrapper stores the references that came in registers, in their order, and
+ * then a static method's class. Those that came on the stack stay where they are, above all that.
+ */
+struct error *read_wrapper_argument(struct hotspot *hotspot, const struct physical_frame *frame,
+                                    uint32_t slot, struct java_value *value) {
+    const struct hotspot_method *method = frame->blob->method;
+    const uint32_t classes = method_is_static(method) ? 1 : 0;
+    uint32_t registers = 0;
+    uint32_t references = 0;
+    uint32_t rank = UINT32_MAX;
+    for (uint32_t index = 0; index < smaller(method->parameter_slots, UINT8_MAX); index++) {
+        const char type = parameter_in(method, index).type;
+        registers += type != 0 && type != 'F' && type != 'D';
+        if (index == slot && type == 'L') {
+            const bool on_stack = registers > hotspot_convention(hotspot)->argument_registers;
+            rank = references + (on_stack ? classes : 0);
+        }
+        references += type == 'L';
+    }
+    const struct oop_map *map = NULL;
+    if (frame->at_safepoint) {
+        TRY(hotspot_oop_map(hotspot, frame->blob, frame->pc, &map));
+    }
+    const struct oop_map_entry *entry =
+        map != NULL && map->count == references + classes ? entry_of_rank(map, rank) : NULL;
+    if (entry == NULL) {
+        return error_create(ERROR_NOT_FOUND, "the arguments of %s are not in its frame",
+                            method->full_name);
+    }
+    const struct scope_value stored = {
+        .kind = SCOPE_STORED, .type = STORED_REFERENCE, .place = entry->place};
+    return read_scope_value(hotspot, frame, &stored, 'L', value);
+}
+
 static const struct scope_value *find_object(const struct scope_values *objects, uint64_t id) {
     for (uint32_t index = 0; index < objects->span; index++) {
         const struct scope_value *value = &objects->first[index];

@@ -41,6 +41,12 @@ MUST_USE struct error *read_scope_value(struct hotspot *hotspot, const struct ph
                                         const struct scope_value *stored, char type,
                                         struct java_value *value);
 
+/* The reference that a compiled native method was given in this slot. ERROR_NOT_FOUND if the
+ * wrapper's oop map does not say. */
+MUST_USE struct error *read_wrapper_argument(struct hotspot *hotspot,
+                                             const struct physical_frame *frame, uint32_t slot,
+                                             struct java_value *value);
+
 /* Follows an id or a merge to what it stands for: never SCOPE_OBJECT_ID or SCOPE_MERGE. */
 MUST_USE struct error *resolve_scope_value(struct hotspot *hotspot,
                                            const struct physical_frame *frame,
