@@ -115,6 +115,72 @@ static struct error *number(struct search *search) {
     return descend(*search);
 }
 
+/* Dropping the tree's edges before the rest are reversed lowers the peak of the whole job. */
+struct thinning {
+    struct graph *core;
+    uint32_t *old_ends; /* by piece of nodes, as is the next */
+    uint32_t *new_starts;
+    uint32_t *edges;
+};
+
+static struct error *count_remaining(void *context, uint32_t worker, uint64_t begin, uint64_t end) {
+    (void)worker;
+    const struct thinning *thinning = context;
+    const struct graph core = *thinning->core;
+    uint32_t count = 0;
+    for (uint32_t edge = core.row_starts[begin]; edge < core.row_starts[end]; edge++) {
+        count += core.edges[edge] != DROPPED;
+    }
+    thinning->old_ends[begin / CPU_GRAIN] = core.row_starts[end];
+    thinning->new_starts[begin / CPU_GRAIN] = count;
+    return NULL;
+}
+
+static struct error *copy_remaining(void *context, uint32_t worker, uint64_t begin, uint64_t end) {
+    (void)worker;
+    const struct thinning thinning = *(const struct thinning *)context;
+    const struct graph core = *thinning.core;
+    const uint64_t piece = begin / CPU_GRAIN;
+    const uint32_t full = thinning.new_starts[piece + 1];
+    uint32_t next = thinning.new_starts[piece];
+    uint32_t edge = core.row_starts[begin];
+    for (uint64_t node = begin; node < end; node++) {
+        const uint32_t stop = node + 1 < end ? core.row_starts[node + 1] : thinning.old_ends[piece];
+        core.row_starts[node] = next;
+        for (; edge < stop && next < full; edge++) {
+            thinning.edges[next] = core.edges[edge];
+            next += core.edges[edge] != DROPPED;
+        }
+    }
+    return NULL;
+}
+
+static struct error *thin_out(struct thinning *thinning, uint64_t pieces) {
+    struct graph *core = thinning->core;
+    uint32_t edge_count = 0;
+    TRY(workers_for(core->node_count, CPU_GRAIN, count_remaining, thinning));
+    TRY(prefix_sums(thinning->new_starts, pieces + 1, &edge_count));
+    TRY(LARGE_ALLOCATE(thinning->edges, edge_count, purpose));
+    TRY(cpu_fill(thinning->edges, edge_count, 0));
+    TRY(workers_for(core->node_count, CPU_GRAIN, copy_remaining, thinning));
+    uint32_t *old_edges = core->edges;
+    core->edges = thinning->edges;
+    core->edge_count = core->row_starts[core->node_count] = edge_count;
+    thinning->edges = old_edges;
+    return NULL;
+}
+
+static struct error *remove_dropped_edges(struct graph *core) {
+    const uint64_t pieces = core->node_count / CPU_GRAIN + 1;
+    struct thinning thinning = {core, allocate(pieces, sizeof(uint32_t)),
+                                allocate(pieces + 1, sizeof(uint32_t)), NULL};
+    struct error *error = thin_out(&thinning, pieces);
+    free(thinning.old_ends);
+    free(thinning.new_starts);
+    large_free(thinning.edges);
+    return error;
+}
+
 /* Rewrites each edge as its target's vertex, and counts it one place above that vertex. An atomic
  * operation waits for every access before it, so it comes in a loop of its own, after a batch. */
 static struct error *count_edges(void *context, uint32_t worker, uint64_t begin, uint64_t end) {
@@ -122,18 +188,14 @@ static struct error *count_edges(void *context, uint32_t worker, uint64_t begin,
     const struct search search = *(const struct search *)context;
     uint32_t *edges = search.core.edges;
     for (uint64_t first = begin; first < end; first += BATCH_EDGES) {
-        uint32_t targets[BATCH_EDGES];
-        size_t count = 0;
-        for (uint64_t edge = first; edge < smaller(first + BATCH_EDGES, end); edge++) {
+        const uint64_t stop = smaller(first + BATCH_EDGES, end);
+        for (uint64_t edge = first; edge < stop; edge++) {
             __builtin_prefetch(&search.numbering.vertices[edges[smaller(edge + 64, end - 1)]]);
-            const uint32_t target = search.numbering.vertices[edges[edge]];
-            __builtin_prefetch(&search.numbering.starts[target + 1], 1);
-            edges[edge] = target;
-            targets[count] = target;
-            count += target != DROPPED;
+            edges[edge] = search.numbering.vertices[edges[edge]];
+            __builtin_prefetch(&search.numbering.starts[edges[edge] + 1], 1);
         }
-        for (size_t index = 0; index < count; index++) {
-            __atomic_fetch_add(&search.numbering.starts[targets[index] + 1], 1, __ATOMIC_RELAXED);
+        for (uint64_t edge = first; edge < stop; edge++) {
+            __atomic_fetch_add(&search.numbering.starts[edges[edge] + 1], 1, __ATOMIC_RELAXED);
         }
     }
     return NULL;
@@ -166,8 +228,7 @@ static struct error *place_edges(void *context, uint32_t worker, uint64_t begin,
             const uint32_t target = search.core.edges[edge];
             __builtin_prefetch(&search.numbering.starts[target + 1], 1);
             sources[count] = search.numbering.vertices[node];
-            targets[count] = target;
-            count += target != DROPPED;
+            targets[count++] = target;
             if (count == BATCH_EDGES) {
                 place_batch(&search.numbering, sources, targets, count);
                 count = 0;
@@ -182,7 +243,6 @@ static struct error *reverse(struct search *search) {
     struct numbering *numbering = &search->numbering;
     const uint64_t start_count = (uint64_t)numbering->count + 1;
     uint32_t edge_count = 0;
-    progress_begin("reversing references", 0);
     TRY(LARGE_ALLOCATE(numbering->starts, start_count, purpose));
     TRY(cpu_fill(numbering->starts, start_count, 0));
     TRY(workers_for(search->core.edge_count, CPU_GRAIN, count_edges, search));
@@ -198,6 +258,11 @@ struct error *number_depth_first(struct graph *core, struct numbering *numbering
     large_free(search.visited);
     large_free(search.landmarks);
     large_free(search.stack);
+    if (error == NULL) {
+        progress_begin("reversing references", 0);
+        error = remove_dropped_edges(core);
+        search.core = *core;
+    }
     if (error == NULL) {
         error = reverse(&search);
     }
