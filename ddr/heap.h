@@ -76,10 +76,7 @@ struct heap_operations {
 };
 
 /* The `spans` operation, or the error that says that this source has no heap. */
-MUST_USE static inline struct error *heap_spans(struct vm *vm, struct notes *notes,
-                                                const struct span_list **spans) {
-    const struct heap_operations *heap = vm->operations->heap;
-    return heap != NULL ? heap->spans(vm, notes, spans) : vm_lacks(vm, "heap");
-}
+MUST_USE struct error *heap_spans(struct vm *vm, struct notes *notes,
+                                  const struct span_list **spans);
 
 #endif

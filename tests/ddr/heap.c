@@ -219,6 +219,21 @@ START_TEST(the_object_around_an_address_is_found_deep_in_a_space) {
 }
 END_TEST
 
+/* The sanitizers' shadow memory does not fit under the emulator. */
+#if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#define CAN_EMULATE_AN_OLD_PROCESSOR
+
+START_TEST(a_processor_without_vector_instructions_gives_the_same_answer) {
+    const struct dump dump = heap_dump(main_configurations[0]);
+    const char *const words = format("'%s' --json --no-cache -c '!histo --live'", dump.core);
+    const struct outcome emulated = run_shell("qemu-x86_64 -cpu qemu64 \"$INQUEST\" %s", words);
+    assert_status(emulated, 0);
+    assert_contains(emulated.output, "depot.Goods$Shelved");
+    ck_assert(strcmp(emulated.output, run_shell("\"$INQUEST\" %s", words).output) == 0);
+}
+END_TEST
+#endif
+
 SUITE(heap) {
     ADD_FOR_EACH(tests, the_histogram_equals_jcmds, main_configurations);
     ADD_FOR_EACH(tests, so_it_does_for_other_vms_and_encodings, other_configurations);
@@ -230,4 +245,7 @@ SUITE(heap) {
     tcase_add_test(tests, spaces_hold_what_was_put_there);
     tcase_add_test(tests, a_large_space_is_shared_among_workers);
     tcase_add_test(tests, the_object_around_an_address_is_found_deep_in_a_space);
+#ifdef CAN_EMULATE_AN_OLD_PROCESSOR
+    tcase_add_test(tests, a_processor_without_vector_instructions_gives_the_same_answer);
+#endif
 }

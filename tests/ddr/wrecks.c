@@ -55,6 +55,22 @@ START_TEST(a_crash_in_a_collection_counts_each_object_once) {
 }
 END_TEST
 
+static const struct configuration compactors[] = {
+    {"17", "-XX:+UseSerialGC"},
+    {"25", "-XX:+UseParallelGC -XX:+UseCompactObjectHeaders"},
+};
+
+START_TEST(a_heap_that_was_being_compacted_gives_a_partial_answer) {
+    const struct dump dump =
+        make_dump("wrecks", compactors[_i].jdk,
+                  format("%s -XX:MarkSweepDeadRatio=0 -- moving", compactors[_i].flags));
+    const struct outcome outcome = run_line(dump, "!histo");
+    assert_status(outcome, 3);
+    assert_contains(outcome.output, "a full one, and was moving objects");
+    ck_assert_int_gt(count_of(outcome, "Compaction$Link"), 0);
+}
+END_TEST
+
 static const struct configuration unloaders[] = {
     {"8", "-XX:+UseG1GC"},
     {"17", "-XX:+UseG1GC"},
@@ -124,6 +140,7 @@ END_TEST
 
 SUITE(wrecks) {
     ADD_FOR_EACH(tests, a_crash_in_a_collection_counts_each_object_once, collections);
+    ADD_FOR_EACH(tests, a_heap_that_was_being_compacted_gives_a_partial_answer, compactors);
     ADD_FOR_EACH(tests, dead_objects_of_unloaded_classes_are_no_damage, unloaders);
     ADD_FOR_EACH(tests, an_overrun_is_named_and_the_walk_resumes, overrun_vms);
 }

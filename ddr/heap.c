@@ -1,0 +1,6 @@
+#include "ddr/heap.h"
+
+struct error *heap_spans(struct vm *vm, struct notes *notes, const struct span_list **spans) {
+    const struct heap_operations *heap = vm->operations->heap;
+    return heap != NULL ? heap->spans(vm, notes, spans) : vm_lacks(vm, "heap");
+}
