@@ -200,7 +200,10 @@ static struct error *run_parsed(struct session *session, const char *text, struc
                                 .notes = notes,
                                 .audience =
                                     session->options->json ? AUDIENCE_JSON : AUDIENCE_PERSON};
-    struct error *error = pipeline_run(&pipeline, show_record, &display);
+    /* Nothing is read from a dump that has shrunk, but one can still ask for help, and quit. */
+    const bool reads_dump = line->stages.items[0].command->group != GROUP_PROMPT;
+    struct error *error = reads_dump ? check_dump(session->target, NULL) : NULL;
+    error = error != NULL ? error : pipeline_run(&pipeline, show_record, &display);
     progress_end();
     error = check_dump(session->target, error);
     /* A file of records has to say by itself whether it is whole. */

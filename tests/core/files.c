@@ -100,6 +100,13 @@ START_TEST(packed_and_piped_cores_give_the_same_bytes) {
     assert_contains(outcome.errors, "is empty");
 }
 
+START_TEST(what_cannot_fit_on_the_disk_is_not_unpacked) {
+    const char *path = scratch_path("huge");
+    write_file(path, "\x1f\x8b\x08", 3);
+    ck_assert_int_eq(truncate(path, INT64_C(15) << 40), 0);
+    assert_refused(path, "too little to unpack");
+}
+
 static struct dump jvm_dump(const char *jdk) {
     return make_dump("statics", jdk, "-XX:+UseG1GC --histogram");
 }
@@ -126,6 +133,16 @@ START_TEST(a_dump_that_shrinks_gives_an_error) {
     ck_assert(!progress_cancelled());
     error_free(error);
     dump_file_close(file);
+}
+
+START_TEST(nothing_is_shown_from_a_dump_that_has_shrunk) {
+    const char *core = make_plain_core("", "").core;
+    const struct outcome outcome =
+        INQUEST(core, "-c", format("!hexdump | truncate -s 4096 %s", core), "-c", "!hexdump", "-c",
+                "!hexdump");
+    assert_status(outcome, 1);
+    assert_contains(outcome.errors, "has shrunk");
+    ck_assert_str_eq(outcome.output, "");
 }
 
 /* Laid out as the kernel does it: the table, the content, and a section header with the count.
@@ -302,7 +319,9 @@ SUITE(files) {
     tcase_add_test(tests, what_is_no_core_is_refused);
     tcase_add_test(tests, packed_and_piped_cores_give_the_same_bytes);
     tcase_add_test(tests, a_packed_core_that_ends_early_is_a_cut_off_core);
+    tcase_add_test(tests, what_cannot_fit_on_the_disk_is_not_unpacked);
     tcase_add_test(tests, a_dump_that_shrinks_gives_an_error);
+    tcase_add_test(tests, nothing_is_shown_from_a_dump_that_has_shrunk);
     tcase_add_test(tests, more_than_65535_segments_are_read);
     tcase_add_test(tests, without_nt_file_the_link_map_serves);
     tcase_add_loop_test(tests, files_are_found_under_a_sysroot_and_checked, 0, 2);
