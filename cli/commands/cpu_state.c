@@ -1,5 +1,6 @@
 #include "cli/commands/cpu_state.h"
 
+#include <assert.h>
 #include <strings.h>
 
 #include "core/base/text.h"
@@ -75,6 +76,7 @@ struct error *call_parse_place(struct call *call, const char *word, uint64_t *ad
     }
     struct cpu_state state = {0};
     TRY(cpu_state_named(call, NULL, &state));
+    assert(state.processor != NULL);
     const uint32_t number = register_named(state.processor, word + (word[0] == '$'));
     if (number == NO_REGISTER || !registers_know(&state.frame.registers, number)) {
         return error_create(
