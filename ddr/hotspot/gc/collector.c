@@ -1,5 +1,6 @@
 #include "ddr/hotspot/gc/collector.h"
 
+#include "core/base/limits.h"
 #include "ddr/hotspot/salvage.h"
 
 struct error *hotspot_collector(const struct hotspot *hotspot,
@@ -19,6 +20,21 @@ struct error *hotspot_collector(const struct hotspot *hotspot,
                             collector_name(hotspot->collector));
     }
     return NULL;
+}
+
+const uint8_t *read_region_table(struct reader *reader, uint64_t address, uint64_t count) {
+    if (count > LIMIT_HEAP_REGIONS) {
+        reader_fail(reader, error_at(ERROR_DAMAGED, address, "the heap has too many regions"));
+    }
+    return reader_view(reader, address, count * sizeof(uint64_t));
+}
+
+void forgive_region(struct reader *reader, struct notes *notes) {
+    if (!succeeded(reader->error)) {
+        notes_gap(notes, "the collector's record of some regions cannot be read: their objects are "
+                         "not counted");
+    }
+    reader->error = NULL;
 }
 
 void extend_humongous_area(struct area_list *areas, const struct heap_area *region) {

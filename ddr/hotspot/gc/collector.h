@@ -63,12 +63,18 @@ struct heap_area {
 
 struct area_list VECTOR_OF(struct heap_area);
 
+/* The `count` pointers to regions at `address`, or null if the reader has failed. */
+const uint8_t *read_region_table(struct reader *reader, uint64_t address, uint64_t count);
+
+/* Turns a failure in reading one region into a gap, so that the others are still read. */
+void forgive_region(struct reader *reader, struct notes *notes);
+
 /* Adds a region that continues a humongous object to the last area, if that is the object's. */
 void extend_humongous_area(struct area_list *areas, const struct heap_area *region);
 
 struct collector_operations {
-    /* Appends the areas, in any order; the caller checks their bounds. What `state` points at goes
-     * into `arena`, or otherwise lasts as long as the vm. The classes have been read. */
+    /* Fills the empty list, in any order; the caller checks their bounds. What `state` points at
+     * goes into `arena`, or otherwise lasts as long as the vm. The classes have been read. */
     struct error *(*areas)(struct hotspot *hotspot, struct area_list *areas, struct arena *arena,
                            struct notes *notes);
     /* For hotspot_prepare_references. Null if the collector moves objects only in pauses, and

@@ -1,5 +1,4 @@
 /* G1: a table of equal regions, each filled from its bottom to its top. */
-#include "core/base/limits.h"
 #include "ddr/hotspot/gc/g1_marks.h"
 
 struct region_layout {
@@ -96,7 +95,7 @@ static void add_region(struct region_reader *regions, uint64_t region) {
 
 static struct error *g1_areas(struct hotspot *hotspot, struct area_list *areas, struct arena *arena,
                               struct notes *notes) {
-    (void)arena, (void)notes;
+    (void)arena;
     struct region_reader regions = {.reader = hotspot_reader(hotspot), .areas = areas};
     const struct region_layout *layout = &regions.layout;
     struct reader *reader = &regions.reader;
@@ -104,25 +103,21 @@ static struct error *g1_areas(struct hotspot *hotspot, struct area_list *areas, 
     TRY(LAYOUT_BIND(&hotspot->layout, rows, &regions.layout));
     TRY(hotspot_collected_heap(hotspot, &heap));
     const uint64_t table = heap.address + layout->manager.offset + layout->table.offset;
-    const uint64_t slots = reader_field(reader, table, layout->table_base);
+    const uint64_t base = reader_field(reader, table, layout->table_base);
     const uint64_t count = reader_field(reader, table, layout->table_length);
     regions.region_bytes = reader_field(reader, 0, layout->region_bytes);
-    if (count > LIMIT_HEAP_REGIONS) {
-        reader_fail(reader, error_at(ERROR_DAMAGED, table, "the heap has too many regions"));
-    }
-    for (uint64_t index = 0; index < count && reader->error == NULL; index++) {
-        const uint64_t region = reader_word(reader, slots + index * sizeof(uint64_t));
+    const uint8_t *slots = read_region_table(reader, base, count);
+    TRY(reader->error);
+    for (uint64_t index = 0; index < count; index++) {
+        const uint64_t region = load_u64(slots + index * sizeof(uint64_t));
         if (region != 0) {
             add_region(&regions, region);
+            forgive_region(reader, notes);
         }
     }
-    if (reader->error == NULL) {
-        g1_attach_marks(hotspot, &heap, regions.regions.items,
-                        areas->items + (areas->count - regions.regions.count),
-                        regions.regions.count);
-    }
+    g1_attach_marks(hotspot, &heap, regions.regions.items, areas->items, regions.regions.count);
     VECTOR_FREE(&regions.regions);
-    return reader->error;
+    return NULL;
 }
 
 const struct collector_operations g1_collector = {.areas = g1_areas, .copies_lie_together = true};

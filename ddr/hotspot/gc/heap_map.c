@@ -113,6 +113,10 @@ static void find_runs(struct heap_map *map, struct allocation_buffer_list *buffe
                       struct notes *notes) {
     const uint64_t reserve = buffer_reserve(map->hotspot);
     VECTOR_SORT(buffers, compare_buffers);
+    bool any_in_use = false;
+    for (size_t index = 0; index < buffers->count; index++) {
+        any_in_use |= buffers->items[index].in_use;
+    }
     size_t next = 0;
     for (size_t index = 0; index < map->areas.count; index++) {
         const struct heap_area *area = &map->areas.items[index];
@@ -128,7 +132,8 @@ static void find_runs(struct heap_map *map, struct allocation_buffer_list *buffe
             }
         }
         run.top = area->top;
-        run.ends_in_use = false;
+        /* What does not fit a thread's buffer is allocated at an area's top. */
+        run.ends_in_use = any_in_use && area->kind != AREA_SURVIVOR && area->kind != AREA_OLD;
         add_runs(map, run, notes);
     }
 }

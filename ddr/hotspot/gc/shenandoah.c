@@ -1,6 +1,5 @@
 /* Shenandoah: equal regions, evacuated while the program runs. Dead objects stay where they are
  * until their region is chosen, also after their classes have been unloaded. */
-#include "core/base/limits.h"
 #include "ddr/hotspot/gc/forwarding.h"
 
 struct region_layout {
@@ -57,18 +56,17 @@ static void add_region(const struct region_layout *layout, int64_t state, struct
 
 /* `evacuating` is set if any region is in the collection set. */
 static struct error *read_regions(struct hotspot *hotspot, struct area_list *areas,
-                                  bool *evacuating) {
+                                  bool *evacuating, struct notes *notes) {
     struct region_layout layout;
     TRY(LAYOUT_BIND(&hotspot->layout, rows, &layout));
     struct reader reader = hotspot_reader(hotspot);
     const uint64_t heap = reader_field(&reader, 0, layout.heap);
     const uint64_t count = reader_field(&reader, heap, layout.region_count);
-    const uint64_t regions = reader_field(&reader, heap, layout.regions);
-    if (count > LIMIT_HEAP_REGIONS) {
-        reader_fail(&reader, error_at(ERROR_DAMAGED, heap, "the heap has too many regions"));
-    }
-    for (uint64_t index = 0; index < count && reader.error == NULL; index++) {
-        const uint64_t region = reader_word(&reader, regions + index * sizeof(uint64_t));
+    const uint8_t *slots =
+        read_region_table(&reader, reader_field(&reader, heap, layout.regions), count);
+    TRY(reader.error);
+    for (uint64_t index = 0; index < count; index++) {
+        const uint64_t region = load_u64(slots + index * sizeof(uint64_t));
         const int64_t state = (int64_t)reader_field(&reader, region, layout.state);
         struct heap_area area = {.keeps_dead_objects = true};
         area.start = reader_field(&reader, region, layout.bottom);
@@ -76,24 +74,24 @@ static struct error *read_regions(struct hotspot *hotspot, struct area_list *are
         area.end = reader_field(&reader, region, layout.end);
         add_region(&layout, state, area, areas);
         *evacuating |= state == layout.chosen || state == layout.pinned_chosen;
+        forgive_region(&reader, notes);
     }
-    return reader.error;
+    return NULL;
 }
 
 static struct error *shenandoah_areas(struct hotspot *hotspot, struct area_list *areas,
                                       struct arena *arena, struct notes *notes) {
-    (void)arena, (void)notes;
+    (void)arena;
     bool evacuating = false;
-    return read_regions(hotspot, areas, &evacuating);
+    return read_regions(hotspot, areas, &evacuating, notes);
 }
 
 static struct error *shenandoah_prepare_references(struct hotspot *hotspot, struct notes *notes) {
-    (void)notes;
     struct collected_heap heap;
     TRY(hotspot_collected_heap(hotspot, &heap));
     struct area_list areas = {0};
     bool evacuating = false;
-    struct error *error = read_regions(hotspot, &areas, &evacuating);
+    struct error *error = read_regions(hotspot, &areas, &evacuating, notes);
     VECTOR_FREE(&areas);
     return error == NULL && (evacuating || heap.in_pause) ? forwarding_start(hotspot, heap.high)
                                                           : error;
