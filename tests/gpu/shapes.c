@@ -95,7 +95,11 @@ static uint32_t tangle_target(const struct generator *generator, uint32_t node, 
                : (uint32_t)(mix(node, index) % generator->objects);
 }
 
+/* Where neighbours differ in class, a plain trace can jump and a batch of cuts cannot. */
 static uint32_t tangle_class(const struct generator *generator, uint32_t node) {
+    if (generator->seed % 2 == 1 && node < 1200) {
+        return node % 2;
+    }
     return (uint32_t)(mix(node / 2500, generator->seed) % 5);
 }
 
