@@ -25,7 +25,7 @@ struct error *vm_classes(struct vm *vm, struct notes *notes, const struct class_
 const struct java_class *vm_class_named(struct vm *vm, const char *name) {
     const struct class_list *classes = NULL;
     const struct java_class *found = NULL;
-    if (!succeeded(vm_classes(vm, NULL, &classes))) {
+    if (vm->operations->classes == NULL || !succeeded(vm_classes(vm, NULL, &classes))) {
         return NULL;
     }
     for (size_t index = 0; index < classes->count; index++) {

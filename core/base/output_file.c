@@ -92,9 +92,10 @@ struct error *scratch_file_open(const char *folder, int *descriptor) {
     struct text path = {0};
     text_format(&path, "%s/inquest-XXXXXX", folder);
     *descriptor = mkostemp(path.bytes, O_CLOEXEC);
-    struct error *error = *descriptor < 0 || unlink(path.bytes) != 0
-                              ? error_from_errno("cannot make a file in %s (TMPDIR chooses the folder)", folder)
-                              : NULL;
+    struct error *error =
+        *descriptor < 0 || unlink(path.bytes) != 0
+            ? error_from_errno("cannot make a file in %s (TMPDIR chooses the folder)", folder)
+            : NULL;
     text_free(&path);
     return error;
 }

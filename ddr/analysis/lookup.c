@@ -154,20 +154,21 @@ struct error *lookup_classes(struct vm *vm, const char *pattern, struct notes *n
 
 static struct error *no_such_field(const struct java_class *type, const char *name,
                                    bool is_static) {
+    const char *class_name = type->name;
     struct suggestion suggestion = {.typed = name};
-    for (const struct java_class *owner = type; owner != NULL; owner = owner->super) {
-        for (uint32_t index = 0; index < owner->field_count; index++) {
-            if (field_is_static(&owner->fields[index]) == is_static) {
-                suggestion_offer(&suggestion, owner->fields[index].name);
+    for (; type != NULL; type = type->super) {
+        for (uint32_t index = 0; index < type->field_count; index++) {
+            if (field_is_static(&type->fields[index]) == is_static) {
+                suggestion_offer(&suggestion, type->fields[index].name);
             }
         }
     }
     const char *kind = is_static ? "static" : "field";
     return suggestion.best != NULL
-               ? error_create(ERROR_NOT_FOUND, "%s has no %s %s; did you mean %s?", type->name,
+               ? error_create(ERROR_NOT_FOUND, "%s has no %s %s; did you mean %s?", class_name,
                               kind, name, suggestion.best)
                : error_create(ERROR_NOT_FOUND, "%s has no %s %s; %s lists those that it has",
-                              type->name, kind, name, is_static ? "!statics" : "!classshape");
+                              class_name, kind, name, is_static ? "!statics" : "!classshape");
 }
 
 static struct error *read_static(struct vm *vm, const struct java_class *type, const char *name,

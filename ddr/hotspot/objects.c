@@ -160,6 +160,13 @@ static struct error *visit_declared(const struct reference_walk *walk,
     return NULL;
 }
 
+static struct error *visit_fields(const struct reference_walk *walk) {
+    for (const struct java_class *owner = walk->object->type; owner != NULL; owner = owner->super) {
+        TRY(visit_declared(walk, owner, false));
+    }
+    return NULL;
+}
+
 static struct error *visit_elements(const struct reference_walk *walk) {
     for (uint32_t index = 0; index < walk->object->length; index++) {
         TRY(index % (1 << 20) == 0 ? progress_check() : NULL);
@@ -173,12 +180,7 @@ struct error *hotspot_each_reference(struct vm *vm, const struct java_object *ob
                                      reference_visitor *visit, void *context) {
     const struct reference_walk walk = {hotspot_of(vm), object, visit, context};
     const struct java_class *type = object->type;
-    for (const struct java_class *owner = type; owner != NULL; owner = owner->super) {
-        TRY(visit_declared(&walk, owner, false));
-    }
-    if (type->kind == CLASS_OBJECT_ARRAY) {
-        TRY(visit_elements(&walk));
-    }
+    TRY(type->kind == CLASS_OBJECT_ARRAY ? visit_elements(&walk) : visit_fields(&walk));
     const struct java_class *mirrored = hotspot_class_of(type)->shape == SHAPE_MIRROR
                                             ? hotspot_class_of_mirror(vm, object->address)
                                             : NULL;
