@@ -256,11 +256,12 @@ bool vm_loader_is_built_in(struct vm *vm, uint64_t loader) {
         "sun.misc.Launcher$AppClassLoader",
         "sun.misc.Launcher$ExtClassLoader",
     };
-    struct java_object object;
-    if (loader == 0 || !succeeded(vm_object_at(vm, loader, &object))) {
-        return loader == 0;
+    struct java_object object = {0};
+    if (loader == 0) {
+        return true;
     }
-    for (size_t index = 0; index < COUNT_OF(names); index++) {
+    error_free(vm_object_at(vm, loader, &object));
+    for (size_t index = 0; index < COUNT_OF(names) && object.type != NULL; index++) {
         if (strcmp(object.type->name, names[index]) == 0) {
             return true;
         }
