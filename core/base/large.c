@@ -22,10 +22,12 @@ enum {
     /* One before the array holds its header, and one after it lets ASan see an overrun. */
     CACHE_LINE = 64,
     NOT_WORTH_A_FILE = 1 << 16,
+    HUGE_PAGE = 1 << 21,
 };
 
 struct header {
     uint64_t bytes;
+    uint64_t used_bytes; /* to the end of the array */
     bool in_file;
 };
 
@@ -125,12 +127,18 @@ struct error *large_allocate(uint64_t count, size_t size, const char *purpose, v
     if (__builtin_mul_overflow(count, size, &header.bytes) || header.bytes > SIZE_MAX / 4) {
         return no_memory(UINT64_MAX, purpose, &(struct text){0});
     }
-    header.bytes += 2 * CACHE_LINE;
+    header.used_bytes = header.bytes + CACHE_LINE;
+    header.bytes = header.used_bytes + CACHE_LINE;
+    /* Arrays of this size are mostly bitmaps, read at random: on small pages they miss the TLB. The
+     * kernel aligns a mapping to huge pages only if it is a whole number of them. */
+    if (memory.budget == 0 && header.bytes > HUGE_PAGE / 2 && header.bytes < 4 * HUGE_PAGE) {
+        header.bytes = align_up(header.bytes, HUGE_PAGE);
+    }
     header.in_file = !reserve_memory(header.bytes);
     uint8_t *start = NULL;
     TRY((header.in_file ? map_file : map_memory)(header.bytes, purpose, &start));
     memcpy(start, &header, sizeof(header));
-    ASAN_POISON_MEMORY_REGION(start + header.bytes - CACHE_LINE, CACHE_LINE);
+    ASAN_POISON_MEMORY_REGION(start + header.used_bytes, CACHE_LINE);
     array = start + CACHE_LINE;
     memcpy(result, &array, sizeof(array));
     return NULL;
@@ -141,7 +149,7 @@ void large_free(void *array) {
         uint8_t *start = (uint8_t *)array - CACHE_LINE;
         struct header header;
         memcpy(&header, start, sizeof(header));
-        ASAN_UNPOISON_MEMORY_REGION(start + header.bytes - CACHE_LINE, CACHE_LINE);
+        ASAN_UNPOISON_MEMORY_REGION(start + header.used_bytes, CACHE_LINE);
         munmap(start, header.bytes);
         release_memory(header.in_file ? 0 : header.bytes);
     }

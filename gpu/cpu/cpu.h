@@ -15,6 +15,9 @@
 /* How many items ahead a streaming loop asks for the memory that it will want. */
 #define PREFETCH_DISTANCE 24
 
+/* For a function that only prefetches: GCC finds that it has no effect, and drops its calls. */
+#define PREFETCHER static inline __attribute__((always_inline))
+
 static inline void add_shape(struct total *totals, const struct shape *shape, uint64_t objects) {
     totals[shape->class_index].objects += objects;
     totals[shape->class_index].bytes += objects * shape->bytes;

@@ -6,7 +6,6 @@
 #include "gpu/cpu/subset.h"
 
 enum {
-    LANDMARK_NODES = 32,
     LOOK_AHEAD_EDGES = 16,
     LOOK_BACK_FRAMES = 8,
     BATCH_EDGES = 256,
@@ -22,9 +21,6 @@ struct search {
     struct graph core;
     struct numbering numbering;
     uint64_t *visited;
-    /* The start of every LANDMARK_NODES'th row. They fit in the cache, and tell roughly where a row
-     * is without waiting for its start. */
-    uint32_t *landmarks;
     struct frame *stack;
 };
 
@@ -35,15 +31,10 @@ struct frame {
     uint32_t vertex;
 };
 
-static inline void look_ahead(const struct search *search, uint32_t node) {
-    const uint32_t *landmark = &search->landmarks[node / LANDMARK_NODES];
-    const uint64_t between = landmark[1] - landmark[0];
-    const uint32_t *guess =
-        search->core.edges + landmark[0] + between * (node % LANDMARK_NODES) / LANDMARK_NODES;
+/* Even for a visited node: to ask that first would be one more miss to wait for. */
+PREFETCHER void look_ahead(const struct search *search, uint32_t node) {
+    __builtin_prefetch(&search->visited[node / 64]);
     __builtin_prefetch(&search->core.row_starts[node]);
-    __builtin_prefetch(guess);
-    __builtin_prefetch(guess + 12);
-    __builtin_prefetch(&search->numbering.vertices[node], 1);
 }
 
 static inline struct frame enter(const struct search *search, uint32_t node, uint32_t vertex) {
@@ -53,9 +44,7 @@ static inline struct frame enter(const struct search *search, uint32_t node, uin
     bitmap_set(search->visited, node);
     search->numbering.vertices[node] = vertex;
     for (uint64_t edge = frame.edge; edge < stop; edge++) {
-        if (!bitmap_test(search->visited, core->edges[edge])) {
-            look_ahead(search, core->edges[edge]);
-        }
+        look_ahead(search, core->edges[edge]);
     }
     return frame;
 }
@@ -71,8 +60,7 @@ static struct error *descend(const struct search search) {
             frame = search.stack[--depth];
             __builtin_prefetch(&edges[search.stack[depth - smaller(depth, LOOK_BACK_FRAMES)].edge]);
         }
-        if (frame.end - frame.edge > LOOK_AHEAD_EDGES &&
-            !bitmap_test(search.visited, edges[frame.edge + LOOK_AHEAD_EDGES])) {
+        if (frame.end - frame.edge > LOOK_AHEAD_EDGES) {
             look_ahead(&search, edges[frame.edge + LOOK_AHEAD_EDGES]);
         }
         const uint32_t target = edges[frame.edge++];
@@ -88,29 +76,16 @@ static struct error *descend(const struct search search) {
     return NULL;
 }
 
-static struct error *set_landmarks(void *context, uint32_t worker, uint64_t begin, uint64_t end) {
-    (void)worker;
-    const struct search *search = context;
-    for (uint64_t index = begin; index < end; index++) {
-        search->landmarks[index] =
-            search->core.row_starts[smaller(index * LANDMARK_NODES, search->core.node_count)];
-    }
-    return NULL;
-}
-
 static struct error *number(struct search *search) {
     struct numbering *numbering = &search->numbering;
     const uint32_t count = numbering->count;
-    const uint64_t landmark_count = count / LANDMARK_NODES + 2;
     TRY(LARGE_ALLOCATE(numbering->vertices, count, purpose));
     TRY(LARGE_ALLOCATE(numbering->tree_parents, count, purpose));
     TRY(LARGE_ALLOCATE(search->visited, bitmap_words(count), purpose));
-    TRY(LARGE_ALLOCATE(search->landmarks, landmark_count, purpose));
     TRY(LARGE_ALLOCATE(search->stack, count, purpose));
     /* So that all cores share the first touches. */
     TRY(cpu_fill(numbering->vertices, count, 0));
     TRY(cpu_fill(numbering->tree_parents, count, 0));
-    TRY(workers_for(landmark_count, CPU_GRAIN, set_landmarks, search));
     progress_begin("numbering shared objects", count);
     return descend(*search);
 }
@@ -256,7 +231,6 @@ struct error *number_depth_first(struct graph *core, struct numbering *numbering
     struct search search = {.core = *core, .numbering.count = core->node_count};
     struct error *error = number(&search);
     large_free(search.visited);
-    large_free(search.landmarks);
     large_free(search.stack);
     if (error == NULL) {
         progress_begin("reversing references", 0);

@@ -64,11 +64,22 @@ static void climb(const struct folding *folding, uint32_t node) {
     bitmap_claim(folding->kept, node);
 }
 
+PREFETCHER void look_ahead(const struct folding *folding, uint64_t word) {
+    const struct graph *graph = folding->graph;
+    const uint64_t first = graph_row_start(graph, (uint32_t)smaller(word * 64, graph->node_count));
+    const uint64_t end =
+        graph_row_start(graph, (uint32_t)smaller(word * 64 + 64, graph->node_count));
+    for (uint64_t edge = first; edge < smaller(end, first + 256); edge++) {
+        __builtin_prefetch(&folding->shared[graph->edges[edge] / 64]);
+    }
+}
+
 static struct error *find_forks(void *context, uint32_t worker, uint64_t begin, uint64_t end) {
     (void)worker;
     const struct folding *folding = context;
     const struct graph *graph = folding->graph;
     for (uint64_t word = begin; word < end; word++) {
+        look_ahead(folding, word + 1);
         uint64_t bits = folding->live[word] & ~folding->shared[word];
         for (; bits != 0; bits &= bits - 1) {
             const uint32_t node = lowest_node(word, bits);

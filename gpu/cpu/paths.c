@@ -68,7 +68,7 @@ static inline void offer(struct search *search, uint32_t source, const uint32_t 
 }
 
 /* Three loads depend on each other, so each is asked for a step before the next. */
-static inline void look_ahead(const struct search *search, const uint32_t *nodes) {
+PREFETCHER void look_ahead(const struct search *search, const uint32_t *nodes) {
     const struct graph *graph = search->graph;
     __builtin_prefetch(&graph->row_starts[nodes[PREFETCH_DISTANCE]]);
     __builtin_prefetch(graph->edges + graph_row_start(graph, nodes[PREFETCH_DISTANCE * 2 / 3]));

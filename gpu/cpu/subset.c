@@ -130,20 +130,22 @@ static uint32_t first_member_from(const struct extraction *extraction, uint64_t 
     return low;
 }
 
-/* Keeps the leading targets of `node`'s edges in [begin, end), in `kept` unless that is null. */
+/* Counts the leading targets of `node`'s edges in [begin, end), and puts the first `room` of them
+ * in `kept`. */
 static inline uint32_t keep_edges(const struct extraction *extraction, uint32_t node,
-                                  uint64_t begin, uint64_t end, uint32_t *kept) {
+                                  uint64_t begin, uint64_t end, uint32_t *kept, uint32_t room) {
     const struct graph *graph = extraction->graph;
     const uint64_t row_start = graph_row_start(graph, node);
     const uint64_t stop = smaller(end, row_start + graph_degree(graph, node));
     uint32_t count = 0;
     for (uint64_t edge = larger(begin, row_start); edge < stop; edge++) {
+        const uint32_t coming = graph->edges[smaller(edge + 64, graph->edge_count - 1)];
+        __builtin_prefetch(&extraction->leading[coming / 64]);
         const uint32_t target = graph->edges[edge];
-        const bool leads = bitmap_test(extraction->leading, target);
-        if (kept != NULL && leads) {
+        if (count < room) {
             kept[count] = target;
         }
-        count += leads;
+        count += bitmap_test(extraction->leading, target);
     }
     return count;
 }
@@ -155,7 +157,7 @@ static struct error *count_piece(void *context, uint32_t worker, uint64_t begin,
     const uint32_t last = first_member_from(extraction, end);
     uint32_t count = 0;
     for (uint32_t member = first > 0 ? first - 1 : 0; member < last; member++) {
-        count += keep_edges(extraction, extraction->subset->nodes[member], begin, end, NULL);
+        count += keep_edges(extraction, extraction->subset->nodes[member], begin, end, NULL, 0);
     }
     extraction->piece_starts[begin / CPU_GRAIN] = count;
     return NULL;
@@ -165,7 +167,7 @@ static void renumber_targets(const struct extraction *extraction, uint32_t begin
     const struct subset *subset = extraction->subset;
     uint32_t *edges = extraction->result->edges;
     for (uint64_t edge = begin; edge < end; edge++) {
-        const uint32_t coming = edges[smaller(edge + PREFETCH_DISTANCE, end - 1)];
+        const uint32_t coming = edges[smaller(edge + 64, end - 1)];
         __builtin_prefetch(&subset->members[coming / 64]);
         __builtin_prefetch(&subset->ranks[coming / 64]);
         const uint32_t member =
@@ -180,13 +182,14 @@ static struct error *copy_piece(void *context, uint32_t worker, uint64_t begin, 
     const uint32_t first = first_member_from(extraction, begin);
     const uint32_t last = first_member_from(extraction, end);
     const uint32_t start = extraction->piece_starts[begin / CPU_GRAIN];
+    const uint32_t stop = extraction->piece_starts[begin / CPU_GRAIN + 1];
     uint32_t next = start;
     for (uint32_t member = first > 0 ? first - 1 : 0; member < last; member++) {
         if (member >= first) {
             extraction->result->row_starts[member] = next;
         }
         next += keep_edges(extraction, extraction->subset->nodes[member], begin, end,
-                           extraction->result->edges + next);
+                           extraction->result->edges + next, stop - next);
     }
     renumber_targets(extraction, start, next);
     return NULL;
@@ -197,8 +200,9 @@ static struct error *extract(struct extraction *extraction, uint64_t pieces) {
     const uint64_t positions = extraction->graph->edge_count + 1;
     uint32_t edge_count = 0;
     TRY(workers_for(positions, CPU_GRAIN, count_piece, extraction));
-    TRY(prefix_sums(extraction->piece_starts, pieces, &edge_count));
+    TRY(prefix_sums(extraction->piece_starts, pieces + 1, &edge_count));
     TRY(graph_allocate_rows(extraction->result, extraction->subset->count, edge_count));
+    TRY(cpu_fill(extraction->result->row_starts, extraction->subset->count, 0));
     TRY(cpu_fill(extraction->result->edges, edge_count, 0));
     extraction->result->row_starts[extraction->subset->count] = edge_count;
     return workers_for(positions, CPU_GRAIN, copy_piece, extraction);
@@ -208,7 +212,7 @@ struct error *subset_graph(const struct subset *subset, const struct graph *grap
                            const uint64_t *leading, struct graph *result) {
     *result = (struct graph){0};
     const uint64_t pieces = graph->edge_count / CPU_GRAIN + 1;
-    struct extraction extraction = {subset, graph, leading, allocate(pieces, sizeof(uint32_t)),
+    struct extraction extraction = {subset, graph, leading, allocate(pieces + 1, sizeof(uint32_t)),
                                     result};
     struct error *error = extract(&extraction, pieces);
     free(extraction.piece_starts);
