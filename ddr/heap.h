@@ -79,4 +79,7 @@ struct heap_operations {
 MUST_USE struct error *heap_spans(struct vm *vm, struct notes *notes,
                                   const struct span_list **spans);
 
+/* For an answer that is about garbage too: warns if a walk of this heap misses some. */
+void heap_warn_of_unseen_garbage(const struct vm *vm, struct notes *notes);
+
 #endif

@@ -134,8 +134,9 @@ struct vm_operations {
 /* A source's own structure begins with this one. */
 struct vm {
     const struct vm_operations *operations;
-    struct lazy_set lazies;   /* whose owner is the vm */
-    uint32_t reference_bytes; /* in an object; set once the classes are read */
+    struct lazy_set lazies;     /* whose owner is the vm */
+    uint32_t reference_bytes;   /* in an object; set once the classes are read */
+    const char *unseen_garbage; /* why a walk of the heap misses some garbage, or null */
 };
 
 void vm_close(struct vm *vm);

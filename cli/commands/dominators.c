@@ -11,7 +11,7 @@
 enum {
     TOP_FOR_A_PERSON = 15,
     DEPTH_FOR_A_PERSON = 5,
-    TOP_FOR_JSON = 10000,
+    TOP_FOR_JSON = 50000,
     FLAME_DEPTH = 48,
     /* Below the first level, a row has to retain this fraction of the whole. */
     SHARE_FOR_A_PERSON = 25,
@@ -202,14 +202,26 @@ static struct error *emit_remainder(struct listing *listing,
     return call_emit(listing->call, &remainder_schema, values);
 }
 
-/* A person is spared the remainders that are too small to see. */
+/* A person is spared the remainders that are too small to see. A script that asked for no cut gets
+ * records of one type, and a warning for the rest. */
 static struct error *emit_rest_of(struct listing *listing, const struct outline_row *row) {
     const struct outline_children *children = row->children;
-    const bool trifling = row->depth > 0 && call_audience(listing->call) == AUDIENCE_PERSON &&
-                          children != NULL && children->rest.bytes < listing->whole / 1000;
-    return children == NULL || children->rest.objects == 0 || trifling
-               ? NULL
-               : emit_remainder(listing, children, row->depth + 1);
+    const struct call *call = listing->call;
+    const bool for_person = call_audience(call) == AUDIENCE_PERSON;
+    if (children == NULL || children->rest.objects == 0 ||
+        (for_person && row->depth > 0 && children->rest.bytes < listing->whole / 1000)) {
+        return NULL;
+    }
+    if (for_person || call_has_option(call, "--top") || call_has_option(call, "--depth")) {
+        return emit_remainder(listing, children, row->depth + 1);
+    }
+    if (call_audience(call) == AUDIENCE_JSON && !call_has_option(call, "--all")) {
+        notes_warn(call->notes,
+                   "the %d largest are listed, and --all adds %" PRIu64 " that retain %" PRIu64
+                   " bytes",
+                   TOP_FOR_JSON, children->rest.objects, children->rest.bytes);
+    }
+    return NULL;
 }
 
 static struct error *emit_outline(struct listing *listing, const struct outline *outline) {
@@ -421,8 +433,9 @@ COMMAND(dominators, .name = "dominators", .group = GROUP_RETENTION, .arguments =
         .details =
             "An object dominates another if every path from the roots to the other goes "
             "through it. With OBJ, it lists what that object dominates. Text opens the large "
-            "branches. JSON has one level of up to 10,000, and a later stage gets all of "
-            "that level. A remainder record sums whatever is not listed.",
+            "branches. JSON has one level, with a warning if it stops at 50,000, and a later stage "
+            "gets all of that level. With --top or --depth, a remainder record sums whatever is "
+            "not listed.",
         .example = "!dominators", .needs = NEEDS_VM, .input = INPUT_OBJECTS,
         .yields = YIELDS(&dominator_schema, &remainder_schema, &group_schema, &stack_schema),
         .run = run_dominators);

@@ -194,6 +194,7 @@ static struct error *emit_reach(struct call *call, struct address_list *starts) 
     struct object_graph *graph = NULL;
     TRY(target_reach(call->target, &request, call->notes, &reach));
     TRY(target_graph(call->target, call->notes, &graph));
+    heap_warn_of_unseen_garbage(call->vm, call->notes);
     const struct value values[] = {
         count_value(reach.reached.objects),
         count_value(reach.reached.bytes),
@@ -226,7 +227,8 @@ COMMAND(reach, .name = "reach", .group = GROUP_HEAP, .arguments = "",
 
 static const struct column space_columns[] = {
     {"name", "eden, survivor, old, humongous, free, or heap where there is one kind", NULL, 0},
-    {"regions", "how many spaces, regions or pages are of this kind", NULL, 0},
+    {"regions", "how many spaces, regions or pages; those of one humongous object count as one",
+     NULL, 0},
     {"used", "the bytes handed out, garbage and open allocation buffers included", NULL,
      COLUMN_SIZE},
     {"capacity", "the bytes that it has", NULL, COLUMN_SIZE},

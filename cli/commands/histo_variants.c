@@ -8,7 +8,7 @@ static const struct column retained_columns[] = {
     {"bytes", "their sizes together, without what they refer to", NULL, 0},
     {"retained", "the bytes that would go if all of them went", NULL, 0},
     {"retained_objects", "how many objects that is", NULL, COLUMN_JSON_ONLY},
-    {"percent", "those bytes as a share of the reachable heap", NULL, 0},
+    {"percent", "those bytes as a share of the reachable heap", NULL, COLUMN_PERCENT},
     {"class", "the class", NULL, 0},
     {"address", "the class, to tell apart those of one name", "!class", COLUMN_JSON_ONLY},
 };

@@ -25,7 +25,7 @@ static const struct schema whatis_schema = SCHEMA("whatis", whatis_columns, &des
 static struct error *emit_description(struct call *call, const struct schema *schema,
                                       uint64_t word) {
     struct text text = {0};
-    if (!describe_word(call->target, word, &text)) {
+    if (!describe_word_fully(call->target, word, &text)) {
         text_append(&text, word == 0 ? "null" : "points at nothing that this dump holds");
     }
     const struct value values[] = {address_value(word),

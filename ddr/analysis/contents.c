@@ -208,6 +208,11 @@ static struct error *append_object(const struct printer *printer, const struct j
     if (class_extends(type, "java.nio.ByteBuffer")) {
         return append_buffer(printer, object);
     }
+    const struct java_class *mirrored = vm_class_of_mirror(printer->target->vm, object->address);
+    if (mirrored != NULL) {
+        text_format(printer->text, "class %s", mirrored->name);
+        return NULL;
+    }
     if (may_nest && class_extends(type, "java.util.Optional")) {
         return append_optional(printer, object);
     }

@@ -2,7 +2,7 @@
 
 #include "ddr/analysis/target_threads.h"
 #include "ddr/hotspot/frames/code.h"
-#include "ddr/hotspot/gc/collector.h"
+#include "ddr/hotspot/gc/z_heap.h"
 #include "ddr/hotspot/method_search.h"
 #include "ddr/java_text.h"
 
@@ -15,6 +15,7 @@ struct describing {
     struct vm *vm;           /* null unless its classes can be read */
     struct hotspot *hotspot; /* likewise */
     struct text *text;
+    bool may_search; /* the whole heap, where nothing less finds the object around an address */
 };
 
 static void append_object(const struct describing *describing, const struct java_object *object) {
@@ -39,10 +40,7 @@ static void append_object(const struct describing *describing, const struct java
 }
 
 static bool is_in_heap(const struct describing *describing, uint64_t address) {
-    struct collected_heap heap = {0};
-    return describing->hotspot == NULL || describing->hotspot->collector == COLLECTOR_Z ||
-           !succeeded(hotspot_collected_heap(describing->hotspot, &heap)) ||
-           (address >= heap.low && address < heap.high);
+    return describing->hotspot == NULL || hotspot_heap_may_hold(describing->hotspot, address);
 }
 
 static bool describe_object(const struct describing *describing, uint64_t word) {
@@ -76,8 +74,14 @@ static const struct java_field *field_at(const struct describing *describing,
 
 static bool describe_part(const struct describing *describing, uint64_t word) {
     struct java_object object = {0};
-    if (describing->hotspot == NULL || !is_in_heap(describing, word) ||
-        !succeeded(hotspot_object_containing(describing->hotspot, word, &object))) {
+    if (describing->hotspot == NULL || !is_in_heap(describing, word)) {
+        return false;
+    }
+    if (z_heap_of(describing->hotspot) != NULL && !describing->may_search) {
+        text_format(describing->text, "in the Java heap  !whatis " ADDRESS_FORMAT, word);
+        return true;
+    }
+    if (!succeeded(hotspot_object_containing(describing->hotspot, word, &object))) {
         return false;
     }
     const uint64_t offset = word - object.address;
@@ -299,9 +303,9 @@ static bool (*const describers[])(const struct describing *describing, uint64_t 
     describe_thread, describe_symbol, describe_bytecode, describe_compressed, describe_mapping,
 };
 
-bool describe_word(struct target *target, uint64_t word, struct text *description) {
+static bool describe(struct describing describing, uint64_t word) {
+    const struct target *target = describing.target;
     const struct class_list *classes = NULL;
-    struct describing describing = {.target = target, .text = description};
     if (target->vm != NULL && succeeded(vm_classes(target->vm, NULL, &classes))) {
         describing.vm = target->vm;
         describing.hotspot = hotspot_of(target->vm);
@@ -312,4 +316,13 @@ bool describe_word(struct target *target, uint64_t word, struct text *descriptio
         }
     }
     return false;
+}
+
+bool describe_word(struct target *target, uint64_t word, struct text *description) {
+    return describe((struct describing){.target = target, .text = description}, word);
+}
+
+bool describe_word_fully(struct target *target, uint64_t word, struct text *description) {
+    return describe((struct describing){.target = target, .text = description, .may_search = true},
+                    word);
 }

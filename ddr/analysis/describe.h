@@ -9,4 +9,7 @@
  * nothing appended, if it points at nothing that we know. It never walks the whole heap. */
 bool describe_word(struct target *target, uint64_t word, struct text *description);
 
+/* The same, but to name the object around an address it will search ZGC's whole heap. */
+bool describe_word_fully(struct target *target, uint64_t word, struct text *description);
+
 #endif

@@ -63,6 +63,7 @@ struct error *target_histogram(struct target *target, enum liveness liveness, st
     struct vm *vm = NULL;
     TRY(target_vm(target, &vm));
     if (liveness == LIVENESS_ANY) {
+        heap_warn_of_unseen_garbage(vm, notes);
         return count_all(vm, notes, totals);
     }
     struct engine *engine = NULL;
@@ -118,6 +119,8 @@ struct error *target_each_instance(struct target *target, const struct class_lis
     if (liveness != LIVENESS_ANY) {
         TRY(target_graph(target, notes, &search.graph));
         TRY(target_nodes_alive(target, liveness, notes, &search.alive));
+    } else {
+        heap_warn_of_unseen_garbage(search.vm, notes);
     }
     search.wanted = allocate(all->count, sizeof(*search.wanted));
     for (size_t number = 0; number < classes->count; number++) {

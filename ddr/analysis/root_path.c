@@ -168,7 +168,7 @@ void root_append_text(const struct root *root, struct text *text) {
         text_format(text, "thread \"%s\"", root->thread->name != NULL ? root->thread->name : "");
     }
     if (root->thread != NULL && root->kind == ROOT_FRAME) {
-        text_format(text, ", frame %" PRIu32, root->frame);
+        text_format(text, ", Java frame %" PRIu32, root->frame);
     } else if (root->thread == NULL || root->kind != ROOT_THREAD) {
         text_format(text, "%s%s", root->thread != NULL ? ", " : "", phrases[root->kind]);
     }

@@ -1,6 +1,7 @@
 #include "ddr/analysis/saved_index.h"
 
 #include <assert.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
@@ -214,10 +215,6 @@ static struct error *write_at(const struct index_part *part, struct index_array 
 
 static struct error *write_part(struct index_part *part) {
     struct part_header *header = &part->header;
-    const off_t size = (off_t)array_offset(header, header->array_count);
-    if (ftruncate(fileno(part->file.stream), size) != 0) {
-        return error_from_errno("cannot write %s", part->file.path);
-    }
     header->checksum = header_checksum(header);
     for (size_t array = 0; array < header->array_count; array++) {
         for (uint64_t piece = 0; piece < piece_count(header->array_bytes[array]); piece++) {
@@ -235,28 +232,27 @@ static void *run_writer(void *context) {
     return NULL;
 }
 
-/* Signals are blocked in the writer, so that a limit on file sizes fails the write and does not
- * end the program. */
-static bool start_writer(struct index_part *part) {
+/* Ctrl-C is for the main thread, whose read of the prompt it has to interrupt. */
+static struct error *start_writer(struct index_part *part) {
     sigset_t signals;
     sigset_t before;
     sigemptyset(&signals);
-    sigaddset(&signals, SIGXFSZ);
     sigaddset(&signals, SIGINT);
     pthread_sigmask(SIG_BLOCK, &signals, &before);
     const bool started = pthread_create(&part->writer, NULL, run_writer, part) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return started;
+    return started ? NULL : error_create(ERROR_SYSTEM, "no thread is free");
 }
 
+/* The room is taken at once, so that a full disk or a quota fails here, where it can still be told.
+ * The writer may outlast the command. */
 static struct error *begin_saving(const char *folder, const char *path, struct index_part *part) {
     const uint64_t size = array_offset(&part->header, part->header.array_count);
     TRY(cache_make_room(folder, path, size));
     TRY(output_file_open(path, &part->file));
-    if (!start_writer(part)) {
-        return output_file_finish(&part->file, error_create(ERROR_SYSTEM, "no thread is free"));
-    }
-    return NULL;
+    errno = posix_fallocate(fileno(part->file.stream), 0, (off_t)size);
+    struct error *error = errno != 0 ? error_from_errno("cannot write it") : start_writer(part);
+    return error != NULL ? output_file_finish(&part->file, error) : NULL;
 }
 
 struct index_part *index_part_save(const struct target *target, struct index_contents contents,

@@ -168,6 +168,7 @@ struct error *target_verify(struct target *target, damage_visitor *visit, void *
                             struct notes *notes) {
     struct verification verification = {.notes = notes, .visit = visit, .context = context};
     TRY(target_vm(target, &verification.vm));
+    heap_warn_of_unseen_garbage(verification.vm, notes);
     struct error *error = check_headers(&verification);
     if (error == NULL) {
         error = check_references(target, &verification);

@@ -132,6 +132,10 @@ static struct error *read_vm(struct hotspot *hotspot, const struct module *libra
     TRY(read_release(hotspot, notes));
     TRY(hotspot_read_flags(hotspot));
     hotspot->collector = find_collector(hotspot);
+    if (hotspot->collector == COLLECTOR_Z) {
+        hotspot->vm.unseen_garbage =
+            "under ZGC only objects that some reference leads to are seen, as with jcmd";
+    }
     return read_format(hotspot);
 }
 

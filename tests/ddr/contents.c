@@ -31,6 +31,7 @@ START_TEST(contents_read_as_the_jvm_prints_them) {
         ck_assert_msg(contents != NULL && strcmp(contents, expected) == 0, "%s: %s, not %s",
                       text_of(value, "class"), contents, expected);
     }
+    ck_assert_str_eq(contents_of(dump, "Main.class"), "class Main");
     if (strcmp(jdks[_i], "8") != 0) {
         const char *set = contents_of(dump, "Main.saltedSet");
         ck_assert(strlen(set) == strlen("[a, b, c]") && strchr(set, 'a') && strchr(set, 'c'));

@@ -186,6 +186,18 @@ START_TEST(the_tree_is_grouped_and_cut_short_without_losing_bytes) {
 }
 END_TEST
 
+START_TEST(a_script_gets_only_dominators_and_is_told_of_a_cut) {
+    const char *core = grown_retention_dump().core;
+    const struct outcome outcome =
+        INQUEST(core, "--json", "--no-cache", "-c", "!dominators Main.growth");
+    const size_t listed = json_array_size(records_of_type(outcome.records, "dominator"));
+    ck_assert_uint_eq(listed, json_array_size(outcome.records) - 1);
+    const long long all = number_of(only_record(ask(core, "!print Main.growth")), "size");
+    assert_contains(strstr(outcome.output, "\"warnings\""),
+                    format("--all adds %lld that", all - (long long)listed));
+}
+END_TEST
+
 START_TEST(many_paths_merge_and_a_long_one_folds) {
     json_t *merged = ask(path_of(0), "!objects Main$Tag | !rootpath");
     ck_assert_uint_eq(json_array_size(merged), 5);
@@ -275,6 +287,7 @@ SUITE(retention) {
     ADD_FOR_EACH(tests, paths_name_their_roots_fields_and_indexes, subjects);
     ADD_FOR_EACH(tests, a_thread_retains_its_locals_but_not_what_it_shares, subjects);
     tcase_add_test(tests, the_tree_is_grouped_and_cut_short_without_losing_bytes);
+    tcase_add_test(tests, a_script_gets_only_dominators_and_is_told_of_a_cut);
     tcase_add_test(tests, many_paths_merge_and_a_long_one_folds);
     tcase_add_test(tests, every_element_of_a_large_array_gets_its_index);
     tcase_add_test(tests, referrers_and_liveness_tell_weak_from_strong);

@@ -105,7 +105,9 @@ END_TEST
 START_TEST(a_full_or_unusable_disk_costs_only_the_cache) {
     const char *core = grown_retention_dump().core;
     const struct outcome plain = run_with("", core, "--no-cache");
-    assert_same_answer(run_cached("ulimit -f 500;", core), plain);
+    const struct outcome full = run_cached("ulimit -f 500;", core);
+    assert_same_answer(full, plain);
+    assert_contains(full.errors, "the index is not saved");
     ck_assert_str_eq(in_cache("ls"), "");
     /* Unlike permissions, a file in the folder's place also stops the superuser. */
     const struct outcome blocked = run_with("", core, format("--cache-dir '%s/cache'", core));

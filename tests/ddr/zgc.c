@@ -70,7 +70,37 @@ START_TEST(stale_frames_hold_their_objects) {
 }
 END_TEST
 
+START_TEST(only_questions_about_the_heap_search_it) {
+    static const char *const searching = "following ZGC's references";
+    const char *core = relocated_dump(_i).core;
+    const struct outcome quick = INQUEST(core, "--timings", "-c", "!crash", "-c", "!trapframe",
+                                         "-c", "!stackslots waker", "-c", "!whatis Main.ITEMS");
+    assert_status(quick, 0);
+    assert_lacks(quick.errors, searching);
+    const uint64_t array = address_of(only_record(ask(core, "!print Main.ITEMS")), "address");
+    json_t *element = only_record(ask(core, "!object Main.ITEMS --from 3 --count 1"));
+    const struct outcome inside =
+        INQUEST(core, "--timings", "-c",
+                format("!whatis %" PRIx64, array + (uint64_t)number_of(element, "offset")));
+    assert_contains(inside.output, "element [3] of");
+    assert_contains(inside.errors, searching);
+}
+END_TEST
+
+START_TEST(only_answers_about_garbage_warn_that_it_is_unseen) {
+    const char *core = relocated_dump(3).core;
+    assert_contains(INQUEST(core, "-c", "!histo").errors, "under ZGC");
+    assert_contains(INQUEST(core, "-c", "!reach").errors, "under ZGC");
+    assert_lacks(
+        INQUEST(core, "-c", "!histo --live", "-c", "!monitors", "-c", "!vthreads", "-c", "!leaks")
+            .errors,
+        "under ZGC");
+}
+END_TEST
+
 SUITE(zgc) {
+    tcase_add_loop_test(tests, only_questions_about_the_heap_search_it, 2, 4);
+    tcase_add_test(tests, only_answers_about_garbage_warn_that_it_is_unseen);
     ADD_FOR_EACH(tests, stale_references_lead_to_their_objects, configurations);
     ADD_FOR_EACH(tests, stale_frames_hold_their_objects, configurations);
 }

@@ -15,8 +15,11 @@ extern const struct heap_operations hotspot_heap_operations;
  * read. It needs no classes. */
 MUST_USE struct error *hotspot_prepare_references(struct hotspot *hotspot, struct notes *notes);
 
-/* The object that `address` lies in, or ERROR_NOT_FOUND. It walks only the neighbourhood.
- * For the main thread. */
+/* False if `address` is known to lie outside the heap. It walks nothing. */
+bool hotspot_heap_may_hold(const struct hotspot *hotspot, uint64_t address);
+
+/* The object that `address` lies in, or ERROR_NOT_FOUND. It walks only the neighbourhood, but under
+ * ZGC every object has to be found first. For the main thread. */
 MUST_USE struct error *hotspot_object_containing(struct hotspot *hotspot, uint64_t address,
                                                  struct java_object *object);
 

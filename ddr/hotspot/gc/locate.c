@@ -1,6 +1,7 @@
 /* Finding the object around an address, by a walk from a known start not far below it. */
 #include "core/base/address_map.h"
 #include "ddr/hotspot/gc/walk.h"
+#include "ddr/hotspot/gc/z_heap.h"
 #include "ddr/hotspot/objects.h"
 
 enum {
@@ -87,6 +88,17 @@ static uint64_t walk_up_to(const struct heap_map *map, struct known_starts *know
         }
     }
     return address - last.address < last.bytes ? last.address : 0;
+}
+
+bool hotspot_heap_may_hold(const struct hotspot *hotspot, uint64_t address) {
+    if (hotspot->collector == COLLECTOR_Z) {
+        const struct z_heap *heap = z_heap_of(hotspot);
+        return heap == NULL || (address - heap->base <= heap->offset_mask &&
+                                z_page_at(hotspot, heap, address - heap->base) != 0);
+    }
+    struct collected_heap heap;
+    return !succeeded(hotspot_collected_heap(hotspot, &heap)) ||
+           (address >= heap.low && address < heap.high);
 }
 
 struct error *hotspot_object_containing(struct hotspot *hotspot, uint64_t address,

@@ -117,7 +117,6 @@ struct error *z_find_objects(struct hotspot *hotspot, struct area_list *areas, s
         area->state = arena_allocate(arena, bitmap_words(present / GRAIN + 1), sizeof(uint64_t));
         area->next_object = next_object;
     }
-    notes_warn(notes, "under ZGC only objects that some reference leads to are seen, as with jcmd");
     struct object_search search = {.hotspot = hotspot, .areas = areas, .notes = notes};
     struct error *error = search_from_roots(&search);
     progress_end();
