@@ -10,6 +10,7 @@
 struct heap_span {
     uint64_t start;
     uint64_t end;
+    bool ends_in_use; /* a running thread may not yet have filled the last object's fields */
 };
 
 struct span_list VECTOR_OF(struct heap_span);

@@ -9,6 +9,7 @@ struct lock_table {
     VECTOR(struct lock *) locks;
     struct address_map by_key;
     struct lock_list list; /* filled by lock_table_seal */
+    bool unwanted_are_approximate;
     struct arena arena;
 };
 

@@ -109,8 +109,10 @@ struct thread_operations {
                            struct stack *stack);
     struct error *(*each_local)(struct vm *vm, const struct stack *stack, size_t frame,
                                 local_visitor *visit, void *context, struct notes *notes);
-    /* Every lock that is held or wanted. */
-    struct error *(*locks)(struct vm *vm, struct notes *notes, const struct lock_list **locks);
+    /* Every lock that is held or wanted. Only with `unwanted_too` do the notes cover those that no
+     * thread wants. */
+    struct error *(*locks)(struct vm *vm, bool unwanted_too, struct notes *notes,
+                           const struct lock_list **locks);
 };
 
 #endif

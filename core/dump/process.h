@@ -38,6 +38,7 @@ struct process {
     VECTOR(struct native_thread) threads; /* the one that caused the dump is first */
     VECTOR(struct file_mapping) mappings; /* ascending */
     struct image_set *images;             /* see core/native/modules.h */
+    struct dump_file *archives[2];        /* of classes: the JDK's and the program's, or null */
     uint64_t loader_base;                 /* where the dynamic loader lay, or 0 */
     uint64_t entry_point;                 /* of the executable, or 0 */
     uint64_t program_name;                /* the address of the executable's path, or 0 */

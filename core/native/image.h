@@ -53,6 +53,13 @@ const char *find_build_id(struct process *process, struct cursor notes);
 /* Null unless it is a regular file in ELF. A path that comes from a dump may name anything. */
 Elf *open_elf_file(const char *path);
 
+typedef bool file_test(void *context, const char *path);
+
+/* Offers each place on this machine where the crashed one's `path` may be, until one is accepted.
+ */
+bool search_for_file(const struct file_search *search, const char *path, file_test *accept,
+                     void *context);
+
 struct image_file {
     enum file_state state;
     const char *path;

@@ -125,45 +125,66 @@ static void release_file(void *product) {
     file->bytes = (struct cursor){0};
 }
 
-/* Does nothing once a file has been accepted. */
-static void try_file(struct image *image, struct image_file *file, const char *folder,
-                     const char *rest) {
-    if (file->elf != NULL || folder == NULL) {
-        return;
+static bool try_in_folder(const char *folder, const char *rest, file_test *accept, void *context) {
+    if (folder == NULL) {
+        return false;
     }
     struct text path = {0};
-    text_format(&path, "%s%s%s", folder, *folder != '\0' && *rest != '/' ? "/" : "", rest);
-    file->elf = open_elf_file(text_string(&path));
-    if (file->elf != NULL) {
-        file->bytes.bytes = (const uint8_t *)elf_rawfile(file->elf, &file->bytes.size);
-        file->state = read_program_headers(file->bytes, &file->headers)
-                          ? compare_with_dump(image, file)
-                          : FILE_OTHER_BUILD;
-        file->path = arena_string(&image->process->arena, text_string(&path));
-        if (file->state == FILE_OTHER_BUILD) {
-            release_file(file);
+    text_format(&path, "%s%s%s", folder, *rest != '/' ? "/" : "", rest);
+    const bool accepted = accept(context, text_string(&path));
+    text_free(&path);
+    return accepted;
+}
+
+bool search_for_file(const struct file_search *search, const char *path, file_test *accept,
+                     void *context) {
+    /* Where the JDK's home ended in the path is not known, so every tail of it is tried. */
+    for (const char *tail = strchr(path, '/'); tail != NULL; tail = strchr(tail + 1, '/')) {
+        if (try_in_folder(search->jdk, tail, accept, context)) {
+            return true;
         }
     }
-    text_free(&path);
+    const char *name = strrchr(path, '/');
+    return try_in_folder(search->sysroot, path, accept, context) ||
+           (name != NULL &&
+            (try_in_folder(search->sysroot, name, accept, context) || accept(context, path)));
+}
+
+struct image_search {
+    struct image *image;
+    struct image_file *file;
+};
+
+static bool try_file(void *context, const char *path) {
+    const struct image_search *search = context;
+    struct image_file *file = search->file;
+    file->elf = open_elf_file(path);
+    if (file->elf == NULL) {
+        return false;
+    }
+    file->bytes.bytes = (const uint8_t *)elf_rawfile(file->elf, &file->bytes.size);
+    file->state = read_program_headers(file->bytes, &file->headers)
+                      ? compare_with_dump(search->image, file)
+                      : FILE_OTHER_BUILD;
+    file->path = arena_string(&search->image->process->arena, path);
+    if (file->state == FILE_OTHER_BUILD) {
+        release_file(file);
+    }
+    return file->elf != NULL;
 }
 
 static struct error *find_file(void *owner, void *product, struct notes *notes) {
     (void)notes;
-    struct image *image = owner;
-    struct image_file *file = product;
-    const struct file_search *search = &image->process->search;
-    const char *path = image->module.path;
-    file->state = FILE_ABSENT;
-    /* Where the JDK's home ended in the path is not known, so every tail of it is tried. */
-    for (const char *tail = strchr(path, '/'); tail != NULL; tail = strchr(tail + 1, '/')) {
-        try_file(image, file, search->jdk, tail);
+    struct image_search search = {owner, product};
+    const struct image *image = owner;
+    search.file->state = FILE_ABSENT;
+    if (!search_for_file(&image->process->search, image->module.path, try_file, &search)) {
+        char *fetched = debuginfod_fetch(image, FETCH_MODULE);
+        if (fetched != NULL) {
+            try_file(&search, fetched);
+        }
+        free(fetched);
     }
-    try_file(image, file, search->sysroot, path);
-    try_file(image, file, search->sysroot, image->module.name);
-    try_file(image, file, path != image->module.name ? "" : NULL, path);
-    char *fetched = file->elf == NULL ? debuginfod_fetch(image, FETCH_MODULE) : NULL;
-    try_file(image, file, fetched != NULL ? "" : NULL, fetched);
-    free(fetched);
     return NULL;
 }
 

@@ -3,11 +3,13 @@
 #include <string.h>
 
 #include "core/base/text.h"
+#include "core/native/disassemble.h"
 #include "core/native/modules.h"
 
 enum {
     SIGNED_FRAMES = 3,
     RECURSION_WINDOW = 128,
+    FUNCTION_MOST_BYTES = 256 << 10,
 };
 
 static bool starts_with_any(const char *name, const char *const *prefixes) {
@@ -197,7 +199,69 @@ static const struct frame *recurring_frame(const struct crash_site *site) {
     return least;
 }
 
-/* The innermost has its offset too: one function can hold two bugs. */
+/* "call", "idiv", "store +0x18": what an instruction does, in words that a rebuild keeps. */
+static void name_action(const struct instruction *instruction, struct text *name) {
+    text_clear(name);
+    if (instruction->flow == FLOW_CALL) {
+        text_append(name, "call");
+    } else if (instruction->access == ACCESS_NONE) {
+        text_append(name, instruction->mnemonic);
+    } else {
+        text_append(name, instruction->access == ACCESS_LOAD ? "load" : "store");
+        if (instruction->target == 0 && instruction->displacement != 0) {
+            text_format(name, " %s" ADDRESS_FORMAT, instruction->displacement < 0 ? "-" : "+",
+                        instruction->displacement < 0 ? -(uint64_t)instruction->displacement
+                                                      : (uint64_t)instruction->displacement);
+        }
+    }
+}
+
+/* Goes through the frame's function up to the instruction that holds `address`, whose action it
+ * leaves in `last`. Returns how many had the action `wanted`. */
+static uint32_t count_actions(const struct crash_site *site, uint64_t address, const char *wanted,
+                              struct text *last) {
+    struct disassembler *disassembler = NULL;
+    if (!succeeded(
+            disassembler_open(instruction_set_of(site->process->processor), &disassembler))) {
+        return 0;
+    }
+    uint32_t count = 0;
+    struct instruction instruction;
+    for (uint64_t next = site->foreign->pc - site->foreign->offset; next <= address;
+         next += instruction.size) {
+        if (!disassemble_at(disassembler, &site->process->memory, next, &instruction)) {
+            count = 0;
+            break;
+        }
+        name_action(&instruction, last);
+        count += strcmp(text_string(last), wanted) == 0;
+    }
+    disassembler_close(disassembler);
+    return count;
+}
+
+/* One function can hold two bugs, and an offset seldom survives a rebuild. So the failing
+ * instruction goes by what it does, and by its number among those that do the same. */
+static bool sign_action(const struct crash_site *site, struct text *text) {
+    const struct frame *frame = site->foreign;
+    if (frame->method == NULL || frame->offset > FUNCTION_MOST_BYTES) {
+        return false;
+    }
+    const bool is_caller = frame > site->stack->frames.items && frame[-1].kind != FRAME_TRAP;
+    struct text action = {0};
+    struct text scratch = {0};
+    count_actions(site, frame->pc - is_caller, "", &action);
+    const uint32_t number =
+        count_actions(site, frame->pc - is_caller, text_string(&action), &scratch);
+    if (number > 0) {
+        text_format(text, number > 1 ? " (%s #%" PRIu32 ")" : " (%s)", text_string(&action),
+                    number);
+    }
+    text_free(&action);
+    text_free(&scratch);
+    return number > 0;
+}
+
 static void sign_foreign_frames(const struct crash_site *site, struct text *text) {
     const struct frame *end = site->stack->frames.items + site->stack->frames.count;
     size_t count = 0;
@@ -208,7 +272,7 @@ static void sign_foreign_frames(const struct crash_site *site, struct text *text
         }
         text_append(text, count++ == 0 ? " in " : " < ");
         sign_symbol(frame, text);
-        if (frame == site->foreign || frame->method == NULL) {
+        if (frame == site->foreign ? !sign_action(site, text) : frame->method == NULL) {
             text_format(text, "+" ADDRESS_FORMAT, frame->offset);
         }
     }

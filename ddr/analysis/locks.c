@@ -93,12 +93,13 @@ static struct error *add_synchronizers(struct synchronizer_search *search,
     return unwanted_too ? add_unwanted(search) : NULL;
 }
 
-static struct error *add_recorded(struct vm *vm, struct notes *notes, struct lock_table *table) {
+static struct error *add_recorded(struct vm *vm, bool unwanted_too, struct notes *notes,
+                                  struct lock_table *table) {
     const struct lock_list *locks = NULL;
     if (vm->operations->threads->locks == NULL) {
         return vm_lacks(vm, "monitors");
     }
-    TRY(vm->operations->threads->locks(vm, notes, &locks));
+    TRY(vm->operations->threads->locks(vm, unwanted_too, notes, &locks));
     for (size_t index = 0; index < locks->count; index++) {
         lock_table_add(table, &locks->items[index]);
     }
@@ -111,7 +112,7 @@ static struct error *gather_locks(struct target *target, bool unwanted_too, stru
     const struct thread_list *threads = NULL;
     TRY(target_vm(target, &search.vm));
     TRY(target_threads(target, true, notes, &threads));
-    struct error *error = add_recorded(search.vm, notes, table);
+    struct error *error = add_recorded(search.vm, unwanted_too, notes, table);
     if (search.vm->operations->read_field != NULL) {
         TRY(notes_absorb(notes, error, "only java.util.concurrent locks are known"));
         error = add_synchronizers(&search, threads, unwanted_too);

@@ -1,6 +1,7 @@
 #include "ddr/analysis/losses.h"
 
 #include "core/base/text.h"
+#include "core/native/archives.h"
 #include "ddr/hotspot/frames/code.h"
 #include "ddr/hotspot/gc/collector.h"
 
@@ -172,6 +173,11 @@ static struct error *survey_all(struct survey *survey) {
         "!stack and !disasm name only exported functions there: give --sysroot or --jdk";
     TRY(survey_notes(survey));
     TRY(survey_cut(survey));
+    const char *archive = missing_class_archive(survey->process);
+    if (archive != NULL) {
+        text_format(&survey->loss, "part of the class archive %s", archive);
+        TRY(report(survey, "every Java command fails: give --sysroot or --jdk"));
+    }
     TRY(survey_files(survey, FILE_ABSENT, true, no_code));
     TRY(survey_files(survey, FILE_OTHER_BUILD, true, no_code));
     TRY(survey_files(survey, FILE_ABSENT, false, no_names));

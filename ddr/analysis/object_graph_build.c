@@ -223,11 +223,15 @@ static void mend_rows(struct build *build, size_t span) {
     for (uint32_t node = first_node_of(build, span); node < end_node; node++) {
         /* The row after the span's last is another worker's. */
         const uint64_t row_end = node + 1 < end_node ? start + graph_degree(rows, node) : end;
+        bool broken = false;
         for (; start < row_end; start++) {
             if (rows->edges[start] == GRAPH_NO_NODE) {
                 rows->edges[start] = node;
-                bitmap_claim(build->graph->broken_nodes, node);
+                broken = true;
             }
+        }
+        if (broken && (node + 1 < end_node || !build->spans->items[span].ends_in_use)) {
+            bitmap_claim(build->graph->broken_nodes, node);
         }
     }
     atomic_store(&build->has_broken_nodes, true);

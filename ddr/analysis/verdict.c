@@ -160,7 +160,8 @@ static void advise_on_fault(struct inquiry *inquiry, const struct crash_site *si
     if (inquiry->trap.kind == TRAP_NULL_CHECK || inquiry->trap.kind == TRAP_SAFEPOINT_POLL) {
         verdict->advice = "The VM expects this fault and survives it. Either a debugger stopped "
                           "here, or native code has replaced the VM's signal handler.";
-    } else if (inquiry->stack.stop_reason != NULL && site->java == NULL) {
+    } else if (inquiry->stack.stop_reason != NULL && site->java == NULL &&
+               inquiry->process->cut_off_bytes == 0) {
         verdict->advice =
             "If the stack is smashed, !trapframe set pc=... sp=... walks it from a guess.";
     } else if (inquiry->trap.kind == TRAP_WILD_ACCESS && site->top != NULL &&

@@ -1,6 +1,7 @@
 #include "ddr/hotspot/classes.h"
 
 #include "core/base/limits.h"
+#include "core/native/archives.h"
 #include "ddr/hotspot/fields.h"
 #include "ddr/hotspot/gc/collector.h"
 #include "ddr/hotspot/klass_search.h"
@@ -281,6 +282,13 @@ static struct error *read_found(struct class_reading *reading, const struct klas
 static struct error *read_classes(void *owner, void *product, struct notes *notes) {
     struct hotspot *hotspot = owner;
     struct class_reading reading = {.hotspot = hotspot, .classes = product, .notes = notes};
+    const char *archive = missing_class_archive(hotspot->process);
+    if (archive != NULL && hotspot->process->cut_off_bytes == 0) {
+        return error_create(ERROR_FILE_MISSING,
+                            "the VM's classes are not in the dump but in %s, which is not here or "
+                            "is another archive: name its folder with --sysroot or --jdk",
+                            archive);
+    }
     TRY(LAYOUT_BIND(&hotspot->layout, rows, &reading.layout));
     TRY(field_layout_bind(hotspot, &reading.field_layout));
     reading.mirror = layout_field(&hotspot->layout, "Klass::_java_mirror");

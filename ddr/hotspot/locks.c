@@ -82,10 +82,7 @@ static struct error *claim_in_frames(struct lock_search *search, const struct st
             TRY(hotspot_each_frame_monitor(search->hotspot, stack, index, claim_frame_monitor,
                                            search));
         }
-        if (frame_is_java(frame) && frame->approximate) {
-            notes_warn(search->notes, "a thread was running compiled code, so the monitors that it "
-                                      "holds there, and no other thread wants, are approximate");
-        }
+        search->table->unwanted_are_approximate |= frame_is_java(frame) && frame->approximate;
     }
     return stack->stop_reason == NULL
                ? NULL
@@ -280,11 +277,16 @@ static struct error *read_locks(void *owner, void *product, struct notes *notes)
     return error;
 }
 
-struct error *hotspot_locks(struct vm *vm, struct notes *notes, const struct lock_list **locks) {
+struct error *hotspot_locks(struct vm *vm, bool unwanted_too, struct notes *notes,
+                            const struct lock_list **locks) {
     static const struct lazy_recipe recipe = {sizeof(struct lock_table), read_locks,
                                               lock_table_free};
     const struct lock_table *table = NULL;
     TRY(lazy_get(&vm->lazies, &recipe, vm, notes, &table));
+    if (unwanted_too && table->unwanted_are_approximate) {
+        notes_warn(notes, "a thread was running compiled code, so the monitors that it holds "
+                          "there, and no other thread wants, are approximate");
+    }
     *locks = &table->list;
     return NULL;
 }

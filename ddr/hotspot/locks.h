@@ -5,6 +5,7 @@
 #include "ddr/threads.h"
 
 /* The thread_operations `locks`. */
-struct error *hotspot_locks(struct vm *vm, struct notes *notes, const struct lock_list **locks);
+struct error *hotspot_locks(struct vm *vm, bool unwanted_too, struct notes *notes,
+                            const struct lock_list **locks);
 
 #endif

@@ -19,7 +19,8 @@ static struct error *build_spans(void *owner, void *product, struct notes *notes
     const struct run_list *runs = &hprof->index->runs;
     for (size_t index = 0; index < runs->count;) {
         VECTOR_PUSH(&result->first_runs, index);
-        struct heap_span span = {runs->items[index].address, runs->items[index].address};
+        struct heap_span span = {.start = runs->items[index].address,
+                                 .end = runs->items[index].address};
         for (size_t objects = 0; index < runs->count && objects < SPAN_OBJECTS &&
                                  runs->items[index].address - span.end < SPAN_GAP;
              index++) {

@@ -92,7 +92,9 @@ static struct error *read_stack(struct vm *vm, const struct java_thread *thread,
     return NULL;
 }
 
-static struct error *get_locks(struct vm *vm, struct notes *notes, const struct lock_list **locks) {
+static struct error *get_locks(struct vm *vm, bool unwanted_too, struct notes *notes,
+                               const struct lock_list **locks) {
+    (void)unwanted_too;
     *locks = &use_javacore(vm, notes)->locks;
     return NULL;
 }

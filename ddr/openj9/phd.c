@@ -289,7 +289,8 @@ static uint64_t recorded_loader(const struct phd *phd, const struct phd_class *t
 
 static void cut_spans(struct phd *phd) {
     for (size_t index = 0; index < phd->object_count;) {
-        struct heap_span span = {phd->objects[index].address, phd->objects[index].address};
+        struct heap_span span = {.start = phd->objects[index].address,
+                                 .end = phd->objects[index].address};
         const size_t end = smaller(phd->object_count, index + SPAN_OBJECTS);
         for (; index < end && phd->objects[index].address - span.end < SPAN_GAP; index++) {
             span.end = phd->objects[index].address + 4;

@@ -19,7 +19,7 @@ static struct random_heap make_heap(uint64_t seed, uint64_t granule) {
              address += granule * (1 + next_random(&seed) % (span % 7 ? 5 : 150))) {
             VECTOR_PUSH(&heap.objects, (struct heap_entry){.address = address});
         }
-        VECTOR_PUSH(&heap.spans, (struct heap_span){start, end});
+        VECTOR_PUSH(&heap.spans, (struct heap_span){.start = start, .end = end});
         address = end;
     }
     keep(heap.spans.items);

@@ -1,4 +1,5 @@
 #include "tests/support/dumps.h"
+#include "tests/support/plain_core.h"
 
 #define COMPILED "-Xbatch -XX:-TieredCompilation -- "
 
@@ -168,6 +169,17 @@ START_TEST(one_bug_has_one_signature_on_every_jdk) {
     assert_contains(first, "Java_Fixture_crash");
 }
 
+START_TEST(a_signature_survives_a_rebuild) {
+    const char *builds[] = {"-O2 -g0 -fcf-protection=none", "-O1 -fcf-protection=full"};
+    json_t *crashes[COUNT_OF(builds)];
+    for (size_t index = 0; index < COUNT_OF(builds); index++) {
+        crashes[index] = only_record(ask(make_plain_core(builds[index], "").core, "!crash"));
+    }
+    ck_assert_uint_ne(address_of(crashes[0], "pc") % 16, address_of(crashes[1], "pc") % 16);
+    ck_assert_str_eq(text_of(crashes[0], "signature"), text_of(crashes[1], "signature"));
+    assert_contains(text_of(crashes[0], "signature"), "ledger::post (store +0xc)");
+}
+
 START_TEST(jdk_8_keeps_its_reason_elsewhere) {
     const struct dump dump = make_dump("deaths", "8", "-XX:+CrashOnOutOfMemoryError -- memory");
     ck_assert_str_eq(signature_of(dump), "out_of_memory (Java heap space) in Main.hoard");
@@ -217,6 +229,7 @@ SUITE(verdict) {
     ADD_FOR_EACH(tests, each_death_gets_its_verdict, deaths);
     tcase_add_test(tests, different_bugs_have_different_signatures);
     tcase_add_test(tests, one_bug_has_one_signature_on_every_jdk);
+    tcase_add_test(tests, a_signature_survives_a_rebuild);
     tcase_add_test(tests, jdk_8_keeps_its_reason_elsewhere);
     tcase_add_test(tests, a_healthy_vm_has_not_crashed);
     tcase_add_test(tests, gcore_gives_the_kernels_verdict);

@@ -2,6 +2,7 @@
 
 #include "core/base/address_map.h"
 #include "core/base/limits.h"
+#include "core/native/disassemble.h"
 #include "ddr/hotspot/gc/z_references.h"
 #include "ddr/hotspot/unsigned5.h"
 
@@ -21,6 +22,8 @@ enum value_tag {
 
 /* From this release on, a byte follows an object's id. */
 #define RELEASE_WITH_ROOT_BYTE 22
+
+#define INSTRUCTIONS_FOLLOWED 256
 
 struct scope_layout {
     struct vm_field pc_offset, scope_offset, objects_offset;
@@ -157,6 +160,43 @@ static uint64_t find_record(struct decoding *decoding, uint64_t pc, bool *exact)
     return 0;
 }
 
+static bool always_jumps(const struct instruction *instruction) {
+    return strcmp(instruction->mnemonic, "jmp") == 0 || strcmp(instruction->mnemonic, "b") == 0;
+}
+
+/* The record that the code would come to next. What merely lies next in memory may belong to
+ * another branch, and would give the frames of inlined methods that were never called. */
+static uint64_t find_record_ahead(struct decoding *decoding, uint64_t pc, uint64_t record) {
+    const struct code_blob *blob = decoding->blob;
+    struct disassembler *disassembler;
+    if (!succeeded(disassembler_open(instruction_set_of(decoding->hotspot->process->processor),
+                                     &disassembler))) {
+        return record;
+    }
+    struct instruction instruction;
+    for (uint32_t count = 0; count < INSTRUCTIONS_FOLLOWED && record != 0; count++) {
+        const uint64_t recorded =
+            blob->code.start + reader_field(&decoding->reader, record, decoding->layout->pc_offset);
+        if (!disassemble_at(disassembler, decoding->hotspot->memory, pc, &instruction) ||
+            instruction.flow == FLOW_RETURN ||
+            (pc < recorded && recorded <= pc + instruction.size)) {
+            break;
+        }
+        pc += instruction.size;
+        if (always_jumps(&instruction)) {
+            if (!range_holds(blob->code, instruction.target)) {
+                break;
+            }
+            /* A record stands at the end of its instruction. */
+            bool exact;
+            pc = instruction.target;
+            record = find_record(decoding, pc + 1, &exact);
+        }
+    }
+    disassembler_close(disassembler);
+    return record;
+}
+
 /* Returns the offset of the caller's scope. */
 static uint32_t decode_scope(struct decoding *decoding, uint32_t offset, struct scope *scope) {
     seek(decoding, offset);
@@ -188,7 +228,10 @@ struct error *hotspot_code_site(struct hotspot *hotspot, const struct code_blob 
     struct decoding decoding = begin_decoding(hotspot, cache, blob);
     struct code_site found = {.blob = blob};
     struct scope scopes[LIMIT_INLINING_DEPTH];
-    const uint64_t record = find_record(&decoding, pc, &found.exact);
+    uint64_t record = find_record(&decoding, pc, &found.exact);
+    if (!found.exact) {
+        record = find_record_ahead(&decoding, pc, record);
+    }
     uint32_t offset = 0;
     if (record != 0) {
         offset = (uint32_t)reader_field(&decoding.reader, record, cache->layout.scope_offset);

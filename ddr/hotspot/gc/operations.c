@@ -18,7 +18,8 @@ static struct error *build_spans(void *owner, void *product, struct notes *notes
     progress_end();
     for (size_t index = 0; index < heap->pieces.count; index++) {
         const struct heap_run *piece = &heap->pieces.items[index];
-        VECTOR_PUSH(&heap->spans, (struct heap_span){piece->start, piece->end});
+        const bool in_use = piece->ends_in_use && piece->end == piece->top && !heap->map->in_pause;
+        VECTOR_PUSH(&heap->spans, (struct heap_span){piece->start, piece->end, in_use});
     }
     heap->plans = scan_plans_create(heap->map);
     return error;
