@@ -77,7 +77,8 @@ static const struct column suspect_columns[] = {
     {"accumulates", "the class of what piles up, if it is one class", NULL, 0},
     {"items", "how many have piled up", NULL, 0},
     {"summary", "the diagnosis, in a few sentences", NULL, 0},
-    {"path", "the shortest path from a root; it goes on to a pinned loader", NULL, 0},
+    {"path", "from a root, a lasting one sooner than a frame; it goes on to a pinned loader", NULL,
+     0},
     {"contents", "the largest classes retained, each with `name`, `count` and `bytes`", NULL, 0},
 };
 

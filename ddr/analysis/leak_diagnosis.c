@@ -62,13 +62,24 @@ static size_t count_namesakes(const struct item_sample *sample, const struct jav
     return count;
 }
 
-/* False, and nothing said, unless the suspect is a collection that can be read. */
+/* A collection does not dominate its table while a thread that works on it has that in a local. */
+static uint32_t collection_of(const struct writer *writer) {
+    const uint32_t node = writer->suspect->node;
+    const uint32_t holder = writer->previous[node];
+    return node_class(writer->heap, node)->kind == CLASS_OBJECT_ARRAY && holder != GRAPH_ROOT &&
+                   collection_kind_of(node_class(writer->heap, holder)) != COLLECTION_NONE
+               ? holder
+               : node;
+}
+
+/* False, and nothing said, unless the suspect is a collection that can be read, or its table. */
 static bool say_items(struct writer *writer) {
     struct traced_heap *heap = writer->heap;
+    const uint32_t collection = collection_of(writer);
     struct diagnosis *diagnosis = writer->diagnosis;
     struct item_sample sample = {.heap = heap};
     struct java_object object;
-    if (!succeeded(vm_object_at(heap->vm, node_address(heap, writer->suspect->node), &object)) ||
+    if (!succeeded(vm_object_at(heap->vm, node_address(heap, collection), &object)) ||
         !succeeded(collection_each_item(heap->vm, &object, sample_item, &sample)) ||
         !succeeded(collection_size(heap->vm, &object, &diagnosis->items))) {
         diagnosis->items = 0;
@@ -76,7 +87,11 @@ static bool say_items(struct writer *writer) {
     }
     const bool is_map = collection_kind_of(object.type) == COLLECTION_MAP;
     const bool one = diagnosis->items == 1;
-    say(writer, " It has ");
+    if (collection == writer->suspect->node) {
+        say(writer, " It has ");
+    } else {
+        text_format(&writer->text, " It belongs to a %s that has ", object.type->name);
+    }
     say_count(writer, diagnosis->items,
               is_map ? (one ? " entry" : " entries")
               : one  ? " item"
@@ -249,10 +264,10 @@ static void say_advice(struct writer *writer, uint32_t end) {
 
 struct error *diagnose_suspect(struct traced_heap *heap, const struct suspect *suspect,
                                struct diagnosis *diagnosis) {
-    struct writer writer = {.heap = heap, .suspect = suspect, .diagnosis = diagnosis};
+    struct writer writer = {
+        .heap = heap, .suspect = suspect, .previous = suspect->previous, .diagnosis = diagnosis};
     *diagnosis = (struct diagnosis){0};
     TRY(traced_heap_dominators(heap, &writer.tree));
-    TRY(traced_heap_paths(heap, &writer.previous));
     struct path path = {0};
     path_find(heap, writer.previous, suspect->node, PATH_STEPS_EXAMINED, &path);
     (suspect->instances > 1 ? say_group : say_single)(&writer);

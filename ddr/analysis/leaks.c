@@ -7,6 +7,7 @@
 #include "ddr/analysis/collections.h"
 #include "ddr/analysis/merged_tree.h"
 #include "ddr/analysis/reach.h"
+#include "ddr/analysis/root_path.h"
 
 enum {
     DEEPEST_SUSPECT = 64,
@@ -260,22 +261,36 @@ static void choose_example(const struct search *search, struct merged_tree *path
     suspect->percent_alike = (uint32_t)(100 * alike / larger(sample->count, 1));
 }
 
-static struct error *examine_group(const struct search *search, struct suspect *suspect,
-                                   uint8_t label, uint8_t *labels) {
+static struct error *find_example(const struct search *search, const struct node_list *sample,
+                                  struct suspect *suspect) {
     struct traced_heap *heap = search->heap;
-    const uint32_t *previous = NULL;
-    TRY(traced_heap_paths(heap, &previous));
     const size_t scratch_before = heap->scratch.count;
-    struct node_list sample = {0};
     struct merged_tree paths;
-    struct error *error =
-        merged_tree_open(&paths, heap, previous, GRAPH_ROOT, GROUPING_CLASS, DEEPEST_SUSPECT);
+    struct error *error = merged_tree_open(&paths, heap, suspect->previous, GRAPH_ROOT,
+                                           GROUPING_CLASS, DEEPEST_SUSPECT);
     if (error == NULL) {
-        label_group(search, suspect, label, labels, &sample);
-        choose_example(search, &paths, &sample, suspect);
+        choose_example(search, &paths, sample, suspect);
     }
     merged_tree_close(&paths);
     traced_heap_release_scratch(heap, scratch_before);
+    return error;
+}
+
+static struct error *explain_group(const struct search *search, const struct node_list *sample,
+                                   struct suspect *suspect) {
+    const uint32_t *shortest = NULL;
+    TRY(traced_heap_paths(search->heap, &shortest));
+    suspect->previous = shortest;
+    TRY(find_example(search, sample, suspect));
+    TRY(prefer_lasting_paths(search->heap, suspect->node, &suspect->previous));
+    return suspect->previous != shortest ? find_example(search, sample, suspect) : NULL;
+}
+
+static struct error *examine_group(const struct search *search, struct suspect *suspect,
+                                   uint8_t label, uint8_t *labels) {
+    struct node_list sample = {0};
+    label_group(search, suspect, label, labels, &sample);
+    struct error *error = explain_group(search, &sample, suspect);
     VECTOR_FREE(&sample);
     return error;
 }
@@ -307,6 +322,7 @@ static struct error *total_contents(struct search *search, struct suspect *suspe
             TRY(examine_group(search, suspect, (uint8_t)(index + 1), labels));
         } else {
             labels[suspect->node] = (uint8_t)(index + 1);
+            TRY(prefer_lasting_paths(heap, suspect->node, &suspect->previous));
         }
     }
     progress_begin("examining suspects", 0);

@@ -20,6 +20,7 @@ struct suspect {
     uint32_t percent_alike; /* of them that are reached as `node` is, going by a sample */
     bool is_crowd;          /* some of them are each large enough to be a suspect */
     uint64_t retained;
+    const uint32_t *previous; /* the paths that explain it best */
     struct class_share piled; /* the largest class among the one object's children, if any */
     struct total *contents;   /* by class index: everything that it retains */
     uint64_t soft_bytes;      /* of that, what is reachable only through soft references */

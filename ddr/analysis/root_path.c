@@ -14,29 +14,88 @@ enum {
     SEARCHES_BEFORE_INDEXING = 8,
 };
 
-struct error *strong_paths(struct traced_heap *heap, const uint32_t **previous) {
+/* As engine_shortest_paths, on one thread, but over none of the `avoided` edges. */
+static struct error *find_paths_avoiding(struct traced_heap *heap, const uint64_t *avoided,
+                                         uint32_t *previous) {
     const struct graph *rows = heap->rows;
-    const uint64_t *soft_edges = NULL;
-    uint32_t *found = NULL;
     uint32_t *queue = NULL;
-    TRY(target_soft_edges(heap->target, heap->notes, &soft_edges));
-    TRY(SCRATCH_ARRAY(heap, found, rows->node_count, "the shortest paths"));
-    TRY(SCRATCH_ARRAY(heap, queue, rows->node_count, "the shortest paths"));
-    memset(found, 0xff, rows->node_count * sizeof(*found));
-    *previous = found;
-    progress_begin("finding strong paths", 0);
+    TRY(LARGE_ALLOCATE(queue, rows->node_count, "the shortest paths"));
+    memset(previous, 0xff, rows->node_count * sizeof(*previous));
+    progress_begin("finding other paths", 0);
     queue[0] = GRAPH_ROOT;
     for (uint64_t head = 0, tail = 1; head < tail && !progress_cancelled(); head++) {
         const uint64_t start = graph_row_start(rows, queue[head]);
         for (uint64_t edge = start; edge < start + graph_degree(rows, queue[head]); edge++) {
-            if (!bitmap_test(soft_edges, edge) && found[rows->edges[edge]] == GRAPH_NO_NODE) {
-                found[rows->edges[edge]] = queue[head];
+            if (!bitmap_test(avoided, edge) && previous[rows->edges[edge]] == GRAPH_NO_NODE) {
+                previous[rows->edges[edge]] = queue[head];
                 queue[tail++] = rows->edges[edge];
             }
         }
     }
     progress_end();
+    large_free(queue);
     return progress_check();
+}
+
+struct error *strong_paths(struct traced_heap *heap, const uint32_t **previous) {
+    const uint64_t *soft_edges = NULL;
+    uint32_t *found = NULL;
+    TRY(target_soft_edges(heap->target, heap->notes, &soft_edges));
+    TRY(SCRATCH_ARRAY(heap, found, heap->rows->node_count, "the shortest paths"));
+    *previous = found;
+    return find_paths_avoiding(heap, soft_edges, found);
+}
+
+static bool is_passing(const struct root *root) {
+    return root->conservative || root->kind == ROOT_FRAME || root->kind == ROOT_JNI_LOCAL ||
+           root->kind == ROOT_MONITOR || root->kind == ROOT_CODE;
+}
+
+/* Passing roots; and soft and finalizer references, which are no better reason than a frame. */
+static struct error *find_passing_edges(struct traced_heap *heap, uint64_t **edges) {
+    const struct graph *rows = heap->rows;
+    const uint64_t *soft_edges = NULL;
+    TRY(target_soft_edges(heap->target, heap->notes, &soft_edges));
+    TRY(SCRATCH_ARRAY(heap, *edges, bitmap_words(rows->edge_count), "the shortest paths"));
+    memcpy(*edges, soft_edges, bitmap_words(rows->edge_count) * sizeof(**edges));
+    size_t root_count = 0;
+    const struct root *roots = object_graph_roots(heap->graph, &root_count);
+    const bool *is_finalizer = traced_heap_subclasses(heap, "java.lang.ref.Finalizer");
+    for (size_t index = 0; index < root_count; index++) {
+        if (is_passing(&roots[index])) {
+            bitmap_set(*edges, index);
+        }
+    }
+    for (uint32_t node = 1; node < rows->node_count; node++) {
+        if (is_finalizer[graph_shape(rows, node)->class_index]) {
+            for (uint32_t edge = 0; edge < graph_degree(rows, node); edge++) {
+                bitmap_set(*edges, graph_row_start(rows, node) + edge);
+            }
+        }
+    }
+    return NULL;
+}
+
+struct error *prefer_lasting_paths(struct traced_heap *heap, uint32_t node,
+                                   const uint32_t **previous) {
+    const uint32_t *shortest = NULL;
+    TRY(traced_heap_paths(heap, &shortest));
+    while (shortest[node] != GRAPH_ROOT) {
+        node = shortest[node];
+    }
+    const bool passes = is_passing(root_of_node(heap, node));
+    if (passes && heap->lasting_paths == NULL) {
+        uint64_t *passing_edges = NULL;
+        TRY(find_passing_edges(heap, &passing_edges));
+        TRY(LARGE_ALLOCATE(heap->lasting_paths, heap->rows->node_count, "the shortest paths"));
+        uint32_t *lasting = heap->lasting_paths;
+        TRY(find_paths_avoiding(heap, passing_edges, lasting));
+        for (uint32_t other = 0; other < heap->rows->node_count; other++) {
+            lasting[other] = lasting[other] != GRAPH_NO_NODE ? lasting[other] : shortest[other];
+        }
+    }
+    *previous = passes ? heap->lasting_paths : shortest;
+    return NULL;
 }
 
 static bool repeats_a_class(const struct traced_heap *heap, const struct path *path, size_t step) {

@@ -10,6 +10,13 @@
 /* As traced_heap_paths, but never through a soft reference's referent. In the heap's scratch. */
 MUST_USE struct error *strong_paths(struct traced_heap *heap, const uint32_t **previous);
 
+/* As traced_heap_paths, unless the shortest path to the reachable `node` starts at a frame or the
+ * like. That is often only whoever was using the object just then, so these paths start at a
+ * static, a Thread or another root that lasts, wherever one leads. They last until the heap is
+ * closed. */
+MUST_USE struct error *prefer_lasting_paths(struct traced_heap *heap, uint32_t node,
+                                            const uint32_t **previous);
+
 struct path_step {
     uint32_t node;
     uint32_t skipped; /* steps just before this one that were folded away */

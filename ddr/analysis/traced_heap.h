@@ -22,6 +22,7 @@ struct traced_heap {
     struct root_order *root_order;
     struct address_map searched_arrays;
     uint32_t *element_indexes; /* by node: its place in the large array that was indexed last */
+    uint32_t *lasting_paths;
 };
 
 struct node_list VECTOR_OF(uint32_t);

@@ -22,6 +22,8 @@ static const struct leak {
      "thread \"producer\""},
     {"owners", "11", "Main$Session", "Main$Session", 5000, "static Main$Listeners.all",
      "5,000 instances of Main$Session"},
+    {"busy-cache", "17", "[Ljava.util.HashMap$Node;", "Main$Quote", 20000,
+     "static Main$QuoteCache.entries", "Main$QuoteCache.entries. It is in use by thread \"main\""},
 };
 
 static struct dump leak_dump(const struct leak *leak) {
