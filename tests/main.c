@@ -36,16 +36,18 @@ static bool is_chosen(const struct suite_entry *entry, char **words) {
     return words[0] == NULL;
 }
 
-static void report(TestResult *result, struct tally *tally) {
+/* Returns whether the test failed. To Check, a skipped one has failed too. */
+static bool report(TestResult *result, struct tally *tally) {
     if (tr_rtype(result) == CK_PASS) {
         tally->passed++;
-        return;
+        return false;
     }
     const bool skipped = strncmp(tr_msg(result), "skipped: ", strlen("skipped: ")) == 0;
     atomic_fetch_add(skipped ? &tally->skipped : &tally->failed, 1);
     if (skipped) {
         printf("%s: %s\n", tr_tcname(result), tr_msg(result));
     }
+    return !skipped;
 }
 
 static void run_suite(const struct suite_entry *entry, struct tally *tally) {
@@ -59,11 +61,12 @@ static void run_suite(const struct suite_entry *entry, struct tally *tally) {
     srunner_run_all(runner, CK_SILENT);
     TestResult **results = srunner_results(runner);
     const int count = srunner_ntests_run(runner);
+    bool any_failed = false;
     for (int index = 0; index < count; index++) {
-        report(results[index], tally);
+        any_failed |= report(results[index], tally);
     }
     /* Only Check's own report names the test and its index. */
-    if (srunner_ntests_failed(runner) > 0) {
+    if (any_failed) {
         srunner_print(runner, CK_NORMAL);
     }
     printf("%-28s %4d tests %6.1f s\n", entry->name, count, monotonic_seconds() - started);

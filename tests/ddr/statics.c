@@ -171,7 +171,7 @@ START_TEST(methods_and_bytecodes_are_described) {
         address_of(only_record(ask(dump.core, "!methodforname shop.Order.totalWith")), "address");
     assert_contains(whatis(dump, method), "method shop.Order.totalWith");
     json_t *fixed =
-        require_record(ask(dump.core, "!Method %" PRIx64, method), "name", "_constMethod");
+        require_record(ask(dump.core, "!Method 0x%" PRIx64, method), "name", "_constMethod");
     json_t *size =
         require_record(ask(dump.core, "!structure ConstMethod*"), "structure", "ConstMethod");
     assert_contains(whatis(dump, address_of(fixed, "value") + number_of(size, "bytes") + 1),

@@ -56,10 +56,9 @@ const char *java_frames_of(json_t *frames) {
     return keep(text_release(&text));
 }
 
-/* `thread` is where a thread begins in a thread dump. */
-static const char *jcmd_frames_of(const char *thread) {
+/* The frames in this part of a thread dump. */
+static const char *jcmd_frames_of(const char *thread, const char *end) {
     struct text text = {0};
-    const char *end = strstr(thread, "\n\n");
     for (const char *line = thread; (line = strstr(line, "\n\tat ")) != NULL && line < end;) {
         line += strlen("\n\tat ");
         const char *place = line + strcspn(line, "(") + 1;
@@ -72,6 +71,25 @@ static const char *jcmd_frames_of(const char *thread) {
     return keep(text_release(&text));
 }
 
+/* A carrier's stack begins with the frames of the virtual thread on it. A thread dump has them
+ * after the carrier's own, or in JDK 21 not at all. */
+static const char *expected_frames(const char *thread, const char *found) {
+    static const char border[] = "jdk.internal.vm.Continuation.enterSpecial(Native Method)\n";
+    const char *end = strstr(thread, "\n\n");
+    const char *mounted = strstr(thread, "Mounted virtual thread");
+    const char *carrying = strstr(thread, "Carrying virtual thread");
+    if (carrying == NULL || carrying > end) {
+        return jcmd_frames_of(thread, end);
+    }
+    if (mounted != NULL && mounted < end) {
+        return format("%s%s%s", jcmd_frames_of(mounted, end), border,
+                      jcmd_frames_of(thread, mounted));
+    }
+    assert_contains(found, border);
+    return format("%.*s%s%s", (int)(strstr(found, border) - found), found, border,
+                  jcmd_frames_of(thread, end));
+}
+
 size_t compare_with_thread_dump(struct dump dump) {
     json_t *frames = ask(dump.core, "!stack all");
     size_t compared = 0;
@@ -81,8 +99,8 @@ size_t compare_with_thread_dump(struct dump dump) {
         const char *name = format("%.*s", (int)strcspn(thread, "\""), thread);
         /* The one went on to crash, and the JVM gives no lines for a method that was redefined. */
         if (strcmp(name, "main") != 0 && strcmp(name, "redefined") != 0) {
-            const char *expected = jcmd_frames_of(thread);
             const char *found = java_frames_of(records_with(frames, "thread", name));
+            const char *expected = expected_frames(thread, found);
             ck_assert_msg(strcmp(found, expected) == 0, "%s:\n%.1500s\nis not\n%.1500s", name,
                           found, expected);
             compared += expected[0] != '\0';
