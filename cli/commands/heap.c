@@ -86,10 +86,7 @@ static struct error *emit_instance(void *context, const struct java_object *obje
 static struct error *add_subclasses(struct call *call, struct class_list *named) {
     const struct class_list *classes = NULL;
     TRY(vm_classes(call->vm, call->notes, &classes));
-    bool *is_named = arena_allocate(call->arena, classes->count, sizeof(*is_named));
-    for (size_t number = 0; number < named->count; number++) {
-        is_named[named->items[number]->index] = true;
-    }
+    const bool *is_named = mark_classes(call, classes, named);
     for (size_t index = 0; index < classes->count; index++) {
         const struct java_class *ancestor = classes->items[index]->super;
         while (ancestor != NULL && !is_named[ancestor->index]) {

@@ -1,5 +1,6 @@
 #include "cli/commands/histo_variants.h"
 
+#include "cli/commands/class_totals.h"
 #include "cli/commands/retention.h"
 #include "ddr/analysis/lookup.h"
 
@@ -53,12 +54,9 @@ struct error *emit_retained_histogram(struct call *call, const struct class_list
     struct total *totals = arena_allocate(call->arena, classes->count, sizeof(*totals));
     struct retained_row *rows = arena_allocate(call->arena, classes->count, sizeof(*rows));
     uint32_t *groups = arena_allocate(call->arena, classes->count, sizeof(*groups));
-    bool *is_named = arena_allocate(call->arena, classes->count, sizeof(*is_named));
     TRY(target_histogram(call->target, LIVENESS_LIVE, call->notes, totals));
     TRY(target_engine(call->target, call->notes, &engine));
-    for (size_t index = 0; index < named->count; index++) {
-        is_named[named->items[index]->index] = true;
-    }
+    const bool *is_named = mark_classes(call, classes, named);
     uint32_t count = 0;
     uint64_t reachable_bytes = 0;
     for (size_t index = 0; index < classes->count; index++) {
@@ -108,15 +106,15 @@ static struct error *add_histogram(struct call *call, struct target *target, enu
     TRY(target_vm(target, &vm));
     TRY(vm_classes(vm, notes, &classes));
     struct total *totals = arena_allocate(call->arena, classes->count, sizeof(*totals));
-    bool *is_named = arena_allocate(call->arena, classes->count, sizeof(*is_named));
     TRY(target_histogram(target, liveness, notes, totals));
     struct class_list named = {0};
     for (size_t index = 0; index < call->argument_count; index++) {
-        error_free(lookup_classes(vm, call->arguments[index], notes, &named));
+        /* No error, for the other dump may have it. */
+        if (!succeeded(lookup_classes(vm, call->arguments[index], notes, &named))) {
+            notes_warn(notes, "no loaded class is called %s", call->arguments[index]);
+        }
     }
-    for (size_t index = 0; index < named.count; index++) {
-        is_named[named.items[index]->index] = true;
-    }
+    const bool *is_named = mark_classes(call, classes, &named);
     VECTOR_FREE(&named);
     for (size_t index = 0; index < classes->count; index++) {
         if (totals[index].objects > 0 && (call->argument_count == 0 || is_named[index])) {

@@ -62,17 +62,23 @@ static size_t count_namesakes(const struct item_sample *sample, const struct jav
     return count;
 }
 
-/* A collection does not dominate its table while a thread that works on it has that in a local. */
+/* The collection whose table or link the suspect is, or else the suspect. A collection does not
+ * dominate those while a thread that works on it has them in its locals. */
 static uint32_t collection_of(const struct writer *writer) {
-    const uint32_t node = writer->suspect->node;
-    const uint32_t holder = writer->previous[node];
-    return node_class(writer->heap, node)->kind == CLASS_OBJECT_ARRAY && holder != GRAPH_ROOT &&
-                   collection_kind_of(node_class(writer->heap, holder)) != COLLECTION_NONE
-               ? holder
-               : node;
+    const uint32_t suspect = writer->suspect->node;
+    for (uint32_t node = suspect; node != GRAPH_ROOT; node = writer->previous[node]) {
+        const struct java_class *type = node_class(writer->heap, node);
+        if (collection_kind_of(type) != COLLECTION_NONE) {
+            return node;
+        }
+        if (type->kind != CLASS_OBJECT_ARRAY && !is_collection_link(type)) {
+            break;
+        }
+    }
+    return suspect;
 }
 
-/* False, and nothing said, unless the suspect is a collection that can be read, or its table. */
+/* False, and nothing said, unless the suspect is a collection that can be read, or part of one. */
 static bool say_items(struct writer *writer) {
     struct traced_heap *heap = writer->heap;
     const uint32_t collection = collection_of(writer);
@@ -90,7 +96,8 @@ static bool say_items(struct writer *writer) {
     if (collection == writer->suspect->node) {
         say(writer, " It has ");
     } else {
-        text_format(&writer->text, " It belongs to a %s that has ", object.type->name);
+        text_format(&writer->text, " %s belongs to a %s that has ",
+                    writer->suspect->instances > 1 ? "The one shown" : "It", object.type->name);
     }
     say_count(writer, diagnosis->items,
               is_map ? (one ? " entry" : " entries")
@@ -155,8 +162,6 @@ static void say_heavy_fields(struct writer *writer) {
 
 static void say_group(struct writer *writer) {
     const struct suspect *suspect = writer->suspect;
-    writer->diagnosis->item_type = suspect->type;
-    writer->diagnosis->items = suspect->instances;
     if (suspect->type == writer->heap->mirror_class) {
         say_count(writer, suspect->instances, " classes and their statics");
     } else {
@@ -168,6 +173,11 @@ static void say_group(struct writer *writer) {
     say(writer, ", on average ");
     text_append_size(&writer->text, suspect->retained / suspect->instances);
     say(writer, " each.");
+    if (is_collection_link(suspect->type) && say_items(writer)) {
+        return;
+    }
+    writer->diagnosis->item_type = suspect->type;
+    writer->diagnosis->items = suspect->instances;
     if (suspect->contents[suspect->type->index].bytes < suspect->retained / 2) {
         say_heavy_fields(writer);
     }

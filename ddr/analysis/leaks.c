@@ -31,8 +31,7 @@ static const struct java_class *row_class(const struct search *search,
     return node_class(search->heap, row->node);
 }
 
-/* A node of one of the JDK's collections. */
-static bool is_link(const struct java_class *type) {
+bool is_collection_link(const struct java_class *type) {
     return strncmp(type->name, "java.util.", strlen("java.util.")) == 0 &&
            strchr(type->name, '$') != NULL && collection_kind_of(type) == COLLECTION_NONE &&
            (strstr(type->name, "Node") != NULL || strstr(type->name, "Entry") != NULL ||
@@ -41,7 +40,7 @@ static bool is_link(const struct java_class *type) {
 
 static bool is_container(const struct java_class *type) {
     return type->kind != CLASS_INSTANCE || collection_kind_of(type) != COLLECTION_NONE ||
-           is_link(type);
+           is_collection_link(type);
 }
 
 /* Class objects have nothing in common but their class. */
@@ -93,7 +92,7 @@ static struct class_share largest_share(const struct search *search,
 static const struct outline_row *owning_collection(const struct search *search,
                                                    const struct outline_row *row) {
     const struct outline_row *owner = row;
-    const bool from_link = is_link(row_class(search, row));
+    const bool from_link = is_collection_link(row_class(search, row));
     while (row->parent != 0 && is_container(row_class(search, row))) {
         row = &search->outline.items[row->parent];
         const struct java_class *type = row_class(search, row);
@@ -125,8 +124,12 @@ static void add_single(struct search *search, const struct outline_row *row) {
     VECTOR_PUSH(&search->found, suspect);
 }
 
+/* A frame that is deep in a tree map breaks it into pieces, which only the roots dominate. */
 static bool is_crowd(const struct search *search, const struct outline_row *row,
                      const struct java_class *type) {
+    if (row->node == GRAPH_ROOT && is_collection_link(type)) {
+        return children_of_class(search, row, type).objects >= CROWD;
+    }
     return !is_container(type) && large_children_of_class(search, row, type).objects >= CROWD;
 }
 

@@ -18,7 +18,7 @@ struct suspect {
     uint32_t node;          /* the object; or of many, a large one that is held in the usual way */
     uint32_t dominator;     /* of the many */
     uint32_t percent_alike; /* of them that are reached as `node` is, going by a sample */
-    bool is_crowd;          /* some of them are each large enough to be a suspect */
+    bool is_crowd;          /* it includes any that are large enough to be suspects */
     uint64_t retained;
     const uint32_t *previous; /* the paths that explain it best */
     struct class_share piled; /* the largest class among the one object's children, if any */
@@ -27,6 +27,9 @@ struct suspect {
     uint64_t loaders;         /* class loaders among that, */
     uint32_t loader;          /* and one of them */
 };
+
+/* Whether its instances are the nodes of one of the JDK's collections. */
+bool is_collection_link(const struct java_class *type);
 
 /* Fills `suspects`, which has room for MOST_SUSPECTS, largest first. */
 MUST_USE struct error *find_suspects(struct traced_heap *heap, struct suspect *suspects,

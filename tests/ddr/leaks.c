@@ -24,6 +24,8 @@ static const struct leak {
      "5,000 instances of Main$Session"},
     {"busy-cache", "17", "[Ljava.util.HashMap$Node;", "Main$Quote", 20000,
      "static Main$QuoteCache.entries", "Main$QuoteCache.entries. It is in use by thread \"main\""},
+    {"busy-tree", "17", "java.util.TreeMap$Entry", "Main$Quote", 20000,
+     "static Main$QuoteCache.sorted", "belongs to a java.util.TreeMap"},
 };
 
 static struct dump leak_dump(const struct leak *leak) {

@@ -259,6 +259,8 @@ START_TEST(a_difference_shows_what_grew) {
     ck_assert_ptr_null(find_record(growth, "class", "Main$Link"));
     json_t *shrinking = ask(path_of(0), "!histo int[] --live --diff '%s'", grown);
     ck_assert_int_eq(number_of(only_record(shrinking), "count_change"), -GROWN_OBJECTS);
+    assert_contains(INQUEST(grown, "-c", format("!histo Mian --diff '%s'", path_of(0))).errors,
+                    "no loaded class is called Mian");
 }
 END_TEST
 
