@@ -72,9 +72,10 @@ static void page_local(struct page *page, const struct record *record, void *sta
     page_pad(page, VALUE_COLUMN);
     if (live) {
         page_java_value(page, value, STRING_BYTES_SHOWN);
+    } else if (value.text.kind != VALUE_TEXT) {
+        page_print(page, "not recorded at this pc");
     } else {
-        const bool is_word = value.text.kind == VALUE_TEXT && value.text.text[0] == '0';
-        page_print(page, "%s", is_word ? "dead: " : "");
+        page_print(page, "%s", value.text.text[0] == '0' ? "dead: " : "");
         page_value(page, &value.text);
     }
     page_end_line(page);
@@ -102,7 +103,7 @@ static struct error *emit_local(void *context, const struct local *local) {
     struct call *call = emitting->call;
     const struct frame *frame = emitting->frame;
     const struct spelled_value value =
-        local->substitute != NULL || (!local->live && local->value.type == 'L')
+        local->substitute != NULL || !local->live
             ? (struct spelled_value){.text = text_value(local->substitute)}
             : spell_java_value(call->vm, local->value, &emitting->buffer, call->notes);
     const struct value values[] = {

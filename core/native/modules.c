@@ -135,6 +135,7 @@ static void add_patch(const struct image *image, const struct image_file *file,
 static enum file_state complete_image(struct image *image, struct memory *patches) {
     const struct image_file *file = image_file(image);
     if (file->elf == NULL) {
+        image->module.is_incomplete = true;
         memory_add(patches, (struct segment){.start = image->module.start,
                                              .end = image->module.end,
                                              .path = image->module.path,

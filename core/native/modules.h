@@ -10,6 +10,7 @@ struct module {
     uint64_t start;
     uint64_t end;
     const char *build_id; /* in hexadecimal, or null */
+    bool is_incomplete;   /* the core lacks some of its code or tables, and no file supplies them */
 };
 
 /* In ascending order. */

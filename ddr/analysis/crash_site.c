@@ -50,10 +50,18 @@ static bool is_unsafe_frame(const struct frame *frame) {
     return starts_with_any(frame->method, classes);
 }
 
+/* What carries a call through a lambda, a method handle or the foreign linker. The name of a
+ * hidden class ends in an address, which differs from run to run. */
+static bool is_plumbing_frame(const struct frame *frame) {
+    static const char *const packages[] = {"java.lang.invoke.", "jdk.internal.foreign.", NULL};
+    return starts_with_any(frame->method, packages) || strchr(frame->method, '/') != NULL ||
+           strstr(frame->method, "$$Lambda") != NULL;
+}
+
 static bool is_application_frame(const struct frame *frame) {
     static const char *const packages[] = {"java.", "javax.", "jdk.", "sun.", "com.sun.", NULL};
     return frame->method != NULL && !starts_with_any(frame->method, packages) &&
-           strstr(frame->method, "$$Lambda") == NULL;
+           !is_plumbing_frame(frame);
 }
 
 size_t stack_find_frame(const struct stack *stack, uint64_t pc, uint64_t sp) {
@@ -108,7 +116,7 @@ struct crash_site crash_site_at(struct process *process, const struct stack *sta
         if (!in_java && site.foreign == NULL && is_foreign_frame(process, frame)) {
             site.foreign = frame;
         }
-        if (!frame_is_java(frame) || frame->method == NULL) {
+        if (!frame_is_java(frame) || frame->method == NULL || is_plumbing_frame(frame)) {
             continue;
         }
         if (site.java == NULL && is_unsafe_frame(frame)) {
@@ -303,7 +311,11 @@ void crash_site_sign(const struct crash_site *site, bool recursion, struct text 
             frame++;
         }
         text_append(text, " in ");
-        sign_symbol(frame, text);
+        if (frame_is_runtime(frame) && java != NULL) {
+            text_append(text, frame->module);
+        } else {
+            sign_symbol(frame, text);
+        }
     } else {
         joint = " in ";
     }

@@ -11,7 +11,7 @@ struct crash_site {
     const struct stack *stack;
     const struct frame *top;     /* the code that failed */
     const struct frame *foreign; /* the first C frame from there that is not the JDK's or libc's */
-    const struct frame *java;    /* the first Java frame, Unsafe and its wrappers apart */
+    const struct frame *java;    /* the first Java frame, Unsafe and method handles apart */
     const struct frame *application; /* the first Java frame that is not the JDK's */
     bool through_unsafe;
 };

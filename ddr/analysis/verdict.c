@@ -2,6 +2,7 @@
 
 #include "core/base/limits.h"
 #include "core/base/text.h"
+#include "core/native/modules.h"
 #include "ddr/analysis/crash_site.h"
 #include "ddr/analysis/recorded_verdict.h"
 #include "ddr/analysis/target_threads.h"
@@ -354,6 +355,22 @@ static struct error *gather(struct inquiry *inquiry, struct notes *notes) {
                         "the stack of the thread that crashed");
 }
 
+/* The function's name, and so the signature, would be different with the file. */
+static void warn_of_absent_file(const struct inquiry *inquiry, struct notes *notes) {
+    const struct frame *frame =
+        crash_site_at(inquiry->process, &inquiry->stack, inquiry->verdict->top_frame).foreign;
+    if (frame == NULL || frame->method != NULL) {
+        return;
+    }
+    const struct module *module = module_at(inquiry->process, frame->pc);
+    const char *found = NULL;
+    const enum file_state state = module_file_state(module, &found);
+    if (state == FILE_ABSENT || state == FILE_OTHER_BUILD) {
+        notes_warn(notes, "%s is %s, so the function that failed has no name: give --sysroot",
+                   module->path, state == FILE_ABSENT ? "not here" : "another build here");
+    }
+}
+
 static void mention_circumstances(struct inquiry *inquiry, struct notes *notes) {
     const struct java_thread *thread = inquiry->verdict->thread;
     const uint64_t sp = inquiry->native->registers.values[inquiry->process->processor->sp];
@@ -390,6 +407,7 @@ struct error *target_verdict(struct target *target, struct arena *arena, struct 
     error = error != NULL ? error : judge(&inquiry);
     if (error == NULL) {
         mention_circumstances(&inquiry, notes);
+        warn_of_absent_file(&inquiry, notes);
     }
     verdict->message = arena_string(arena, text_string(&inquiry.message));
     verdict->signature = arena_string(arena, text_string(&inquiry.signature));

@@ -17,6 +17,8 @@ START_TEST(a_branch_that_was_not_taken_gives_no_frames) {
     ck_assert_str_eq(text_of(work, "kind"), "compiled");
     ck_assert(boolean_of(work, "approximate"));
     ck_assert_ptr_null(find_record(frames, "method", "Main.notTaken"));
+    json_t *address = require_record(ask(midway_core(), "!locals"), "name", "address");
+    ck_assert(json_is_null(json_object_get(address, "value")));
 }
 
 START_TEST(only_a_threads_newest_object_may_be_half_made) {
@@ -105,6 +107,22 @@ START_TEST(a_missing_field_disables_only_what_needs_it) {
     assert_contains(outcome.errors, "ConstMethod::_code_size");
 }
 
+START_TEST(stacks_need_no_map_of_the_code_cache) {
+    const char *original = make_dump("statics", "8", "-XX:+UseG1GC --histogram").core;
+    const char *core = copy_core(original);
+    struct tables tables = {0};
+    open_tables(core, &tables);
+    uint64_t heap = 0;
+    ck_assert(memory_peek(&tables.process->memory,
+                          layout_field(&tables.layout, "CodeCache::_heap")->offset, 8, &heap));
+    const uint64_t map = heap + layout_field(&tables.layout, "CodeHeap::_segmap")->offset +
+                         layout_field(&tables.layout, "VirtualSpace::_low")->offset;
+    close_tables(&tables);
+    patch_word(core, map, 0x1000);
+    ck_assert(json_equal(ask(core, "!stack all"), ask(original, "!stack all")));
+    ck_assert(json_equal(ask(core, "!roots"), ask(original, "!roots")));
+}
+
 START_TEST(a_class_archive_is_read_from_its_file_and_checked) {
     const char *archive = scratch_path("own.jsa");
     const char *home = "\"$(fixtures/jdk.sh 17)\"";
@@ -135,5 +153,6 @@ SUITE(awkward_cores) {
     tcase_add_test(tests, a_running_thread_casts_no_doubt_on_deadlocks);
     tcase_add_test(tests, a_newer_jdk_is_tried_with_a_warning);
     tcase_add_test(tests, a_missing_field_disables_only_what_needs_it);
+    tcase_add_test(tests, stacks_need_no_map_of_the_code_cache);
     tcase_add_test(tests, a_class_archive_is_read_from_its_file_and_checked);
 }

@@ -180,6 +180,11 @@ START_TEST(a_signature_survives_a_rebuild) {
     assert_contains(text_of(crashes[0], "signature"), "ledger::post (store +0xc)");
 }
 
+START_TEST(a_downcall_is_signed_without_its_hidden_classes) {
+    ck_assert_str_eq(signature_of(make_dump("downcall", "25", "-XX:+UseSerialGC")),
+                     "memory_fault in libfixture.so!Java_Fixture_crash (store) < Main.main");
+}
+
 START_TEST(jdk_8_keeps_its_reason_elsewhere) {
     const struct dump dump = make_dump("deaths", "8", "-XX:+CrashOnOutOfMemoryError -- memory");
     ck_assert_str_eq(signature_of(dump), "out_of_memory (Java heap space) in Main.hoard");
@@ -230,6 +235,7 @@ SUITE(verdict) {
     tcase_add_test(tests, different_bugs_have_different_signatures);
     tcase_add_test(tests, one_bug_has_one_signature_on_every_jdk);
     tcase_add_test(tests, a_signature_survives_a_rebuild);
+    tcase_add_test(tests, a_downcall_is_signed_without_its_hidden_classes);
     tcase_add_test(tests, jdk_8_keeps_its_reason_elsewhere);
     tcase_add_test(tests, a_healthy_vm_has_not_crashed);
     tcase_add_test(tests, gcore_gives_the_kernels_verdict);

@@ -77,7 +77,8 @@ static const struct layout_row rows[] = {
  * towards the first segment of the same block. */
 struct code_heap {
     struct address_range committed;
-    uint64_t map;
+    uint64_t map_address;
+    const uint8_t *map; /* null if it is missing, and the code too */
     uint32_t segment_shift;
 };
 
@@ -90,20 +91,48 @@ struct code_cache {
     struct arena arena;
 };
 
+static uint64_t segments_in(const struct code_heap *heap) {
+    return (heap->committed.end - heap->committed.start) >> heap->segment_shift;
+}
+
+/* The map is small, so it lies high up and a cut takes it early. The blocks' lengths say as much.
+ */
+static const uint8_t *rebuild_map(struct code_cache *cache, const struct memory *memory,
+                                  const struct code_heap *heap) {
+    const uint64_t count = segments_in(heap);
+    if (memory_view(memory, heap->committed.start, count << heap->segment_shift) == NULL) {
+        return NULL;
+    }
+    uint8_t *map = memset(arena_allocate(&cache->arena, count, 1), FREE_SEGMENT, count);
+    struct reader reader = {.memory = memory};
+    for (uint64_t segment = 0, length = 1; segment < count && length != 0; segment += length) {
+        length = reader_field(&reader, heap->committed.start + (segment << heap->segment_shift),
+                              cache->layout.block_segments);
+        length = smaller(length, count - segment);
+        for (uint64_t step = 0; step < length; step++) {
+            map[segment + step] = (uint8_t)smaller(step, FREE_SEGMENT - 1);
+        }
+    }
+    return succeeded(reader.error) ? map : NULL;
+}
+
 static void add_heap(struct code_cache *cache, struct reader *reader, uint64_t address) {
     const struct code_layout *layout = &cache->layout;
     const uint64_t space = address + layout->heap_memory.offset;
     struct code_heap *heap = &cache->heaps[cache->heap_count];
     heap->committed.start = reader_field(reader, space, layout->space_low);
     heap->committed.end = reader_field(reader, space, layout->space_high);
-    heap->map = reader_field(reader, address + layout->heap_map.offset, layout->space_low);
+    heap->map_address = reader_field(reader, address + layout->heap_map.offset, layout->space_low);
     heap->segment_shift = (uint32_t)reader_field(reader, address, layout->heap_shift);
     cache->reserved[cache->heap_count++] = (struct address_range){
         heap->committed.start, reader_field(reader, space, layout->space_limit)};
     if (heap->segment_shift < 4 || heap->segment_shift > 16 ||
         heap->committed.end - heap->committed.start > UINT32_MAX) {
         reader_fail(reader, error_at(ERROR_DAMAGED, address, "a code heap has an impossible size"));
+        return;
     }
+    heap->map = memory_view(reader->memory, heap->map_address, segments_in(heap));
+    heap->map = heap->map != NULL ? heap->map : rebuild_map(cache, reader->memory, heap);
 }
 
 static struct error *build_cache(void *owner, void *product, struct notes *notes) {
@@ -252,14 +281,18 @@ static struct error *blob_in_block(struct hotspot *hotspot, struct code_cache *c
     return NULL;
 }
 
+static struct error *explain_map(const struct hotspot *hotspot, const struct code_heap *heap) {
+    return error_context(memory_explain(hotspot->memory, heap->map_address, segments_in(heap)),
+                         "the code cache's map");
+}
+
 static struct error *blob_in_heap(struct hotspot *hotspot, struct code_cache *cache,
                                   const struct code_heap *heap, uint64_t address,
                                   const struct code_blob **blob) {
     uint64_t segment = (address - heap->committed.start) >> heap->segment_shift;
-    const uint8_t *map = memory_view(hotspot->memory, heap->map, segment + 1);
-    if (map == NULL) {
-        return error_context(memory_explain(hotspot->memory, heap->map, segment + 1),
-                             "the code cache's map");
+    const uint8_t *map = heap->map;
+    if (map == NULL || segment >= segments_in(heap)) {
+        return map == NULL ? explain_map(hotspot, heap) : NULL;
     }
     for (; map[segment] != 0; segment -= map[segment]) {
         if (map[segment] == FREE_SEGMENT || map[segment] > segment) {
@@ -292,10 +325,11 @@ static struct error *each_blob_in_heap(struct hotspot *hotspot, struct code_cach
                                        const struct code_heap *heap, blob_visitor *visit,
                                        void *context, struct notes *notes) {
     struct reader reader = hotspot_reader(hotspot);
-    const uint64_t count = (heap->committed.end - heap->committed.start) >> heap->segment_shift;
+    const uint64_t count = heap->map != NULL ? segments_in(heap) : 0;
     uint64_t segment = 0;
+    reader_fail(&reader, heap->map == NULL ? explain_map(hotspot, heap) : NULL);
     /* Free blocks are marked in the map too; only what lies past the last block is not. */
-    while (segment < count && reader_unsigned(&reader, heap->map + segment, 1) != FREE_SEGMENT) {
+    while (segment < count && heap->map[segment] != FREE_SEGMENT) {
         const uint64_t block = heap->committed.start + (segment << heap->segment_shift);
         const uint64_t length = reader_field(&reader, block, cache->layout.block_segments);
         if (length == 0 || length > count - segment) {

@@ -124,6 +124,13 @@ struct error *step_foreign(struct walk *walk, const struct code_blob *stub) {
         walk->done = true;
         return NULL;
     }
+    const struct module *module = step.guessed ? module_at(walk->process, physical->pc) : NULL;
+    if (module != NULL && module->is_incomplete && !walk->java_only) {
+        notes_gap(walk->notes,
+                  "C frames may be missing, since %s is not here or is another build: name it with "
+                  "--sysroot or --jdk",
+                  module->path);
+    }
     move_to(walk, physical, &step.caller, ARRIVAL_FROM_C);
     walk->guessed = step.guessed;
     return NULL;

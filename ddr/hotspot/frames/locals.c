@@ -4,7 +4,6 @@
 #include "ddr/java_text.h"
 
 #define OPTIMISED_AWAY "optimised away"
-#define NOT_RECORDED "not recorded at this pc"
 
 /* From this release on, an object's fields are recorded as declared, and not by offset. */
 #define RELEASE_WITH_DECLARED_ORDER 25
@@ -187,7 +186,8 @@ static struct error *read_compiled(struct listing *listing, const struct scope_v
     return read_scope_value(listing->hotspot, listing->physical, stored, type, &local->value);
 }
 
-/* `values` is empty where nothing is recorded, and then `absence` is said of every variable. */
+/* `values` is empty where nothing is recorded, and then `absence`, which is null for "not known",
+ * is said of every variable. */
 static struct error *list_compiled(struct listing *listing, const struct scope_values *values,
                                    const char *absence) {
     const struct scope_value *value = values->first;
@@ -241,7 +241,7 @@ static struct error *list_locals(struct listing *listing, const struct stack *st
                                  &values));
     }
     const bool recorded = values.count > 0 || method_is_native(method);
-    return list_compiled(listing, &values, recorded ? OPTIMISED_AWAY : NOT_RECORDED);
+    return list_compiled(listing, &values, recorded ? OPTIMISED_AWAY : NULL);
 }
 
 struct error *hotspot_each_local(struct vm *vm, const struct stack *stack, size_t frame,
