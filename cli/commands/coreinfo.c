@@ -111,6 +111,9 @@ static struct error *emit_snapshot(struct call *call, const struct snapshot *sna
 
 static struct error *emit_process(struct call *call, const struct process *process) {
     TRY(emit_fact(call, "processor", process->processor->name));
+    if (process->threads.count == 0) {
+        return NULL; /* its notes are lost, which is listed among what is missing */
+    }
     TRY(emit_fact(call, "pid", arena_format(call->arena, "%" PRIu32, process->pid)));
     TRY(emit_fact(call, "threads", arena_format(call->arena, "%zu", process->threads.count)));
     return emit_fact(call, "command_line", process->command_line);

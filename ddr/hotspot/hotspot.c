@@ -220,6 +220,10 @@ static struct error *open_unaided(struct process *process, const struct module *
 struct error *hotspot_open(struct process *process, const char *layout_path, struct notes *notes,
                            struct vm **vm) {
     const struct module *library = module_named(process, "libjvm.so");
+    if (library == NULL && process->cut_off_bytes != 0 && process->threads.count == 0) {
+        return error_create(ERROR_CUT_OFF, "the cut took the core's list of libraries, and no "
+                                           "libjvm.so is found in what is left");
+    }
     if (library == NULL) {
         return error_create(ERROR_NOT_FOUND, "this process had no HotSpot VM (libjvm.so) in it");
     }

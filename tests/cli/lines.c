@@ -67,7 +67,8 @@ END_TEST
 
 START_TEST(the_worst_outcome_is_the_exit_status) {
     const char *cut = scratch_path("cut");
-    assert_status(run_shell("head -c 3000000 '%s' > '%s'", shop_core(), cut), 0);
+    assert_status(
+        run_shell("head -c 3000000 '%s' > '%s'", require_kernel_core(shop_dump()).core, cut), 0);
     assert_status(INQUEST(cut, shop_core(), "-c", "!crash"), 3);
     assert_status(INQUEST(shop_core(), cut, "-c", "!crash"), 3);
     const struct outcome outcome =

@@ -290,8 +290,10 @@ START_TEST(the_vms_reason_is_found_without_its_symbols) {
 
 START_TEST(a_cut_off_core_says_what_is_gone) {
     const char *path = scratch_path("cut");
-    ck_assert_int_eq(
-        run_shell("cp %s %s && truncate -s -8M %s", jvm_dump("21").core, path, path).status, 0);
+    ck_assert_int_eq(run_shell("cp %s %s && truncate -s -8M %s",
+                               require_kernel_core(jvm_dump("21")).core, path, path)
+                         .status,
+                     0);
     struct outcome outcome = INQUEST(path, "-c", "!coreinfo");
     assert_contains(outcome.errors, "the core is cut off: the last 8.0 MiB");
     assert_contains(outcome.output, "of libjvm.so, cut off");

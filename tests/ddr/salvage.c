@@ -5,8 +5,8 @@
 /* A cut of 6 MiB takes libjvm's variables and leaves the C heap, where class names lie. */
 static const char *cut_copy(struct dump dump, const char *amount) {
     const char *path = scratch_path("cut core");
-    assert_status(run_shell("cp --sparse=always %s '%s' && truncate -s -%s '%s'", dump.core, path,
-                            amount, path),
+    assert_status(run_shell("cp --sparse=always %s '%s' && truncate -s -%s '%s'",
+                            require_kernel_core(dump).core, path, amount, path),
                   0);
     return path;
 }

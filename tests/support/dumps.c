@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum {
     NO_SUCH_JDK = 77
@@ -21,6 +22,13 @@ struct dump make_dump(const char *fixture, const char *jdk, const char *words) {
     assert_status(made, 0);
     const char *folder = format("%.*s", (int)strcspn(made.output, "\n"), made.output);
     return (struct dump){.folder = folder, .core = format("%s/core", folder)};
+}
+
+struct dump require_kernel_core(struct dump dump) {
+    if (access(format("%s/gdb.txt", dump.folder), F_OK) == 0) {
+        skip_test("it needs a core from the kernel, which core_pattern does not let us have");
+    }
+    return dump;
 }
 
 const char *dump_text(struct dump dump, const char *name) {

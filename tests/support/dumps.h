@@ -22,6 +22,9 @@ struct configuration {
 /* JDK 17, 21 and 25, each with G1, Parallel and Serial. */
 extern const struct configuration main_configurations[9];
 
+/* Skips the test if gdb had to write the core. It puts the notes last, so a cut leaves nothing. */
+struct dump require_kernel_core(struct dump dump);
+
 /* A file that was recorded beside the core: "hs_err.log", "histogram.txt", "threads.txt". */
 const char *dump_text(struct dump dump, const char *name);
 
