@@ -57,14 +57,18 @@ struct heap_space {
 
 typedef struct error *space_visitor(void *context, const struct heap_space *space);
 
+/* Both give the same objects. A walk with targets is called a scan. */
+enum walk_detail {
+    WALK_OBJECTS,
+    WALK_WITH_TARGETS,
+};
+
 struct heap_operations {
     /* On the main thread, before any walk. The list belongs to the vm. */
     struct error *(*spans)(struct vm *vm, struct notes *notes, const struct span_list **spans);
-    /* From any thread. Damage is skipped, and is a gap in `notes`. Both give the same objects. */
-    struct error *(*walk)(struct vm *vm, size_t span, batch_visitor *visit, void *context,
-                          struct notes *notes);
-    struct error *(*scan)(struct vm *vm, size_t span, batch_visitor *visit, void *context,
-                          struct notes *notes);
+    /* From any thread. Damage is skipped, and is a gap in `notes`. */
+    struct error *(*walk)(struct vm *vm, size_t span, enum walk_detail detail, batch_visitor *visit,
+                          void *context, struct notes *notes);
     /* Like a walk, but slower and more suspicious, and it visits the damage. May be null. */
     struct error *(*check)(struct vm *vm, size_t span, damage_visitor *visit, void *context,
                            struct notes *notes);

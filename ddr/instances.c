@@ -31,7 +31,7 @@ static struct error *search_spans(void *context, uint32_t worker, uint64_t begin
     const struct search *search = context;
     for (uint64_t span = begin; span < end; span++) {
         struct span_search part = {search->wanted, &search->found[span]};
-        TRY(search->vm->operations->heap->walk(search->vm, span, search_batch, &part,
+        TRY(search->vm->operations->heap->walk(search->vm, span, WALK_OBJECTS, search_batch, &part,
                                                search->notes));
         progress_advance(1);
     }

@@ -30,7 +30,8 @@ static struct error *count_span(void *context, uint32_t worker, uint64_t span, u
     if (*totals == NULL) {
         *totals = allocate(census->class_count, sizeof(**totals));
     }
-    TRY(census->vm->operations->heap->walk(census->vm, span, count_batch, *totals, census->notes));
+    TRY(census->vm->operations->heap->walk(census->vm, span, WALK_OBJECTS, count_batch, *totals,
+                                           census->notes));
     progress_advance(1);
     return NULL;
 }
@@ -128,7 +129,8 @@ struct error *target_each_instance(struct target *target, const struct class_lis
     }
     struct error *error = NULL;
     for (size_t span = 0; error == NULL && span < spans->count; span++) {
-        error = search.vm->operations->heap->walk(search.vm, span, visit_batch, &search, notes);
+        error = search.vm->operations->heap->walk(search.vm, span, WALK_OBJECTS, visit_batch,
+                                                  &search, notes);
     }
     free(search.wanted);
     return error;

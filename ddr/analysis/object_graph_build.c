@@ -71,7 +71,8 @@ static struct error *count_span(void *context, uint32_t worker, uint64_t span, u
     (void)worker, (void)end;
     struct build *build = context;
     struct span_count count = {.index = &build->graph->index, .span = span};
-    TRY(build->heap->scan(build->graph->vm, span, count_batch, &count, build->notes));
+    TRY(build->heap->walk(build->graph->vm, span, WALK_WITH_TARGETS, count_batch, &count,
+                          build->notes));
     build->tallies[span] = count.tally;
     progress_advance(1);
     return NULL;
@@ -248,7 +249,8 @@ static struct error *write_span(struct build *build, uint32_t worker, size_t spa
         .holding = object_graph_holdings_before(build->graph, first_node_of(build, span)),
         .all_found = true,
     };
-    TRY(build->heap->scan(build->graph->vm, span, write_batch, &writer, build->notes));
+    TRY(build->heap->walk(build->graph->vm, span, WALK_WITH_TARGETS, write_batch, &writer,
+                          build->notes));
     if (writer.node != writer.end_node || writer.targets_left != 0) {
         return heap_changed();
     }

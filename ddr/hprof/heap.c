@@ -107,31 +107,20 @@ static inline void walk_run(struct hprof *hprof, const struct hprof_run *run, bo
     }
 }
 
-static struct error *walk_span(struct vm *vm, size_t span, bool with_targets,
-                               struct batch_builder *batch, struct notes *notes) {
+static struct error *walk_span(struct vm *vm, size_t span, enum walk_detail detail,
+                               batch_visitor *visit, void *context, struct notes *notes) {
+    struct batch_builder batch = {.visit = visit, .context = context};
     struct hprof *hprof = (struct hprof *)vm;
     const struct hprof_spans *result = lazy_peek(&vm->lazies, &spans_recipe);
     for (size_t index = result->first_runs.items[span];
-         index < result->first_runs.items[span + 1] && batch->error == NULL; index++) {
-        walk_run(hprof, &hprof->index->runs.items[index], with_targets, batch, notes);
+         index < result->first_runs.items[span + 1] && batch.error == NULL; index++) {
+        walk_run(hprof, &hprof->index->runs.items[index], detail == WALK_WITH_TARGETS, &batch,
+                 notes);
     }
-    return batch_finish(batch);
-}
-
-static struct error *walk(struct vm *vm, size_t span, batch_visitor *visit, void *context,
-                          struct notes *notes) {
-    struct batch_builder batch = {.visit = visit, .context = context};
-    return walk_span(vm, span, false, &batch, notes);
-}
-
-static struct error *scan(struct vm *vm, size_t span, batch_visitor *visit, void *context,
-                          struct notes *notes) {
-    struct batch_builder batch = {.visit = visit, .context = context};
-    return walk_span(vm, span, true, &batch, notes);
+    return batch_finish(&batch);
 }
 
 void hprof_offer_heap(struct hprof *hprof) {
-    static const struct heap_operations operations = {
-        .spans = get_spans, .walk = walk, .scan = scan};
+    static const struct heap_operations operations = {.spans = get_spans, .walk = walk_span};
     hprof->operations.heap = &operations;
 }

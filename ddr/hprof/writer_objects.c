@@ -169,7 +169,7 @@ static struct error *write_spans(void *context, uint32_t worker, uint64_t begin,
         own->values = allocate(own->capacity / 2, 1);
     }
     for (uint64_t span = begin; span < end; span++) {
-        TRY(vm->operations->heap->walk(vm, span, put_batch, own, own->writer->notes));
+        TRY(vm->operations->heap->walk(vm, span, WALK_OBJECTS, put_batch, own, own->writer->notes));
         progress_advance(1);
     }
     return NULL;

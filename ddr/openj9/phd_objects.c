@@ -82,12 +82,13 @@ static struct error *get_spans(struct vm *vm, struct notes *notes, const struct 
     return NULL;
 }
 
-static struct error *walk_span(struct vm *vm, size_t span, bool with_targets,
-                               struct batch_builder *batch, struct notes *notes) {
+static struct error *walk_span(struct vm *vm, size_t span, enum walk_detail detail,
+                               batch_visitor *visit, void *context, struct notes *notes) {
+    struct batch_builder batch = {.visit = visit, .context = context};
     const struct phd *phd = ((struct openj9 *)vm)->phd;
     const size_t end = phd_search(phd, phd->spans.items[span].end);
     for (size_t index = phd_search(phd, phd->spans.items[span].start);
-         index < end && batch->error == NULL; index++) {
+         index < end && batch.error == NULL; index++) {
         const struct phd_record record = phd_record_of(phd, &phd->objects[index]);
         struct java_object object;
         if (!phd_describe(phd, &record, &object)) {
@@ -95,28 +96,16 @@ static struct error *walk_span(struct vm *vm, size_t span, bool with_targets,
                       record.class_address);
             continue;
         }
-        batch_add_object(batch, object.address, object.bytes, object.type->index);
-        if (with_targets) {
-            TRY(visit_references(phd, &record, object.type, batch_add_reference, batch));
+        batch_add_object(&batch, object.address, object.bytes, object.type->index);
+        if (detail == WALK_WITH_TARGETS) {
+            TRY(visit_references(phd, &record, object.type, batch_add_reference, &batch));
         }
     }
-    return batch_finish(batch);
-}
-
-static struct error *walk(struct vm *vm, size_t span, batch_visitor *visit, void *context,
-                          struct notes *notes) {
-    struct batch_builder batch = {.visit = visit, .context = context};
-    return walk_span(vm, span, false, &batch, notes);
-}
-
-static struct error *scan(struct vm *vm, size_t span, batch_visitor *visit, void *context,
-                          struct notes *notes) {
-    struct batch_builder batch = {.visit = visit, .context = context};
-    return walk_span(vm, span, true, &batch, notes);
+    return batch_finish(&batch);
 }
 
 void phd_offer(struct vm_operations *operations) {
-    static const struct heap_operations heap = {.spans = get_spans, .walk = walk, .scan = scan};
+    static const struct heap_operations heap = {.spans = get_spans, .walk = walk_span};
     operations->object_at = object_at;
     operations->class_of_mirror = class_of_mirror;
     operations->each_reference = each_reference;

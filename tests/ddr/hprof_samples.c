@@ -49,8 +49,8 @@ START_TEST(every_record_is_found) {
     assert_ok(vm_classes(target->vm, &notes, &census.classes));
     assert_ok(target->vm->operations->heap->spans(target->vm, &notes, &spans));
     for (size_t span = 0; span < spans->count; span++) {
-        assert_ok(
-            target->vm->operations->heap->walk(target->vm, span, count_batch, &census, &notes));
+        assert_ok(target->vm->operations->heap->walk(target->vm, span, WALK_OBJECTS, count_batch,
+                                                     &census, &notes));
     }
     ck_assert(!notes.partial);
     ck_assert_uint_eq(census.mirrors, samples[_i].classes);

@@ -63,8 +63,8 @@ START_TEST(the_counts_are_those_of_openj9s_own_reader) {
     struct census census = {.vm = target->vm};
     assert_ok(target->vm->operations->heap->spans(target->vm, &notes, &spans));
     for (size_t span = 0; span < spans->count; span++) {
-        assert_ok(
-            target->vm->operations->heap->walk(target->vm, span, count_batch, &census, &notes));
+        assert_ok(target->vm->operations->heap->walk(target->vm, span, WALK_OBJECTS, count_batch,
+                                                     &census, &notes));
     }
     ck_assert(!notes.partial);
     ck_assert_uint_eq(census.mirrors, heaps[_i].classes);

@@ -50,8 +50,8 @@ static void note_harmless_skip(const struct skip *skip, struct notes *notes) {
     }
 }
 
-static struct error *visit_span(struct vm *vm, size_t span, bool with_targets, batch_visitor *visit,
-                                void *context, struct notes *notes) {
+static struct error *walk_span(struct vm *vm, size_t span, enum walk_detail detail,
+                               batch_visitor *visit, void *context, struct notes *notes) {
     const struct walkable_heap *heap = lazy_peek(&vm->lazies, &recipe);
     struct heap_entry entries[WALK_BATCH];
     struct walk walk;
@@ -61,8 +61,9 @@ static struct error *visit_span(struct vm *vm, size_t span, bool with_targets, b
     while (error == NULL && !walk_is_done(&walk)) {
         const size_t count = walk_next(&walk, entries);
         if (count > 0) {
-            error = with_targets ? scan_objects(&walk, heap->plans, entries, count, visit, context)
-                                 : visit(context, &(struct heap_batch){entries, count, NULL, 0});
+            error = detail == WALK_WITH_TARGETS
+                        ? scan_objects(&walk, heap->plans, entries, count, visit, context)
+                        : visit(context, &(struct heap_batch){entries, count, NULL, 0});
         }
         if (walk.skip.reason == SKIP_DAMAGE) {
             damage.address = damage.bytes == 0 ? walk.skip.address : damage.address;
@@ -77,16 +78,6 @@ static struct error *visit_span(struct vm *vm, size_t span, bool with_targets, b
                   damage.address, damage.bytes);
     }
     return error;
-}
-
-static struct error *walk_span(struct vm *vm, size_t span, batch_visitor *visit, void *context,
-                               struct notes *notes) {
-    return visit_span(vm, span, false, visit, context, notes);
-}
-
-static struct error *scan_span(struct vm *vm, size_t span, batch_visitor *visit, void *context,
-                               struct notes *notes) {
-    return visit_span(vm, span, true, visit, context, notes);
 }
 
 static void describe_fault(const struct walk *walk, struct text *problem) {
@@ -181,7 +172,6 @@ static struct error *each_space(struct vm *vm, space_visitor *visit, void *conte
 const struct heap_operations hotspot_heap_operations = {
     .spans = list_spans,
     .walk = walk_span,
-    .scan = scan_span,
     .check = check_span,
     .each_space = each_space,
     .holds_every_object = true,
