@@ -97,8 +97,10 @@ size_t compare_with_thread_dump(struct dump dump) {
          (thread = strstr(thread, "\n\"")) != NULL;) {
         thread += strlen("\n\"");
         const char *name = format("%.*s", (int)strcspn(thread, "\""), thread);
-        /* The one went on to crash, and the JVM gives no lines for a method that was redefined. */
-        if (strcmp(name, "main") != 0 && strcmp(name, "redefined") != 0) {
+        /* The first went on to crash, which ends the second; and the JVM gives no lines for a
+         * method that was redefined. */
+        if (strcmp(name, "main") != 0 && strcmp(name, "Attach Listener") != 0 &&
+            strcmp(name, "redefined") != 0) {
             const char *found = java_frames_of(records_with(frames, "thread", name));
             const char *expected = expected_frames(thread, found);
             ck_assert_msg(strcmp(found, expected) == 0, "%s:\n%.1500s\nis not\n%.1500s", name,
