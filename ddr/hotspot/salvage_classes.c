@@ -38,8 +38,21 @@ static bool knows_vtable(const struct klass_scan *scan, uint64_t word) {
     return false;
 }
 
+/* The first superclass that any class lists is java.lang.Object, which lists itself there. */
+static bool descends_from_object(const struct klass_scan *scan, uint64_t klass) {
+    const uint64_t first = scan->layout.primary_supers.offset;
+    uint64_t object = 0;
+    uint64_t listed = 0;
+    uint64_t place = 0;
+    return memory_peek(scan->memory, klass + first, WORD, &object) &&
+           memory_peek(scan->memory, object + first, WORD, &listed) && listed == object &&
+           memory_peek(scan->memory, object + scan->layout.own_place.offset, 4, &place) &&
+           place == first;
+}
+
 /* A class lists itself among its superclasses, and records at which offset. That is true of no
- * interface, but those share their C++ vtables with the classes that are found this way. */
+ * interface, but those share their C++ vtables with the classes that are found this way. Object
+ * itself is passed over: one pointer to itself is too little to tell it from other C++ objects. */
 static bool learn_vtables(struct klass_scan *scan, const struct segment *segment) {
     const uint64_t first = scan->layout.primary_supers.offset;
     bool has_classes = false;
@@ -47,10 +60,10 @@ static bool learn_vtables(struct klass_scan *scan, const struct segment *segment
         const uint64_t klass = load_u64(segment->bytes + (address - segment->start));
         uint64_t place = 0;
         uint64_t vtable = 0;
-        if (address - klass - first < (uint64_t)PRIMARY_SUPERS * WORD &&
+        if (address - klass - first - WORD < (uint64_t)(PRIMARY_SUPERS - 1) * WORD &&
             memory_peek(scan->memory, klass + scan->layout.own_place.offset, 4, &place) &&
             place == address - klass && memory_peek(scan->memory, klass, WORD, &vtable) &&
-            memory_segment(scan->memory, vtable) != NULL) {
+            memory_segment(scan->memory, vtable) != NULL && descends_from_object(scan, klass)) {
             has_classes = true;
             if (!knows_vtable(scan, vtable) && scan->vtable_count < MOST_VTABLES) {
                 scan->vtables[scan->vtable_count++] = vtable;
@@ -67,12 +80,9 @@ static void list_klasses(const struct klass_scan *scan, const struct segment *se
          search->listed.count + search->archived.count < LIMIT_CLASSES;
          address += WORD) {
         uint64_t loader = 0;
-        uint64_t place = 0;
         if (knows_vtable(scan, load_u64(segment->bytes + (address - segment->start))) &&
             memory_peek(scan->memory, address + scan->layout.loader_data.offset, WORD, &loader) &&
-            memory_peek(scan->memory, address + scan->layout.own_place.offset, 4, &place) &&
-            place != 0 &&
-            place < scan->layout.primary_supers.offset + (uint64_t)PRIMARY_SUPERS * WORD) {
+            descends_from_object(scan, address)) {
             struct address_list *list = loader != 0 ? &search->listed : &search->archived;
             VECTOR_PUSH(list, address);
             if (loader != 0) {
