@@ -18,9 +18,18 @@ struct symbol {
     bool is_variable;
 };
 
+/* Thousands of threads rest at the same few addresses. */
+#define RECENT_ANSWERS 1021
+
+struct answer {
+    uint64_t address;
+    struct symbol *symbol; /* null in an empty slot */
+};
+
 struct symbol_table {
     VECTOR(struct symbol) symbols;
     uint32_t scans;
+    struct answer recent[RECENT_ANSWERS];
 };
 
 static void add_symbol(struct symbol_table *table, const Elf64_Sym *symbol, const char *name) {
@@ -138,13 +147,21 @@ static struct symbol *search_for_last_before(const struct symbol_table *table, u
     return low > 0 ? &table->symbols.items[low - 1] : NULL;
 }
 
-static struct symbol *find_symbol(struct symbol_table *table, uint64_t address) {
+static struct symbol *last_before(struct symbol_table *table, uint64_t address) {
     if (table->scans < SCANS_BEFORE_SORTING && ++table->scans == SCANS_BEFORE_SORTING) {
         VECTOR_SORT(&table->symbols, compare_symbols);
+        memset(table->recent, 0, sizeof(table->recent));
     }
-    struct symbol *symbol = table->scans < SCANS_BEFORE_SORTING
-                                ? scan_for_last_before(table, address)
-                                : search_for_last_before(table, address);
+    return table->scans < SCANS_BEFORE_SORTING ? scan_for_last_before(table, address)
+                                               : search_for_last_before(table, address);
+}
+
+static struct symbol *find_symbol(struct symbol_table *table, uint64_t address) {
+    struct answer *answer = &table->recent[address % RECENT_ANSWERS];
+    if (answer->symbol == NULL || answer->address != address) {
+        *answer = (struct answer){address, last_before(table, address)};
+    }
+    struct symbol *symbol = answer->symbol;
     return symbol != NULL && address - symbol->address < larger(symbol->size, 1) ? symbol : NULL;
 }
 
