@@ -6,6 +6,7 @@
 
 static const struct progress_observer *current_observer;
 static atomic_bool cancel_requested;
+static bool phase_held;
 static pthread_mutex_t report_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static struct {
@@ -20,6 +21,9 @@ void progress_observe(const struct progress_observer *observer) {
 }
 
 void progress_begin(const char *phase, uint64_t total) {
+    if (phase_held) {
+        return;
+    }
     progress_end();
     current_phase.name = phase;
     current_phase.started = monotonic_seconds();
@@ -35,8 +39,12 @@ void progress_end(void) {
     current_phase.name = NULL;
 }
 
+void progress_hold(bool held) {
+    phase_held = held;
+}
+
 void progress_advance(uint64_t amount) {
-    if (current_phase.name == NULL || current_observer == NULL) {
+    if (phase_held || current_phase.name == NULL || current_observer == NULL) {
         return;
     }
     const uint64_t done = atomic_fetch_add(&current_phase.done, amount) + amount;

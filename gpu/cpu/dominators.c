@@ -1,6 +1,9 @@
 /* Most objects have one referrer, which is their dominator. Of those, a tree that leads to no
  * shared object can be left out of the search, and a chain is as good as one edge. What stays is
- * the core: the shared objects, and the others where the ways to them fork. */
+ * the core: the shared objects, and the others where the ways to them fork.
+ *
+ * Objects that are known beforehand to hang from the root get one edge from there for all their
+ * own, so that a tree need not stay for referring to them. */
 #include <string.h>
 
 #include "core/base/large.h"
@@ -9,15 +12,17 @@
 #include "gpu/cpu/core.h"
 #include "gpu/cpu/cpu.h"
 #include "gpu/cpu/flood.h"
+#include "gpu/cpu/outermost.h"
 #include "gpu/cpu/subset.h"
 
 struct folding {
     const struct graph *graph;
     uint32_t *parents; /* the referrer through which a node was first reached */
     uint64_t *live;
-    uint64_t *shared;  /* reached by more than one edge; and node 0 */
+    uint64_t *shared;  /* reached by more than one edge */
     uint64_t *leading; /* shared, or with a path to one that is */
     uint64_t *kept;    /* the core */
+    struct outermost outermost;
 };
 
 static size_t adopt_targets(void *context, const struct span *spans, size_t count,
@@ -97,7 +102,19 @@ static struct error *find_forks(void *context, uint32_t worker, uint64_t begin, 
     return NULL;
 }
 
-static struct error *fold(struct folding *folding, struct subset *members, struct graph *core) {
+static void set_outermost(const struct folding *folding, uint64_t *set) {
+    for (uint32_t index = 0; index < folding->outermost.count; index++) {
+        bitmap_set(set, folding->outermost.nodes[index]);
+    }
+}
+
+static void clear_outermost(const struct folding *folding, uint64_t *set) {
+    for (uint32_t index = 0; index < folding->outermost.count; index++) {
+        bitmap_clear(set, folding->outermost.nodes[index]);
+    }
+}
+
+static struct error *find_shared(struct folding *folding) {
     const struct graph *graph = folding->graph;
     const uint64_t words = bitmap_words(graph->node_count);
     TRY(LARGE_ALLOCATE(folding->kept, words, "folding the graph"));
@@ -105,17 +122,27 @@ static struct error *fold(struct folding *folding, struct subset *members, struc
     folding->shared = folding->live + words;
     folding->leading = folding->shared + words;
     TRY(cpu_fill(folding->parents, graph->node_count, GRAPH_NO_NODE));
-    bitmap_set(folding->live, GRAPH_ROOT);
-    bitmap_set(folding->shared, GRAPH_ROOT);
+    TRY(find_outermost(graph, folding->parents, &folding->outermost));
+    set_outermost(folding, folding->live);
+    set_outermost(folding, folding->shared);
     const struct flood flood = {.graph = graph, .follow = adopt_targets, .context = folding};
-    TRY(flood_run(&flood, (const uint32_t[]){GRAPH_ROOT}, 1));
+    return flood_run(&flood, folding->outermost.nodes, folding->outermost.count);
+}
 
+/* The outermost nodes are kept, and end a climb, but no edge to one counts. */
+static struct error *fold(struct folding *folding, struct subset *members, struct graph *core) {
+    const struct graph *graph = folding->graph;
+    const uint64_t words = bitmap_words(graph->node_count);
+    TRY(find_shared(folding));
     progress_begin("folding trees and chains", 0);
     memcpy(folding->leading, folding->shared, words * sizeof(uint64_t));
     memcpy(folding->kept, folding->shared, words * sizeof(uint64_t));
+    clear_outermost(folding, folding->shared);
     TRY(workers_for(words, CPU_GRAIN / 64, find_forks, folding));
+    clear_outermost(folding, folding->leading);
     TRY(subset_create(folding->kept, graph->node_count, members));
-    return subset_graph(members, graph, folding->leading, core);
+    return subset_graph(members, graph, folding->leading, folding->outermost.nodes,
+                        folding->outermost.count, core);
 }
 
 struct error *cpu_dominators(const struct graph *graph, uint32_t *parents) {
@@ -125,6 +152,7 @@ struct error *cpu_dominators(const struct graph *graph, uint32_t *parents) {
     struct error *error = fold(&folding, &members, &core);
     subset_free(&members);
     large_free(folding.live);
+    large_free(folding.outermost.nodes);
     if (error == NULL) {
         error = core_dominators(&core, folding.kept, graph->node_count, parents);
     }

@@ -173,7 +173,7 @@ static struct error *build_smaller(struct shrinking *shrinking) {
         const uint32_t node = shrinking->starts.nodes[result->start_count];
         result->starts[result->start_count] = subset_rank(&shrinking->members, node);
     }
-    TRY(subset_graph(&shrinking->members, graph, shrinking->lost, &result->graph));
+    TRY(subset_graph(&shrinking->members, graph, shrinking->lost, NULL, 0, &result->graph));
     TRY(graph_allocate_shapes(&result->graph, graph->shape_count, graph->class_count));
     memcpy(result->graph.shapes, graph->shapes, graph->shape_count * sizeof(*graph->shapes));
     TRY(LARGE_ALLOCATE(result->live, bitmap_words(count), purpose));

@@ -111,7 +111,9 @@ struct extraction {
     const struct subset *subset;
     const struct graph *graph;
     const uint64_t *leading;
-    uint32_t *piece_starts;
+    const uint32_t *entries;
+    uint32_t entry_count;
+    uint32_t *piece_starts; /* the entries are a piece of their own, before the others */
     struct graph *result;
 };
 
@@ -159,7 +161,7 @@ static struct error *count_piece(void *context, uint32_t worker, uint64_t begin,
     for (uint32_t member = first > 0 ? first - 1 : 0; member < last; member++) {
         count += keep_edges(extraction, extraction->subset->nodes[member], begin, end, NULL, 0);
     }
-    extraction->piece_starts[begin / CPU_GRAIN] = count;
+    extraction->piece_starts[begin / CPU_GRAIN + 1] = count;
     return NULL;
 }
 
@@ -181,8 +183,8 @@ static struct error *copy_piece(void *context, uint32_t worker, uint64_t begin, 
     const struct extraction *extraction = context;
     const uint32_t first = first_member_from(extraction, begin);
     const uint32_t last = first_member_from(extraction, end);
-    const uint32_t start = extraction->piece_starts[begin / CPU_GRAIN];
-    const uint32_t stop = extraction->piece_starts[begin / CPU_GRAIN + 1];
+    const uint32_t start = extraction->piece_starts[begin / CPU_GRAIN + 1];
+    const uint32_t stop = extraction->piece_starts[begin / CPU_GRAIN + 2];
     uint32_t next = start;
     for (uint32_t member = first > 0 ? first - 1 : 0; member < last; member++) {
         if (member >= first) {
@@ -200,19 +202,28 @@ static struct error *extract(struct extraction *extraction, uint64_t pieces) {
     const uint64_t positions = extraction->graph->edge_count + 1;
     uint32_t edge_count = 0;
     TRY(workers_for(positions, CPU_GRAIN, count_piece, extraction));
+    extraction->piece_starts[0] = extraction->entry_count;
     TRY(prefix_sums(extraction->piece_starts, pieces + 1, &edge_count));
     TRY(graph_allocate_rows(extraction->result, extraction->subset->count, edge_count));
     TRY(cpu_fill(extraction->result->row_starts, extraction->subset->count, 0));
     TRY(cpu_fill(extraction->result->edges, edge_count, 0));
     extraction->result->row_starts[extraction->subset->count] = edge_count;
-    return workers_for(positions, CPU_GRAIN, copy_piece, extraction);
+    TRY(workers_for(positions, CPU_GRAIN, copy_piece, extraction));
+    extraction->result->row_starts[0] = 0;
+    for (uint32_t index = 0; index < extraction->entry_count; index++) {
+        extraction->result->edges[index] =
+            subset_rank(extraction->subset, extraction->entries[index]);
+    }
+    return NULL;
 }
 
 struct error *subset_graph(const struct subset *subset, const struct graph *graph,
-                           const uint64_t *leading, struct graph *result) {
+                           const uint64_t *leading, const uint32_t *entries, uint32_t entry_count,
+                           struct graph *result) {
     *result = (struct graph){0};
-    const uint64_t pieces = graph->edge_count / CPU_GRAIN + 1;
-    struct extraction extraction = {subset, graph, leading, allocate(pieces + 1, sizeof(uint32_t)),
+    const uint64_t pieces = graph->edge_count / CPU_GRAIN + 2;
+    struct extraction extraction = {subset,  graph,       leading,
+                                    entries, entry_count, allocate(pieces + 1, sizeof(uint32_t)),
                                     result};
     struct error *error = extract(&extraction, pieces);
     free(extraction.piece_starts);

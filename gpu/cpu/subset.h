@@ -27,10 +27,12 @@ static inline uint32_t subset_rank(const struct subset *subset, uint32_t node) {
 }
 
 /* The graph of the members alone, with no shapes. An edge is dropped unless its target is in
- * `leading`, which includes the members. A leading node that is no member has exactly one edge to
- * a leading node, and is skipped over. Release the result with graph_free. */
+ * `leading`. A leading node that is no member has exactly one edge to a leading node, and is
+ * skipped over. The first member gains an edge to each of `entries`, which are members.
+ * Release the result with graph_free. */
 MUST_USE struct error *subset_graph(const struct subset *subset, const struct graph *graph,
-                                    const uint64_t *leading, struct graph *result);
+                                    const uint64_t *leading, const uint32_t *entries,
+                                    uint32_t entry_count, struct graph *result);
 
 /* Replaces each value by the sum of those before it. An ERROR_LIMIT if that passes 32 bits. */
 MUST_USE struct error *prefix_sums(uint32_t *values, uint64_t count, uint32_t *total);
