@@ -170,6 +170,14 @@ static void apply_mappings(struct process *process) {
     memory_seal(memory);
 }
 
+/* Backwards, so that the first thread with an id is the one that is found. */
+static void index_threads(struct process *process) {
+    for (size_t index = process->threads.count; index > 0; index--) {
+        const struct native_thread *thread = &process->threads.items[index - 1];
+        address_map_put(&process->threads_by_id, thread->tid, thread);
+    }
+}
+
 static void warn_of_cut(const struct process *process, struct notes *notes) {
     struct text text = {0};
     text_append_size(&text, process->cut_off_bytes);
@@ -209,6 +217,7 @@ struct error *process_open(const struct dump_file *file, const struct file_searc
     }
     memory_seal(&(*process)->memory);
     apply_mappings(*process);
+    index_threads(*process);
     if ((*process)->cut_off_bytes > 0) {
         warn_of_cut(*process, notes);
     }
@@ -228,18 +237,14 @@ void process_close(struct process *process) {
     }
     memory_free(&process->memory);
     VECTOR_FREE(&process->threads);
+    address_map_free(&process->threads_by_id);
     VECTOR_FREE(&process->mappings);
     arena_free(&process->arena);
     free(process);
 }
 
 const struct native_thread *process_thread(const struct process *process, uint32_t tid) {
-    for (size_t index = 0; index < process->threads.count; index++) {
-        if (process->threads.items[index].tid == tid) {
-            return &process->threads.items[index];
-        }
-    }
-    return NULL;
+    return address_map_get(&process->threads_by_id, tid);
 }
 
 static int compare_with_mapping(const void *key, const void *item) {

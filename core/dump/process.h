@@ -3,6 +3,7 @@
 #define CORE_DUMP_PROCESS_H
 
 #include "core/arch/processor.h"
+#include "core/base/address_map.h"
 #include "core/base/lazy.h"
 #include "core/dump/dump_file.h"
 #include "core/dump/memory.h"
@@ -36,6 +37,7 @@ struct process {
     struct file_search search;
     struct memory memory;
     VECTOR(struct native_thread) threads; /* the one that caused the dump is first */
+    struct address_map threads_by_id;
     VECTOR(struct file_mapping) mappings; /* ascending */
     struct image_set *images;             /* see core/native/modules.h */
     struct dump_file *archives[2];        /* of classes: the JDK's and the program's, or null */
