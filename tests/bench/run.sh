@@ -12,7 +12,7 @@
 #
 # Settings, from the environment:
 #   OBJECTS=20000000   in the first heap
-#   RUNS=3             of each command; the quickest counts
+#   RUNS=5             of each command; the quickest counts
 #   JHSDB=no           leaves out the rows whose peer is jhsdb, which takes minutes
 #   SOURCES=FILE       a JDK 17's src.zip, for javac; by default that of `fixtures/jdk.sh 17`
 #
@@ -24,11 +24,15 @@ root=$(cd "$(dirname "$0")/../.." && pwd)
 build=$(realpath "${1:?usage: tests/bench/run.sh BUILD [PART...]}")
 java_home=$("$root/fixtures/jdk.sh" system)
 shift
-readonly root build java_home objects=${OBJECTS:-20000000} runs=${RUNS:-3}
+readonly root build java_home objects=${OBJECTS:-20000000} runs=${RUNS:-5}
 readonly inquest=$build/inquest all_parts=(heap javac queue threads scale)
 
 calculate() {
     awk "BEGIN { printf \"%.10g\", $1 }"
+}
+
+lesser() {
+    calculate "($1 < $2 ? $1 : $2)"
 }
 
 # The most recent measurement.
@@ -54,7 +58,7 @@ measure_command() {
     local run least=1e9 most=0
     for ((run = 0; run < runs; run++)); do
         measure_once "$@"
-        least=$(calculate "($seconds < $least ? $seconds : $least)")
+        least=$(lesser "$seconds" "$least")
         most=$((bytes > most ? bytes : most))
     done
     seconds=$least bytes=$most
@@ -227,52 +231,48 @@ bench_javac() {
     phases '!dominators'
 }
 
-# The figures for the smaller of two dumps, by line.
-declare -A small_seconds small_bytes
-
-measure_small() {
-    local line
-    for line in "$@"; do
-        measure "$core" "$line"
-        small_seconds[$line]=$seconds small_bytes[$line]=$bytes
+# against_a_tenth SMALL_CORE LINE...: the two take turns, so that a busy spell slows both.
+against_a_tenth() {
+    local line run small_seconds small_bytes large_seconds
+    for line in "${@:2}"; do
+        small_seconds=1e9 large_seconds=1e9
+        for ((run = 0; run < runs; run++)); do
+            measure_one_run "$1" "$line"
+            small_seconds=$(lesser "$seconds" "$small_seconds") small_bytes=$bytes
+            measure_one_run "$core" "$line"
+            large_seconds=$(lesser "$seconds" "$large_seconds")
+        done
+        seconds=$large_seconds
+        row "$line / on a tenth" "$seconds" "$small_seconds" s '<=' 12
+        row '  memory' "$bytes" "$small_bytes" MB '<=' 10
     done
-    rm -r "$folder"
-}
-
-against_small() {
-    local line
-    for line in "$@"; do
-        measure "$core" "$line"
-        row "$line / on a tenth" "$seconds" "${small_seconds[$line]}" s '<=' 12
-        row '  memory' "$bytes" "${small_bytes[$line]}" MB '<=' 10
-    done
+    rm -r "${1%/core}"
 }
 
 bench_queue() {
     make_dump 256 -- queue $((objects / 40))
-    measure_small '!dominators'
+    local small=$core
     make_dump $((256 + objects / 50000)) -- queue $((objects / 4))
     heading "A linked queue of $((objects / 4)) items that are also in an array"
-    against_small '!dominators'
+    against_a_tenth "$small" '!dominators'
     row '!dominators / the mark phase' "$seconds" "$mark" s
 }
 
 bench_threads() {
     make_dump 128 -- threads 200
-    measure_small '!stack all'
+    local small=$core
     make_dump 128 -- threads 2000
     heading '2000 threads'
-    against_small '!stack all'
+    against_a_tenth "$small" '!stack all'
     against_jhsdb '!stack all' 50 jstack
 }
 
 bench_scale() {
-    local lines=('!histo' '!reach' '!dominators')
     make_shop $((objects / 2))
-    measure_small "${lines[@]}"
+    local small=$core
     make_shop $((objects * 5))
     heading "A shop's heap of $((objects * 5)) objects; the JVM's mark takes $mark s"
-    against_small "${lines[@]}"
+    against_a_tenth "$small" '!histo' '!reach' '!dominators'
 }
 
 (($# > 0)) || set -- "${all_parts[@]}"
