@@ -90,6 +90,21 @@ static const char *expected_frames(const char *thread, const char *found) {
                   jcmd_frames_of(thread, end));
 }
 
+static bool is_compared(const char *thread_name) {
+    static const char *const exempt[] = {
+        "main",            /* went on to crash */
+        "Attach Listener", /* is ended by that */
+        "redefined",       /* the JVM gives no lines for a method that was redefined */
+        "Finalizer",       /* ZGC may start a cycle by itself, after the thread dump */
+    };
+    for (size_t index = 0; index < COUNT_OF(exempt); index++) {
+        if (strcmp(thread_name, exempt[index]) == 0) {
+            return false;
+        }
+    }
+    return true;
+}
+
 size_t compare_with_thread_dump(struct dump dump) {
     json_t *frames = ask(dump.core, "!stack all");
     size_t compared = 0;
@@ -97,10 +112,7 @@ size_t compare_with_thread_dump(struct dump dump) {
          (thread = strstr(thread, "\n\"")) != NULL;) {
         thread += strlen("\n\"");
         const char *name = format("%.*s", (int)strcspn(thread, "\""), thread);
-        /* The first went on to crash, which ends the second; and the JVM gives no lines for a
-         * method that was redefined. */
-        if (strcmp(name, "main") != 0 && strcmp(name, "Attach Listener") != 0 &&
-            strcmp(name, "redefined") != 0) {
+        if (is_compared(name)) {
             const char *found = java_frames_of(records_with(frames, "thread", name));
             const char *expected = expected_frames(thread, found);
             ck_assert_msg(strcmp(found, expected) == 0, "%s:\n%.1500s\nis not\n%.1500s", name,
