@@ -5,5 +5,6 @@ $(BUILD)/measure: $(call objects_of,tests/bench/measure.c) $(BASE_OBJECTS)
 .PHONY: bench
 bench:
 	@.ci/packages install build demo test
+	@fixtures/jdk.sh --install
 	@$(MAKE) --no-print-directory -s -j$$(nproc) $(BUILD)/inquest $(BUILD)/measure
 	@tests/bench/run.sh $(BUILD) $(PARTS)
