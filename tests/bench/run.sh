@@ -228,6 +228,7 @@ bench_javac() {
     count_graph
     heading "javac's heap: $nodes objects, $edges references"
     against_the_mark
+    phases '!reach'
     phases '!dominators'
 }
 
