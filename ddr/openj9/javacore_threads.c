@@ -39,7 +39,8 @@ static void read_all_heading(struct javacore_parser *parser, const char *text) {
 }
 
 /* "main" J9VMThread:0x2D00500, j9thread_t:0x7A75C0, java/lang/Thread:0xFFB23D90, state:R, prio=5
- * Before Java 7 the first label is TID, and there is no Thread object. */
+ * Before Java 7 the first label is TID, and there is no Thread object. An unmounted thread has a
+ * J9VMContinuation first, and no state. */
 static void read_thread(struct javacore_parser *parser, const char *text) {
     struct javacore *javacore = parser->javacore;
     const char *fields = after_name(text);
@@ -85,6 +86,7 @@ static void read_thread_details(struct javacore_parser *parser, const char *text
     thread->tid |= (uint32_t)javacore_number_after(text, "native thread ID:");
     thread->id |= javacore_number_after(text, "getId:");
     thread->is_daemon |= strstr(text, "isDaemon:true") != NULL;
+    thread->is_virtual |= starts_with(text, "Type: Virtual");
     thread->stack_low |= javacore_number_after(text, "range from:");
     thread->stack_high |= javacore_number_after(text, ", to:");
 }
@@ -242,10 +244,14 @@ line_reader *javacore_thread_line(const char *tag) {
         {"3XMTHREADINFO", read_thread},
         {"3XMTHREADINFO1", read_thread_details},
         {"3XMTHREADINFO2", read_thread_details},
+        {"3XMTHREADINFO4", read_thread_details},
+        {"3XMVTHDINFO", read_thread},
+        {"3XMVTHDINFO1", read_thread_details},
         {"3XMJAVALTHREAD", read_thread_details},
         {"3XMTHREADBLOCK", read_blocker},
         {"1XMCURTHDINFO", read_current_heading},
         {"1XMTHDINFO", read_all_heading},
+        {"1XMVTHDINFO", read_all_heading},
         {"3LKMONOBJECT", read_monitor},
         {"2LKREGMON", read_system_monitor},
         {"3LKWAITER", read_blocked},

@@ -278,6 +278,25 @@ START_TEST(a_javacore_shows_its_deadlock_even_when_cut_off) {
 }
 END_TEST
 
+static struct outcome ask_with_ending(const char *ending, const char *line) {
+    return INQUEST(javacore_of("\"user\" (00004000)", format("%s" END_OF_DUMP, ending)), "--json",
+                   "-c", line);
+}
+
+START_TEST(an_unmounted_thread_keeps_its_own_frames) {
+    static const char unmounted[] =
+        "1XMVTHDINFO    Unmounted Threads\n"
+        "3XMVTHDINFO        \"fetch\" J9VMContinuation:0x7F00D400, java/lang/Thread:0xE0D400\n"
+        "3XMVTHDINFO1             Type: Virtual\n"
+        "4XESTACKTRACE                at shop/Stock.fetch(Stock.java:31)\n";
+    assert_lacks(ask_with_ending(unmounted, "!stack right").output, "Stock.fetch");
+    require_record(ask_with_ending(unmounted, "!stack fetch").records, "method",
+                   "shop.Stock.fetch");
+    json_t *threads = ask_with_ending(unmounted, "!threads").records;
+    ck_assert(boolean_of(require_record(threads, "name", "fetch"), "virtual"));
+}
+END_TEST
+
 /* No real one is at hand: this is the core of a C program that holds the VM's eye-catcher. */
 START_TEST(a_system_core_is_named_and_gets_the_native_commands) {
     const struct outcome made = run_shell(
@@ -321,6 +340,7 @@ SUITE(openj9) {
     tcase_add_test(tests, a_cycle_that_nothing_holds_gets_one_root);
     tcase_add_test(tests, the_event_is_the_verdict);
     tcase_add_test(tests, a_javacore_shows_its_deadlock_even_when_cut_off);
+    tcase_add_test(tests, an_unmounted_thread_keeps_its_own_frames);
     tcase_add_test(tests, a_system_core_is_named_and_gets_the_native_commands);
     tcase_add_loop_test(tests, no_damage_makes_it_crash, 0, 4);
 }
