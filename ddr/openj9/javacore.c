@@ -103,6 +103,31 @@ static void read_null(struct javacore_parser *parser, const char *text) {
     parser->ended |= strstr(text, "END OF DUMP") != NULL;
 }
 
+/* A VM that has crashed often cannot write all that it should, and says so in place. */
+static void read_failure(struct javacore_parser *parser, const char *text) {
+    const bool harmless = strstr(text, "CPU usage") != NULL;
+    if (parser->thread != NULL && strstr(text, "on call stack") != NULL) {
+        javacore_stop_stack(parser, text);
+    } else if (!harmless) {
+        notes_gap(parser->notes, "the VM left something out of the javacore at offset %zu: %s",
+                  parser->offset, text);
+    }
+}
+
+/* Most of these cost only C frames, and many a sound javacore has one. */
+static void read_walk_failure(struct javacore_parser *parser, const char *text) {
+    if (strstr(text, "java thread") != NULL) {
+        read_failure(parser, text);
+    } else {
+        notes_warn(parser->notes, "the VM could not collect all C frames: %s", text);
+    }
+}
+
+static void read_caution(struct javacore_parser *parser, const char *text) {
+    add_fact(parser->javacore, "caution", text);
+    notes_warn(parser->notes, "the VM says of its javacore: %s", text);
+}
+
 static void read_line(struct javacore_parser *parser, const char *tag, const char *text) {
     static const struct {
         const char *tag;
@@ -116,6 +141,12 @@ static void read_line(struct javacore_parser *parser, const char *tag, const cha
         {"1XHEXCPMODULE", read_named_value},
         {"2XHREGISTER", read_named_value},
         {"1CIPROCESSID", read_process_id},
+        {"1TIPREPINFO", read_caution},
+        {"1INTERNAL", read_failure},
+        {"1LKALLOCERR", read_failure},
+        {"1LKTHRERR", read_failure},
+        {"2XMWLKTHDERR", read_walk_failure},
+        {"1XMWLKTHDINF", read_walk_failure},
     };
     static const struct {
         const char *tag;
@@ -126,7 +157,7 @@ static void read_line(struct javacore_parser *parser, const char *tag, const cha
         {"2XHOSLEVEL", "system", true},        {"3XHCPUARCH", "processor", true},
         {"1CIJAVAVERSION", "version", false},  {"1CICMDLINE", "command line", false},
         {"1CIJAVAHOMEDIR", "java home", true}, {"1STHEAPTOTAL", "heap bytes", true},
-        {"1STHEAPINUSE", "heap used", true},   {"1TIPREPINFO", "caution", false},
+        {"1STHEAPINUSE", "heap used", true},
     };
     line_reader *read = javacore_thread_line(tag);
     for (size_t index = 0; read == NULL && index < COUNT_OF(readers); index++) {
@@ -181,8 +212,8 @@ struct error *javacore_read(const struct dump_file *file, struct notes *notes,
         notes_gap(notes, "the javacore is cut off at offset %" PRIu64 ": what followed is missing",
                   file->size);
     }
-    if (parser.thread != NULL) {
-        parser.thread->stack_is_cut = !parser.ended && (*javacore)->classes.count == 0;
+    if (parser.thread != NULL && !parser.ended && (*javacore)->classes.count == 0) {
+        parser.thread->stop_reason = "the javacore is cut off";
     }
     javacore_finish_locks(&parser);
     return error;

@@ -10,7 +10,7 @@ struct javacore_thread {
     struct java_thread thread;
     VECTOR(struct frame) native_frames;
     VECTOR(struct frame) java_frames;
-    bool stack_is_cut;
+    const char *stop_reason;            /* null if its stack is whole */
     const struct javacore_lock *wanted; /* the lock that it is blocked on or waits on */
     bool waits;
 };

@@ -36,6 +36,9 @@ uint64_t javacore_number_after(const char *text, const char *label);
 const char *javacore_add_object(struct javacore *javacore, uint64_t address, const char *class_name,
                                 size_t length);
 
+/* Ends the stack of the thread whose entry this is, for a reason in the VM's words. */
+void javacore_stop_stack(struct javacore_parser *parser, const char *text);
+
 /* Null for a tag that is not about threads or locks. */
 line_reader *javacore_thread_line(const char *tag);
 

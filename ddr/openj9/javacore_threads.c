@@ -102,10 +102,21 @@ static bool read_source(struct arena *arena, const char *text, struct frame *fra
     return true;
 }
 
+void javacore_stop_stack(struct javacore_parser *parser, const char *text) {
+    if (parser->thread != NULL) {
+        parser->thread->stop_reason =
+            arena_format(&parser->javacore->arena, "the VM wrote \"%s\"", text);
+    }
+}
+
 /* at java/io/File.read(File.java:213(Compiled Code)), or (Native Method), or (Bytecode PC:17) */
 static void read_java_frame(struct javacore_parser *parser, const char *text) {
     struct arena *arena = &parser->javacore->arena;
     if (parser->thread == NULL) {
+        return;
+    }
+    if (starts_with(text, "at (")) { /* at (Missing Method) */
+        javacore_stop_stack(parser, text);
         return;
     }
     const char *place = strchr(text, '(');
@@ -133,16 +144,21 @@ static void read_java_frame(struct javacore_parser *parser, const char *text) {
     VECTOR_PUSH(&parser->thread->java_frames, frame);
 }
 
-/* symbol+0x16 (file.c:138, 0x7FEF18A5866 [library+0x25866]), where only the address is certain */
+/* symbol+0x16 (file.c:138, 0x7FEF18A5866 [library+0x25866]), where only the address is certain,
+ * and may stand alone */
 static void read_native_frame(struct javacore_parser *parser, const char *text) {
     struct arena *arena = &parser->javacore->arena;
     const char *place = strrchr(text, '(');
-    if (parser->thread == NULL || place == NULL ||
-        parser->thread->native_frames.count == LIMIT_FRAMES) {
+    if (parser->thread == NULL || parser->thread->native_frames.count == LIMIT_FRAMES) {
         return;
     }
     struct frame frame = {
         .kind = FRAME_NATIVE, .line = FRAME_UNKNOWN, .bytecode_index = FRAME_UNKNOWN};
+    if (place == NULL) {
+        frame.pc = javacore_number_after(text, "0x");
+        VECTOR_PUSH(&parser->thread->native_frames, frame);
+        return;
+    }
     frame.pc = javacore_number_after(place, read_source(arena, place + 1, &frame) ? ", " : "(");
     const char *module = strchr(place, '[');
     if (module != NULL) {
@@ -240,6 +256,7 @@ line_reader *javacore_thread_line(const char *tag) {
     } readers[] = {
         {"4XESTACKTRACE", read_java_frame},
         {"4XENATIVESTACK", read_native_frame},
+        {"4XESTACKERR", javacore_stop_stack},
         {"5XESTACKTRACE", read_entered},
         {"3XMTHREADINFO", read_thread},
         {"3XMTHREADINFO1", read_thread_details},

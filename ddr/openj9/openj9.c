@@ -88,7 +88,7 @@ static struct error *read_stack(struct vm *vm, const struct java_thread *thread,
         notes_warn(notes, "a javacore lists a thread's C frames apart from its Java frames: all "
                           "are shown above those, though some lie among or below them");
     }
-    stack->stop_reason = own->stack_is_cut ? "the javacore is cut off" : NULL;
+    stack->stop_reason = own->stop_reason;
     return NULL;
 }
 

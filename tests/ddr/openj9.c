@@ -297,6 +297,34 @@ START_TEST(an_unmounted_thread_keeps_its_own_frames) {
 }
 END_TEST
 
+static const struct {
+    const char *line;
+    int status;
+} failures[] = {
+    {"4XESTACKERR    Java callstack truncated at 100000 methods", 3},
+    {"4XESTACKTRACE  at (Missing Method)", 3},
+    {"1INTERNAL      Unable to walk in-flight data on call stack", 3},
+    {"1INTERNAL      Unable to walk threads. Some or all threads may have been omitted.", 3},
+    {"1LKALLOCERR    Insufficient stack space for thread monitor walk", 3},
+    {"2XMWLKTHDERR   unable to count threads(3, -2)", 0},
+    {"1TIPREPINFO    Exclusive VM access not taken: data may not be consistent", 0},
+};
+
+START_TEST(what_the_vm_failed_to_write_is_said) {
+    const struct outcome outcome =
+        ask_with_ending(format("%s\n", failures[_i].line), "!stack right");
+    assert_status(outcome, failures[_i].status);
+    assert_contains(outcome.output, failures[_i].line + 15);
+}
+END_TEST
+
+START_TEST(a_c_frame_may_be_only_an_address) {
+    json_t *frames =
+        ask_with_ending("4XENATIVESTACK  0x00007F0534ECD6A0\n", "!stack right").records;
+    ck_assert_uint_eq(address_of(require_record(frames, "kind", "native"), "pc"), 0x7f0534ecd6a0);
+}
+END_TEST
+
 /* No real one is at hand: this is the core of a C program that holds the VM's eye-catcher. */
 START_TEST(a_system_core_is_named_and_gets_the_native_commands) {
     const struct outcome made = run_shell(
@@ -341,6 +369,8 @@ SUITE(openj9) {
     tcase_add_test(tests, the_event_is_the_verdict);
     tcase_add_test(tests, a_javacore_shows_its_deadlock_even_when_cut_off);
     tcase_add_test(tests, an_unmounted_thread_keeps_its_own_frames);
+    ADD_FOR_EACH(tests, what_the_vm_failed_to_write_is_said, failures);
+    tcase_add_test(tests, a_c_frame_may_be_only_an_address);
     tcase_add_test(tests, a_system_core_is_named_and_gets_the_native_commands);
     tcase_add_loop_test(tests, no_damage_makes_it_crash, 0, 4);
 }
