@@ -2,17 +2,56 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "core/base/bytes.h"
 #include "core/base/limits.h"
 #include "core/base/progress.h"
 #include "ddr/java_text.h"
 #include "ddr/openj9/javacore_lines.h"
 #include "ddr/openj9/openj9.h"
 
+/* As PowerShell saves whatever is redirected to a file. */
+static bool is_utf16(const struct dump_file *file) {
+    return file->size >= 2 && file->bytes[0] == 0xff && file->bytes[1] == 0xfe;
+}
+
+/* Appends the file's text from `offset` up to `end`, in UTF-8. */
+static void append_text(struct text *text, const struct dump_file *file, size_t offset,
+                        size_t end) {
+    if (!is_utf16(file)) {
+        text_append_bytes(text, file->bytes + offset, end - offset);
+        return;
+    }
+    const size_t count = (end - offset) / 2;
+    uint16_t *units = allocate(count + 1, sizeof(*units));
+    for (size_t index = 0; index < count; index++) {
+        units[index] = load_u16(file->bytes + offset + 2 * index);
+    }
+    java_append_utf16(text, units, count);
+    free(units);
+}
+
+/* The offset of the next line feed, or the file's size. */
+static size_t line_end(const struct dump_file *file, size_t offset) {
+    if (!is_utf16(file)) {
+        const uint8_t *end = memchr(file->bytes + offset, '\n', file->size - offset);
+        return end != NULL ? (size_t)(end - file->bytes) : file->size;
+    }
+    for (; offset + 2 <= file->size; offset += 2) {
+        if (load_u16(file->bytes + offset) == '\n') {
+            return offset;
+        }
+    }
+    return file->size;
+}
+
 bool is_javacore_file(const struct dump_file *file) {
-    const size_t size = smaller(file->size, OPENJ9_MAGIC_BYTES);
-    return memchr(file->bytes, '\0', size) == NULL &&
-           memmem(file->bytes, size, "0SECTION", 8) != NULL &&
-           memmem(file->bytes, size, "TITLE", 5) != NULL;
+    struct text start = {0};
+    append_text(&start, file, 0, smaller(file->size, OPENJ9_MAGIC_BYTES));
+    const char *text = text_string(&start);
+    const bool found = strlen(text) == start.length && strstr(text, "0SECTION") != NULL &&
+                       strstr(text, "TITLE") != NULL;
+    text_free(&start);
+    return found;
 }
 
 uint64_t javacore_number_after(const char *text, const char *label) {
@@ -178,26 +217,24 @@ static void read_line(struct javacore_parser *parser, const char *tag, const cha
 static struct error *read_lines(struct javacore_parser *parser, const struct dump_file *file) {
     struct text line = {0};
     while (parser->offset < file->size && !parser->ended && !progress_cancelled()) {
-        const uint8_t *start = file->bytes + parser->offset;
-        const uint8_t *end = memchr(start, '\n', file->size - parser->offset);
-        const size_t whole = end != NULL ? (size_t)(end - start) : file->size - parser->offset;
-        size_t length = whole;
-        while (length > 0 && isspace(start[length - 1])) {
+        const size_t end = line_end(file, parser->offset);
+        text_clear(&line);
+        append_text(&line, file, parser->offset, end);
+        text_append(&line, " ");
+        size_t length = line.length;
+        while (length > 0 && isspace((unsigned char)line.bytes[length - 1])) {
             length--;
         }
-        text_clear(&line);
-        text_append_bytes(&line, start, length);
-        text_append(&line, " ");
+        line.bytes[length] = '\0';
         char *tag = line.bytes + strspn(line.bytes, " \t");
         char *text = tag + strcspn(tag, " \t");
-        line.bytes[length] = '\0';
         const char *rest = skip_spaces(text);
         *text = '\0';
         /* Half a line could give half an address. */
-        if (end != NULL || strcmp(tag, "NULL") == 0) {
+        if (end < file->size || strcmp(tag, "NULL") == 0) {
             read_line(parser, tag, rest);
         }
-        parser->offset += whole + 1;
+        parser->offset = end + (is_utf16(file) ? 2 : 1);
     }
     text_free(&line);
     return progress_check();

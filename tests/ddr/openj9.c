@@ -283,6 +283,17 @@ static struct outcome ask_with_ending(const char *ending, const char *line) {
                    "-c", line);
 }
 
+START_TEST(a_javacore_may_be_saved_as_utf16) {
+    const char *plain =
+        javacore_of("\"gpf\" (00002000)", THREAD("Bäcker 𝒳", "D4", "R") END_OF_DUMP);
+    const char *wide = scratch_path("wide");
+    run_shell("{ printf '\\xff\\xfe'; sed 's/$/\\r/' '%s' | iconv -f utf-8 -t utf-16le; } >'%s'",
+              plain, wide);
+    require_record(ask(wide, "!threads"), "name", "Bäcker 𝒳");
+    ck_assert(json_equal(ask(wide, "!stack all"), ask(plain, "!stack all")));
+}
+END_TEST
+
 START_TEST(an_unmounted_thread_keeps_its_own_frames) {
     static const char unmounted[] =
         "1XMVTHDINFO    Unmounted Threads\n"
@@ -368,6 +379,7 @@ SUITE(openj9) {
     tcase_add_test(tests, a_cycle_that_nothing_holds_gets_one_root);
     tcase_add_test(tests, the_event_is_the_verdict);
     tcase_add_test(tests, a_javacore_shows_its_deadlock_even_when_cut_off);
+    tcase_add_test(tests, a_javacore_may_be_saved_as_utf16);
     tcase_add_test(tests, an_unmounted_thread_keeps_its_own_frames);
     ADD_FOR_EACH(tests, what_the_vm_failed_to_write_is_said, failures);
     tcase_add_test(tests, a_c_frame_may_be_only_an_address);
