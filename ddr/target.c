@@ -61,7 +61,8 @@ static struct error *open_by_content(struct target *target) {
         return open_core(target);
     }
     if (is_hprof_file(target->file)) {
-        return hprof_open(target->file, target->options.object_model, &target->vm);
+        return hprof_open(target->file, target->options.object_model, &target->opening_notes,
+                          &target->vm);
     }
     if (is_phd_file(target->file)) {
         return openj9_open(target->file, NULL, &target->vm);

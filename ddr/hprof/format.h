@@ -42,6 +42,20 @@ enum item_tag {
     ITEM_ROOT_UNKNOWN = 0xff,    /* object */
 };
 
+/* The format cannot say how a file differs from the heap, so !heapdump says it in a first record
+ * that other readers pass over: a string that starts with HPROF_MARK, and has any of the rest. */
+#define HPROF_MARK "written by inquest"
+#define HPROF_MARK_REDACTED ", redacted"
+#define HPROF_MARK_INCOMPLETE ", incomplete"
+#define HPROF_MARK_ROOTLESS ", without its roots"
+
+struct hprof_marks {
+    bool present;
+    bool redacted;
+    bool incomplete;
+    bool rootless;
+};
+
 /* The line number of a native method's frame. */
 #define HPROF_LINE_NATIVE (-3)
 

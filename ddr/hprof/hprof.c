@@ -10,6 +10,38 @@ bool is_hprof_file(const struct dump_file *file) {
            memcmp(file->bytes, HPROF_NAME, strlen(HPROF_NAME)) == 0;
 }
 
+struct hprof_marks hprof_read_marks(const struct dump_file *file) {
+    struct cursor cursor = {.bytes = file->bytes, .size = file->size};
+    cursor_take(&cursor, HPROF_HEADER_BYTES);
+    const uint64_t tag = cursor_big(&cursor, 1);
+    cursor_take(&cursor, 4);
+    char text[128] = "";
+    const uint64_t length = cursor_big(&cursor, 4);
+    const uint8_t *body = cursor_take(&cursor, length);
+    if (!is_hprof_file(file) || tag != RECORD_STRING || body == NULL || length < 8) {
+        return (struct hprof_marks){0};
+    }
+    memcpy(text, body + 8, smaller(length - 8, sizeof(text) - 1));
+    if (strncmp(text, HPROF_MARK, strlen(HPROF_MARK)) != 0) {
+        return (struct hprof_marks){0};
+    }
+    return (struct hprof_marks){.present = true,
+                                .redacted = strstr(text, HPROF_MARK_REDACTED) != NULL,
+                                .incomplete = strstr(text, HPROF_MARK_INCOMPLETE) != NULL,
+                                .rootless = strstr(text, HPROF_MARK_ROOTLESS) != NULL};
+}
+
+static void note_marks(struct hprof_marks marks, struct notes *notes) {
+    if (marks.redacted) {
+        notes_warn(notes, "this heap dump is redacted: every primitive reads as zero, so strings, "
+                          "thread states and the counts that collections keep mean nothing");
+    }
+    if (marks.incomplete) {
+        notes_gap(notes, "this heap dump was written from one that was cut off or damaged, and "
+                         "lacks what that one did");
+    }
+}
+
 static struct error *get_classes(struct vm *vm, struct notes *notes,
                                  const struct class_list **classes) {
     struct hprof *hprof = (struct hprof *)vm;
@@ -42,7 +74,8 @@ static void close_hprof(struct vm *vm) {
     free(vm);
 }
 
-struct error *hprof_open(const struct dump_file *file, const char *object_model, struct vm **vm) {
+struct error *hprof_open(const struct dump_file *file, const char *object_model,
+                         struct notes *notes, struct vm **vm) {
     struct object_model wanted = {0};
     if (object_model != NULL) {
         TRY(object_model_parse(object_model, &wanted));
@@ -68,6 +101,8 @@ struct error *hprof_open(const struct dump_file *file, const char *object_model,
     }
     struct hprof *hprof = allocate(1, sizeof(*hprof));
     hprof->file = file;
+    hprof->marks = hprof_read_marks(file);
+    note_marks(hprof->marks, notes);
     hprof->id_bytes = (uint32_t)id_bytes;
     hprof->wanted_model = wanted;
     hprof->operations = (struct vm_operations){

@@ -286,7 +286,7 @@ static struct error *build_index(void *owner, void *product, struct notes *notes
     struct indexing indexing = {hprof, notes, allocate(workers_count(), sizeof(*indexing.parts))};
     progress_begin("indexing the heap dump", hprof->file->size);
     struct error *error = workers_for(hprof->catalog->segments.count, 1, read_segments, &indexing);
-    index->incomplete = hprof->catalog->incomplete;
+    index->incomplete = hprof->catalog->incomplete || hprof->marks.rootless;
     for (uint32_t worker = 0; worker < workers_count(); worker++) {
         take_part(index, &indexing.parts[worker]);
     }

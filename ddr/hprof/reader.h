@@ -90,6 +90,7 @@ struct hprof {
     struct vm_operations operations;
     struct root_operations root_operations;
     const struct dump_file *file;
+    struct hprof_marks marks;
     uint32_t id_bytes;
     /* The old profiling agent numbers objects 1, 2, 3. Shifted, those can stand for addresses. */
     uint32_t id_shift;

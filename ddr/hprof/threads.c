@@ -34,6 +34,10 @@ static bool root_has_frame(const uint8_t *root) {
     return root[0] == ITEM_ROOT_FRAME || root[0] == ITEM_ROOT_JNI_LOCAL;
 }
 
+static const char *stand_in_name(struct hprof_threads *threads, uint64_t serial) {
+    return arena_format(&threads->arena, "unnamed-%" PRIu64, serial);
+}
+
 static struct error *add_thread(struct hprof *hprof, const uint8_t *root,
                                 struct hprof_threads *threads, struct notes *notes) {
     const uint64_t object = hprof_load_address(hprof, root + 1);
@@ -45,6 +49,13 @@ static struct error *add_thread(struct hprof *hprof, const uint8_t *root,
     added->trace = address_map_get(&hprof->catalog->traces, root_number(hprof, root, 1));
     address_map_put(&threads->by_serial, root_number(hprof, root, 0), added);
     struct error *error = thread_read_object(&hprof->vm, &threads->arena, &added->thread);
+    if (hprof->marks.redacted) {
+        added->thread.state = NULL;
+    }
+    /* With neither a name nor an id, no command could ask for it. */
+    if (hprof->marks.redacted || added->thread.name == NULL) {
+        added->thread.name = stand_in_name(threads, root_number(hprof, root, 0));
+    }
     VECTOR_PUSH(added->thread.is_virtual ? &threads->virtual : &threads->platform, &added->thread);
     return notes_absorb(notes, error, "the thread " ADDRESS_FORMAT, object);
 }
@@ -58,7 +69,7 @@ static void add_lost_threads(const struct hprof *hprof, struct hprof_threads *th
         const uint64_t serial = cursor_big(&trace, 4);
         if (serial != 0 && address_map_get(&threads->by_serial, serial) == NULL) {
             struct hprof_thread *added = arena_allocate(&threads->arena, 1, sizeof(*added));
-            added->thread.name = arena_format(&threads->arena, "unnamed-%" PRIu64, serial);
+            added->thread.name = stand_in_name(threads, serial);
             added->thread.is_java = true;
             added->trace = traces->items[index];
             address_map_put(&threads->by_serial, serial, added);
@@ -288,8 +299,11 @@ static struct error *read_verdict(struct vm *vm, struct arena *arena, struct not
     TRY(hprof_need_catalog(hprof, notes));
     if (hprof->catalog->out_of_memory_trace == NULL) {
         verdict->kind = verdict->signature = "none";
-        verdict->message = "A heap dump of a running VM: no thread is marked as out of memory, "
-                           "and the format records no other cause.";
+        verdict->message = hprof->marks.present
+                               ? "A heap dump that !heapdump wrote: the format has no place for a "
+                                 "crash, so only the dump that it came from can tell of one."
+                               : "A heap dump of a running VM: no thread is marked as out of "
+                                 "memory, and the format records no other cause.";
         return NULL;
     }
     struct cursor trace = hprof_record(hprof, hprof->catalog->out_of_memory_trace);

@@ -6,6 +6,7 @@
 #include "core/base/bytes.h"
 #include "ddr/analysis/histogram.h"
 #include "ddr/analysis/object_graph.h"
+#include "ddr/hprof/hprof.h"
 #include "ddr/hprof/writer_state.h"
 
 struct written_string {
@@ -227,9 +228,24 @@ static struct error *put_class(struct hprof_writer *writer, const struct java_cl
     return NULL;
 }
 
+/* After a walk of the heap, whose gaps are in the notes, and before any other string. */
+static void put_marks(struct hprof_writer *writer) {
+    const struct root_operations *roots = writer->vm->operations->roots;
+    const struct hprof_marks source = hprof_read_marks(writer->target->file);
+    const bool incomplete = writer->notes->partial || source.incomplete;
+    struct text unused_id = {0};
+    put_string(writer, &unused_id,
+               arena_format(&writer->arena, HPROF_MARK "%s%s%s",
+                            writer->request.redact || source.redacted ? HPROF_MARK_REDACTED : "",
+                            incomplete ? HPROF_MARK_INCOMPLETE : "",
+                            roots == NULL || roots->needs_inference ? HPROF_MARK_ROOTLESS : ""));
+    text_free(&unused_id);
+}
+
 static struct error *write_all(struct hprof_writer *writer) {
     TRY(writer->request.live ? writer_need_liveness(writer) : NULL);
     TRY(choose_classes(writer));
+    put_marks(writer);
     TRY(writer_gather_roots(writer));
     for (size_t index = 0; index < writer->list->count; index++) {
         TRY(writer->classes[index].written ? put_class(writer, writer->list->items[index]) : NULL);

@@ -107,15 +107,21 @@ static struct error *put_stack(struct gathering *gathering, const struct java_th
 static struct error *put_thread(struct gathering *gathering, const struct java_thread *thread) {
     struct hprof_writer *writer = gathering->writer;
     TRY(thread->is_virtual ? writer_need_liveness(writer) : NULL);
-    if (thread->object == 0 || (thread->is_virtual && !writer_is_live(writer, thread->object))) {
+    /* A cut can take a thread's object and leave its stack, which may be the one that ran out. */
+    const struct root_operations *roots = writer->vm->operations->roots;
+    const bool lost = thread->is_java && roots != NULL && roots->needs_inference;
+    if ((thread->object == 0 && !lost) ||
+        (thread->is_virtual && !writer_is_live(writer, thread->object))) {
         return NULL;
     }
     gathering->serial = (uint32_t)++writer->summary.threads;
     gathering->depth = 0;
-    address_map_put(&gathering->serials, thread->object,
-                    arena_copy(&writer->arena, &gathering->serial, sizeof(gathering->serial)));
-    put_root(gathering, ITEM_ROOT_THREAD, thread->object, gathering->serial,
-             gathering->serial + EMPTY_TRACE);
+    if (thread->object != 0) {
+        address_map_put(&gathering->serials, thread->object,
+                        arena_copy(&writer->arena, &gathering->serial, sizeof(gathering->serial)));
+        put_root(gathering, ITEM_ROOT_THREAD, thread->object, gathering->serial,
+                 gathering->serial + EMPTY_TRACE);
+    }
     struct stack stack = {0};
     struct error *error = put_stack(gathering, thread, &stack);
     stack_free(&stack);

@@ -132,6 +132,36 @@ START_TEST(values_survive_unless_they_are_redacted) {
 }
 END_TEST
 
+START_TEST(a_redacted_file_says_so_and_its_threads_can_be_named) {
+    const char *redacted = scratch_path("redacted");
+    const char *copy = scratch_path("copy");
+    ask(values_dump().core, "!heapdump --redact %s", redacted);
+    ask(redacted, "!heapdump %s", copy);
+    const struct outcome outcome = INQUEST(_i == 0 ? redacted : copy, "-c", "!threads", "-c",
+                                           "!stack unnamed-1", "-c", "!crash");
+    assert_status(outcome, 0);
+    assert_contains(outcome.errors, "this heap dump is redacted");
+    assert_contains(outcome.output, "Main.main");
+    assert_lacks(outcome.output, "NEW");
+    assert_lacks(outcome.output, "running VM");
+}
+END_TEST
+
+START_TEST(a_file_written_from_a_cut_one_stays_partial) {
+    size_t size = 0;
+    const char *bytes = read_file(format("%s/heap.hprof", values_dump().folder), &size);
+    const char *copy = scratch_path("copy");
+    write_file(scratch_path("cut"), bytes, size - 20000);
+    assert_status(INQUEST(scratch_path("cut"), "-c", format("!heapdump %s", copy)), 3);
+    const struct outcome outcome = INQUEST(copy, "--json", "-c", "!reach", "-c", "!stack all");
+    assert_status(outcome, 3);
+    assert_contains(outcome.output, "written from one that was cut off");
+    ck_assert_int_eq(
+        number_of(require_record(outcome.records, "type", "reach"), "unreachable_objects"), 0);
+    require_record(outcome.records, "method", "Main.hold");
+}
+END_TEST
+
 START_TEST(a_failed_write_loses_nothing) {
     const struct dump dump = values_dump();
     const char *path = scratch_path("precious");
@@ -157,5 +187,7 @@ SUITE(heapdump) {
     ADD_FOR_EACH(tests, the_file_reaches_exactly_what_the_core_does, configurations);
     tcase_add_loop_test(tests, an_independent_reader_finds_the_same, 0, 2);
     tcase_add_loop_test(tests, values_survive_unless_they_are_redacted, 0, 2);
+    tcase_add_loop_test(tests, a_redacted_file_says_so_and_its_threads_can_be_named, 0, 2);
+    tcase_add_test(tests, a_file_written_from_a_cut_one_stays_partial);
     tcase_add_test(tests, a_failed_write_loses_nothing);
 }
