@@ -29,7 +29,14 @@ const char *hprof_string(const struct hprof *hprof, uint64_t id, struct arena *a
     struct text text = {0};
     /* No name in a class file is longer. */
     const size_t length = smaller(cursor_remaining(&record), UINT16_MAX);
-    java_append_modified_utf8(&text, cursor_take(&record, length), length);
+    const uint8_t *bytes = cursor_take(&record, length);
+    /* The JVM writes modified UTF-8; !heapdump writes the standard kind, which other tools expect.
+     */
+    if (hprof->marks.present) {
+        text_append_bytes(&text, bytes, length);
+    } else {
+        java_append_modified_utf8(&text, bytes, length);
+    }
     const char *string = arena_string(arena, text_string(&text));
     text_free(&text);
     return string;

@@ -162,6 +162,19 @@ START_TEST(a_file_written_from_a_cut_one_stays_partial) {
 }
 END_TEST
 
+/* The field `letter` gets a name of as many bytes: a surrogate pair, in modified UTF-8. */
+START_TEST(names_keep_letters_beyond_the_basic_plane) {
+    size_t size = 0;
+    char *bytes = read_file(format("%s/heap.hprof", values_dump().folder), &size);
+    for (char *name = bytes; (name = memmem(name, size - (name - bytes), "letter\1", 7)) != NULL;) {
+        memcpy(name, "\xed\xa0\xb5\xed\xb2\xb3\1", 7);
+    }
+    write_file(scratch_path("renamed"), bytes, size);
+    ask(scratch_path("renamed"), "!heapdump %s", scratch_path("copy"));
+    require_record(ask(scratch_path("copy"), "!object Main.mixed"), "name", "𝒳");
+}
+END_TEST
+
 START_TEST(a_failed_write_loses_nothing) {
     const struct dump dump = values_dump();
     const char *path = scratch_path("precious");
@@ -189,5 +202,6 @@ SUITE(heapdump) {
     tcase_add_loop_test(tests, values_survive_unless_they_are_redacted, 0, 2);
     tcase_add_loop_test(tests, a_redacted_file_says_so_and_its_threads_can_be_named, 0, 2);
     tcase_add_test(tests, a_file_written_from_a_cut_one_stays_partial);
+    tcase_add_test(tests, names_keep_letters_beyond_the_basic_plane);
     tcase_add_test(tests, a_failed_write_loses_nothing);
 }
