@@ -119,6 +119,11 @@ void hprof_lay_out(const struct hprof *hprof, struct hprof_classes *classes) {
     for (size_t index = 0; index + 1 < run_count; index += run_count / SAMPLED_RUNS + 1) {
         sample_run(hprof, classes, index, &sample);
     }
+    /* Arrays of one size that fill a heap can share a larger alignment, but the Class objects do
+     * not. For some of those, !heapdump makes addresses up. */
+    for (size_t index = 0; !hprof->marks.present && index < classes->list.count; index++) {
+        sample.address_bits |= classes->list.items[index]->mirror;
+    }
     /* A handful of addresses can share a larger alignment by chance. */
     const uint64_t alignment =
         sample.pairs.count < 32 ? 8 : larger(8, sample.address_bits & -sample.address_bits);

@@ -198,6 +198,26 @@ START_TEST(a_cut_or_damaged_file_answers_in_part_and_names_the_offset) {
 }
 END_TEST
 
+/* As in a dump that is cut off inside the leak: a class, and then only arrays of 32 bytes. */
+START_TEST(arrays_of_one_size_do_not_decide_the_alignment) {
+    uint8_t file[31 + 9 + 71 + 64 * 34] = "JAVA PROFILE 1.0.2";
+    file[22] = 8;
+    file[31] = 0x0c;
+    store_big(file + 36, sizeof(file) - 40, 4);
+    file[40] = 0x20;
+    store_big(file + 41, 0x1008, 8);
+    for (size_t index = 0; index < 64; index++) {
+        uint8_t *array = file + 111 + 34 * index;
+        array[0] = 0x23;
+        store_big(array + 1, 0x2000 + 32 * index, 8);
+        store_big(array + 13, 16, 4);
+        array[17] = 8;
+    }
+    write_file(scratch_path("arrays"), file, sizeof(file));
+    assert_contains(INQUEST(scratch_path("arrays"), "-c", "!coreinfo").output, "align=8");
+}
+END_TEST
+
 /* Two sparse arrays of nearly 3 GiB push the real heap past any 32-bit offset. */
 START_TEST(a_file_may_pass_four_gibibytes) {
     const uint64_t length = 0x2ff00000;
@@ -254,6 +274,7 @@ SUITE(hprof) {
     tcase_add_test(tests, the_user_can_choose_the_model);
     tcase_add_test(tests, a_command_says_what_the_file_lacks);
     tcase_add_test(tests, a_cut_or_damaged_file_answers_in_part_and_names_the_offset);
+    tcase_add_test(tests, arrays_of_one_size_do_not_decide_the_alignment);
     tcase_add_test(tests, a_file_may_pass_four_gibibytes);
     tcase_add_test(tests, no_damage_makes_it_crash);
 }
