@@ -64,6 +64,9 @@ static struct error *each_fact(struct vm *vm, fact_visitor *visit, void *context
         TRY(visit(context, "written", text));
     }
     TRY(hprof_need_classes(hprof, NULL));
+    if (hprof->index->incomplete) {
+        TRY(visit(context, "damage", "it is cut off or damaged: !verify says where"));
+    }
     if (hprof->id_shift != 0) {
         TRY(visit(context, "addresses", "not recorded: each is 8 times the object's id"));
     }

@@ -183,6 +183,8 @@ START_TEST(a_cut_or_damaged_file_answers_in_part_and_names_the_offset) {
         number_of(require_record(outcome.records, "type", "reach"), "unreachable_objects"), 0);
     require_record(outcome.records, "value", "1234605616436508552");
     require_record(outcome.records, "method", "Main.hold");
+    assert_contains(INQUEST(path, "-c", "!coreinfo").output, "it is cut off or damaged");
+    assert_contains(INQUEST(path, "-c", "!verify").errors, "cut off at offset");
 
     const size_t item = heap_record(bytes, 1) + 9;
     bytes[item] = 0x77;
