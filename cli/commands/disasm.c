@@ -2,6 +2,7 @@
 #include "cli/commands/cpu_state.h"
 #include "cli/render/page.h"
 #include "core/base/text.h"
+#include "core/coresight/trace.h"
 #include "core/native/unwind.h"
 #include "ddr/analysis/code_places.h"
 #include "ddr/analysis/describe.h"
@@ -180,6 +181,31 @@ static void centre_on_fault(struct call *call, const struct cpu_state *state,
     }
 }
 
+/* A 32-bit Arm program mixes A32 and Thumb, and the core's mode holds only for its pc. */
+static struct error *choose_set(struct call *call, const struct cpu_state *state,
+                                const struct listing *listing, enum instruction_set *set) {
+    const struct snapshot *snapshot = call->target->snapshot;
+    const bool thumb = call_has_option(call, "--thumb");
+    const bool arm = call_has_option(call, "--arm");
+    *set = state->thumb ? INSTRUCTIONS_THUMB : instruction_set_of(state->processor);
+    if (thumb || arm) {
+        *set = thumb ? INSTRUCTIONS_THUMB : INSTRUCTIONS_A32;
+        return snapshot != NULL && thumb != arm
+                   ? NULL
+                   : error_create(ERROR_USAGE, "give one of --arm and --thumb, on an Arm snapshot");
+    }
+    const bool at_pc =
+        call->argument_count == 0 || (listing->has_pc && listing->start == listing->pc);
+    if (snapshot != NULL && !at_pc && !trace_instruction_set_at(snapshot, listing->start, set) &&
+        *set != INSTRUCTIONS_A64) {
+        notes_warn(call->notes,
+                   "no trace ran this code, so it is taken for %s, as at the pc: --arm and "
+                   "--thumb choose",
+                   state->thumb ? "Thumb" : "A32");
+    }
+    return NULL;
+}
+
 static struct error *run_disasm(struct call *call) {
     struct listing listing = {.count = DEFAULT_COUNT};
     struct cpu_state state = {0};
@@ -199,8 +225,9 @@ static struct error *run_disasm(struct call *call) {
     if (call->argument_count == 0 && !listing.has_pc) {
         return error_create(ERROR_NOT_FOUND, "the dump has no pc: give an address");
     }
-    TRY(disassembler_open(state.thumb ? INSTRUCTIONS_THUMB : instruction_set_of(state.processor),
-                          &listing.disassembler));
+    enum instruction_set set = INSTRUCTIONS_X86_64;
+    TRY(choose_set(call, &state, &listing, &set));
+    TRY(disassembler_open(set, &listing.disassembler));
     if (call->argument_count == 0) {
         centre_on_fault(call, &state, &listing);
     }
@@ -211,7 +238,9 @@ static struct error *run_disasm(struct call *call) {
 
 COMMAND(disasm, .name = "disasm", .group = GROUP_CRASH, .arguments = "[ADDRESS]",
         .most_arguments = 1,
-        .options = OPTIONS({"--count", "N", "show this many instructions, not 20"}),
+        .options = OPTIONS({"--count", "N", "show this many instructions, not 20"},
+                           {"--arm", NULL, "in an Arm snapshot, read the code as A32"},
+                           {"--thumb", NULL, "in an Arm snapshot, read the code as Thumb"}),
         .summary = "Disassemble native or compiled code, around the fault or from an address",
         .details = "It names functions, methods and branch targets, gives C and Java lines, and "
                    "marks the faulting instruction. ADDRESS may also be a register.",

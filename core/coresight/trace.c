@@ -81,10 +81,14 @@ static uint32_t size_at(const struct memory *memory, enum instruction_set set, u
                : 4;
 }
 
+static enum instruction_set set_of(const ocsd_generic_trace_elem *range) {
+    return range->isa == ocsd_isa_aarch64 ? INSTRUCTIONS_A64
+           : range->isa == ocsd_isa_arm   ? INSTRUCTIONS_A32
+                                          : INSTRUCTIONS_THUMB;
+}
+
 static struct error *add_range(struct stepping *stepping, const ocsd_generic_trace_elem *range) {
-    const enum instruction_set set = range->isa == ocsd_isa_aarch64 ? INSTRUCTIONS_A64
-                                     : range->isa == ocsd_isa_arm   ? INSTRUCTIONS_A32
-                                                                    : INSTRUCTIONS_THUMB;
+    const enum instruction_set set = set_of(range);
     if (stepping->disassemblers[set] == NULL) {
         TRY(disassembler_open(set, &stepping->disassemblers[set]));
     }
@@ -243,11 +247,16 @@ static struct error *take_element(void *context, uint64_t offset,
     }
 }
 
+static const struct memory *memory_of(const struct snapshot *snapshot,
+                                      const struct trace_source *source) {
+    const bool has_own = source->core != NULL && source->core->memory.segments.count > 0;
+    return has_own ? &source->core->memory : &snapshot->memory;
+}
+
 struct error *trace_each_step(const struct snapshot *snapshot, const struct trace_source *source,
                               step_visitor *visit, void *context, struct notes *notes) {
-    const bool has_own = source->core != NULL && source->core->memory.segments.count > 0;
     struct stepping stepping = {.source = source,
-                                .memory = has_own ? &source->core->memory : &snapshot->memory,
+                                .memory = memory_of(snapshot, source),
                                 .visit = visit,
                                 .context = context};
     struct error *error = decode_elements(source, stepping.memory, take_element, &stepping, notes);
@@ -256,4 +265,37 @@ struct error *trace_each_step(const struct snapshot *snapshot, const struct trac
         disassembler_close(stepping.disassemblers[set]);
     }
     return error;
+}
+
+struct set_search {
+    uint64_t address;
+    enum instruction_set set;
+    bool found;
+};
+
+static struct error *match_range(void *context, uint64_t offset,
+                                 const ocsd_generic_trace_elem *element) {
+    struct set_search *search = context;
+    (void)offset;
+    if (element->elem_type != OCSD_GEN_TRC_ELEM_INSTR_RANGE || search->address < element->st_addr ||
+        search->address >= element->en_addr) {
+        return NULL;
+    }
+    search->set = set_of(element);
+    search->found = true;
+    return error_create(ERROR_ENOUGH, "the address is found");
+}
+
+bool trace_instruction_set_at(const struct snapshot *snapshot, uint64_t address,
+                              enum instruction_set *set) {
+    struct set_search search = {.address = address, .set = *set};
+    struct notes unwanted = {0};
+    for (size_t index = 0; index < snapshot->sources.count && !search.found; index++) {
+        const struct trace_source *source = &snapshot->sources.items[index];
+        error_free(
+            decode_elements(source, memory_of(snapshot, source), match_range, &search, &unwanted));
+    }
+    notes_free(&unwanted);
+    *set = search.set;
+    return search.found;
 }

@@ -47,6 +47,10 @@ MUST_USE struct error *trace_each_step(const struct snapshot *snapshot,
                                        const struct trace_source *source, step_visitor *visit,
                                        void *context, struct notes *notes);
 
+/* The instruction set in which a traced core ran the code at `address`. False if none did. */
+bool trace_instruction_set_at(const struct snapshot *snapshot, uint64_t address,
+                              enum instruction_set *set);
+
 /* "instruction", "exception_return" and so on. */
 const char *trace_kind_name(enum trace_kind kind);
 

@@ -133,6 +133,20 @@ START_TEST(a_call_has_its_cycles) {
 }
 END_TEST
 
+/* The cores stopped in A32, and the kernel is Thumb. */
+START_TEST(code_is_disassembled_as_the_trace_ran_it) {
+    json_t *traced = ask(sample("TC2"), "!etm 0x10 | !where address == 0xc0024ea8");
+    const char *text = text_of(json_array_get(traced, 0), "text");
+    require_record(ask(sample("TC2"), "!disasm 0xc0024ea8 --count 1"), "text", text);
+    ck_assert_ptr_null(
+        find_record(ask(sample("TC2"), "!disasm 0xc0024ea8 --count 1 --arm"), "text", text));
+    assert_contains(INQUEST(sample("TC2"), "-c", "!disasm 0xc0008008").errors, "taken for A32");
+    const struct outcome chosen = INQUEST(sample("TC2"), "-c", "!disasm 0xc0008008 --thumb");
+    assert_contains(chosen.output, "0xc000800c              mrs sb, apsr");
+    assert_lacks(chosen.errors, "taken for");
+}
+END_TEST
+
 static void put(const char *name, const char *text) {
     write_file(scratch_path(format("board/%s", name)), text, strlen(text));
 }
@@ -283,6 +297,7 @@ SUITE(coresight) {
     tcase_add_test(tests, cycle_accurate_ptm_equals_ds5_where_there_is_memory);
     tcase_add_loop_test(tests, etm4_has_the_ranges_that_the_lister_finds, 0, 2);
     tcase_add_test(tests, a_call_has_its_cycles);
+    tcase_add_test(tests, code_is_disassembled_as_the_trace_ran_it);
     tcase_add_test(tests, missing_memory_overflows_and_exceptions_stand_where_they_happened);
     tcase_add_test(tests, calls_take_their_names_from_an_elf_file);
     tcase_add_test(tests, registers_memory_and_code_can_be_read);
