@@ -54,10 +54,19 @@ struct listing {
     const struct trace_source *source;
     struct image_symbols symbols;
     struct text text;
-    uint64_t last;  /* how many are wanted */
-    uint64_t first; /* the number of the first of those */
-    uint64_t count; /* how many have gone by */
+    uint64_t last;      /* how many are wanted */
+    uint64_t first;     /* the number of the first of those */
+    uint64_t count;     /* how many have gone by */
+    uint64_t looked_up; /* how many addresses, and how many of those had a symbol */
+    uint64_t named;
 };
+
+static struct value symbol_value(struct listing *listing, uint64_t address) {
+    const char *symbol = image_symbol_at(&listing->symbols, address, &listing->text);
+    listing->looked_up++;
+    listing->named += symbol != NULL;
+    return text_value(symbol);
+}
 
 static struct value optional_count(bool known, uint64_t count) {
     return known ? count_value(count) : unknown_value();
@@ -90,12 +99,9 @@ static struct error *emit_step(void *context, const struct trace_step *step) {
         return NULL;
     }
     const struct value values[] = {
-        count_value(listing->source->id),
-        address_value(step->address),
-        text_value(step->text),
-        optional_count(step->has_cycles, step->cycles),
-        boolean_value(!step->skipped),
-        text_value(image_symbol_at(&listing->symbols, step->address, &listing->text)),
+        count_value(listing->source->id), address_value(step->address),
+        text_value(step->text),           optional_count(step->has_cycles, step->cycles),
+        boolean_value(!step->skipped),    symbol_value(listing, step->address),
     };
     return call_emit(listing->call, &instruction_schema, values);
 }
@@ -130,7 +136,7 @@ static struct error *emit_call(struct listing *listing, const struct trace_call 
         number_value(call->depth),
         address_value(call->site),
         pointer_value(call->target),
-        text_value(image_symbol_at(&listing->symbols, call->target, &listing->text)),
+        symbol_value(listing, call->target),
         optional_count(call->has_cycles, call->cycles),
         optional_count(call->returned, call->instructions),
     };
@@ -213,6 +219,23 @@ static struct error *list_sources(struct listing *listing, const struct snapshot
                : error_create(ERROR_NOT_FOUND, "the snapshot holds no trace that can be decoded");
 }
 
+static void doubt_symbols(const struct listing *listing) {
+    const char *const *elf = call_option(listing->call, "--elf", 0);
+    if (listing->symbols.list.count == 0 || elf == NULL) {
+        return;
+    }
+    if (!listing->symbols.is_arm) {
+        notes_warn(listing->call->notes,
+                   "%s is not an Arm program, so its symbols mean nothing here", elf[0]);
+    }
+    if (listing->looked_up > 0 && listing->named == 0) {
+        notes_warn(listing->call->notes,
+                   "%s has no symbol at any of these addresses: it is another program, or was "
+                   "loaded elsewhere than it was linked",
+                   elf[0]);
+    }
+}
+
 static struct error *run_etm(struct call *call) {
     if (call->target->snapshot == NULL) {
         return error_create(ERROR_UNSUPPORTED, "this dump has no instruction trace: that takes "
@@ -224,6 +247,7 @@ static struct error *run_etm(struct call *call) {
     struct listing listing = {.call = call, .last = UINT64_MAX};
     TRY(call_count_option(call, "--last", &listing.last));
     struct error *error = list_sources(&listing, call->target->snapshot);
+    doubt_symbols(&listing);
     image_symbols_free(&listing.symbols);
     text_free(&listing.text);
     return error;

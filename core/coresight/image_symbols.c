@@ -38,6 +38,7 @@ static struct error *read_tables(Elf *elf, const char *path, struct image_symbol
     if (elf == NULL || gelf_getehdr(elf, &header) == NULL) {
         return error_create(ERROR_FORMAT, "%s is not an ELF file", path);
     }
+    symbols->is_arm = header.e_machine == EM_ARM || header.e_machine == EM_AARCH64;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section)) != NULL;) {
         GElf_Shdr table;
         if (gelf_getshdr(section, &table) == NULL ||

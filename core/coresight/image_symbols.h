@@ -17,6 +17,7 @@ struct image_symbol {
 /* `struct image_symbols symbols = {0}` has none. */
 struct image_symbols {
     VECTOR(struct image_symbol) list; /* ascending */
+    bool is_arm;
     struct arena arena;
 };
 

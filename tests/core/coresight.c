@@ -225,6 +225,14 @@ START_TEST(calls_take_their_names_from_an_elf_file) {
     ck_assert_int_eq(number_of(call, "instructions"), 2);
     ck_assert(json_is_null(json_object_get(call, "cycles")));
     ck_assert_str_eq(text_of(require_record(outcome.records, "text", "ret"), "symbol"), "leaf+0x4");
+    assert_lacks(outcome.output, "has no symbol");
+    run_shell("cc -x assembler -nostdlib -static -Wl,-Ttext=0x9000,-e0 -o '%s' - <<<'far: .skip 8'",
+              image);
+    assert_contains(INQUEST(snapshot, "-c", format("!etm --elf %s", image)).errors,
+                    "has no symbol at any of these addresses");
+#ifdef __x86_64__
+    assert_contains(outcome.output, "is not an Arm program");
+#endif
     assert_contains(INQUEST(snapshot, "-c", "!etm --elf Makefile").errors, "not an ELF file");
 }
 END_TEST
