@@ -99,6 +99,13 @@ static char *next_line(char *buffer, int size, void *context) {
     return buffer;
 }
 
+static const char *copy_unquoted(struct arena *arena, const char *value) {
+    const size_t length = strlen(value);
+    return length >= 2 && value[0] == '"' && value[length - 1] == '"'
+               ? arena_copy(arena, value + 1, length - 2)
+               : arena_string(arena, value);
+}
+
 static int add_entry(void *context, const char *section, const char *name, const char *value) {
     struct ini_reading *reading = context;
     /* In "PC(size:64)=0x10", inih takes the colon for the end of the name. */
@@ -108,7 +115,7 @@ static int add_entry(void *context, const char *section, const char *name, const
     const struct ini_entry entry = {
         .section = arena_string(reading->arena, section),
         .name = arena_copy(reading->arena, name, strcspn(name, "(")),
-        .value = arena_string(reading->arena, value + strspn(value, " \t")),
+        .value = copy_unquoted(reading->arena, value + strspn(value, " \t")),
         .line = reading->line,
     };
     VECTOR_PUSH(&reading->entries, entry);

@@ -9,6 +9,7 @@ enum {
     CPSR_THUMB = 1 << 5,
     CPSR_32_BIT = 1 << 4,
     HIGHEST_TRACE_ID = 0x6f,
+    MOST_IMAGE_KEYS = 16, /* bounds the search for a repeated one */
 };
 
 bool is_snapshot_file(const struct dump_file *file) {
@@ -95,15 +96,27 @@ static struct error *read_image(struct snapshot *snapshot, const struct ini_file
     return NULL;
 }
 
+/* Sections of one name can follow one another, and then only a repeated key tells them apart. */
+static size_t end_of_section(const struct ini_file *device, size_t first) {
+    const char *heading = device->entries[first].section;
+    struct ini_file section = {device->name, device->entries + first, 1};
+    for (; first + section.count < device->count; section.count++) {
+        const struct ini_entry *next = &section.entries[section.count];
+        if (strcmp(next->section, heading) != 0 ||
+            (starts_with(heading, "dump") && section.count < MOST_IMAGE_KEYS &&
+             ini_entry(&section, heading, next->name) != NULL)) {
+            break;
+        }
+    }
+    return first + section.count;
+}
+
 static struct error *read_core(struct snapshot *snapshot, const struct ini_file *device,
                                struct snapshot_core *core, struct notes *notes) {
     TRY(read_registers(device, core));
     for (size_t first = 0, end; first < device->count; first = end) {
         const char *heading = device->entries[first].section;
-        for (end = first;
-             end < device->count && strcmp(device->entries[end].section, heading) == 0;) {
-            end++;
-        }
+        end = end_of_section(device, first);
         if (starts_with(heading, "dump")) {
             const struct ini_file section = {device->name, device->entries + first, end - first};
             TRY(read_image(snapshot, &section, core, notes));

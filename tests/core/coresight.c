@@ -261,6 +261,15 @@ START_TEST(ini_files_read_the_same_however_they_were_saved) {
 }
 END_TEST
 
+START_TEST(images_may_share_a_heading_and_have_quoted_names) {
+    const char *snapshot = small_snapshot();
+    put("more data", "ABCD");
+    put("core.ini", format("%scode\n[dump]\nfile=\"more data\"\naddress=0x5000\n", core_ini));
+    assert_contains(INQUEST(snapshot, "-c", "!hexdump 0x5000 4").output, "41424344");
+    ck_assert_str_eq(story(snapshot, "!etm"), WHOLE_STORY);
+}
+END_TEST
+
 START_TEST(ini_files_name_nothing_outside_the_folder) {
     const char *snapshot = small_snapshot();
     write_file(scratch_path("secret"), "secret", 6);
@@ -310,6 +319,7 @@ SUITE(coresight) {
     tcase_add_test(tests, calls_take_their_names_from_an_elf_file);
     tcase_add_test(tests, registers_memory_and_code_can_be_read);
     tcase_add_test(tests, ini_files_read_the_same_however_they_were_saved);
+    tcase_add_test(tests, images_may_share_a_heading_and_have_quoted_names);
     tcase_add_test(tests, ini_files_name_nothing_outside_the_folder);
     ADD_FOR_EACH(tests, no_damage_makes_it_crash, victims);
 }
