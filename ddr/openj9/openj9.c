@@ -184,22 +184,31 @@ static struct error *check_one_process(struct openj9 *source, const char *javaco
         return error_create(ERROR_USAGE, "%s is from process %u, but %s from process %u",
                             javacore_path, pid, source->phd_file->path, heap_pid);
     }
-    TRY(openj9_need_phd(source, NULL));
+    struct notes heap_notes = {0};
+    struct error *error = openj9_need_phd(source, &heap_notes);
+    const bool heap_is_whole = !heap_notes.partial;
+    notes_free(&heap_notes);
+    TRY(error);
     size_t found = 0;
     for (size_t index = 0; index < javacore->objects.count; index++) {
         found += is_in_heap(source, javacore->objects.items[index]->address);
     }
     if (2 * found <= javacore->objects.count && (pid == 0 || heap_pid == 0)) {
         return error_create(ERROR_USAGE,
-                            "%s and %s are not from one process: the heap dump has only %zu of "
+                            "%s and %s %s from one process: the heap dump%s has only %zu of "
                             "the %zu objects that the javacore names",
-                            javacore_path, source->phd_file->path, found, javacore->objects.count);
+                            javacore_path, source->phd_file->path,
+                            heap_is_whole ? "are not" : "cannot be shown to be",
+                            heap_is_whole ? "" : ", which is cut off or damaged,", found,
+                            javacore->objects.count);
     }
     if (found < javacore->objects.count) {
         notes_warn(&source->javacore_notes,
                    "%zu of the %zu objects that the javacore names are not at the same address in "
-                   "the heap dump: the two were written at different moments",
-                   javacore->objects.count - found, javacore->objects.count);
+                   "the heap dump: %s",
+                   javacore->objects.count - found, javacore->objects.count,
+                   heap_is_whole ? "the two were written at different moments"
+                                 : "it is cut off or damaged");
     }
     return NULL;
 }

@@ -92,8 +92,7 @@ static struct error *walk_span(struct vm *vm, size_t span, enum walk_detail deta
         const struct phd_record record = phd_record_of(phd, &phd->objects[index]);
         struct java_object object;
         if (!phd_describe(phd, &record, &object)) {
-            notes_gap(notes, "objects of the missing class " ADDRESS_FORMAT " are left out",
-                      record.class_address);
+            notes_gap(notes, "objects whose classes are missing are left out");
             continue;
         }
         batch_add_object(&batch, object.address, object.bytes, object.type->index);

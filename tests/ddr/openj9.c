@@ -169,6 +169,20 @@ START_TEST(two_processes_are_kept_apart) {
 }
 END_TEST
 
+START_TEST(a_cut_heap_dump_is_not_taken_for_another_process) {
+    const char *cut = scratch_path("heap");
+    write_file(cut, read_file(phd_sample(JAVA_8 ".0002"), NULL), 300000);
+    const struct outcome paired =
+        INQUEST(cut, "--with", javacore_sample(JAVA_8 ".0003"), "-c", "!threads");
+    assert_contains(paired.errors, "which is cut off or damaged");
+    assert_lacks(paired.errors, "are not from one process");
+    const struct outcome alone = INQUEST(cut, "-c", "!histo");
+    assert_status(alone, 3);
+    assert_contains(alone.errors, "objects whose classes are missing are left out");
+    assert_lacks(alone.errors, "more warnings");
+}
+END_TEST
+
 /* Version 6, 32-bit. A Node in a static, two that hold each other, and a byte[] behind those. */
 static const char small_phd[] =
     "\0\x12portable heap dump"
@@ -376,6 +390,7 @@ SUITE(openj9) {
     tcase_add_test(tests, a_javacore_has_stacks_and_locks);
     tcase_add_loop_test(tests, the_two_from_one_process_are_read_together, 0, 2);
     tcase_add_test(tests, two_processes_are_kept_apart);
+    tcase_add_test(tests, a_cut_heap_dump_is_not_taken_for_another_process);
     tcase_add_test(tests, a_cycle_that_nothing_holds_gets_one_root);
     tcase_add_test(tests, the_event_is_the_verdict);
     tcase_add_test(tests, a_javacore_shows_its_deadlock_even_when_cut_off);
