@@ -167,7 +167,7 @@ START_TEST(names_keep_letters_beyond_the_basic_plane) {
     size_t size = 0;
     char *bytes = read_file(format("%s/heap.hprof", values_dump().folder), &size);
     for (char *name = bytes; (name = memmem(name, size - (name - bytes), "letter\1", 7)) != NULL;) {
-        memcpy(name, "\xed\xa0\xb5\xed\xb2\xb3\1", 7);
+        memcpy(name, (const uint8_t[]){0xed, 0xa0, 0xb5, 0xed, 0xb2, 0xb3}, 6);
     }
     write_file(scratch_path("renamed"), bytes, size);
     ask(scratch_path("renamed"), "!heapdump %s", scratch_path("copy"));
