@@ -68,17 +68,23 @@ static const struct value *find_map_item(const struct record *record, const char
     return NULL;
 }
 
+static struct error *spell_java(struct field *field, struct call *call, struct java_value found,
+                                struct text *spelling, struct value *value) {
+    text_clear(spelling);
+    TRY(java_append_value(call->vm, found, spelling, call->notes));
+    *value = counted_text_value(text_string(spelling), spelling->length);
+    value->object = found.type == 'L' ? found.bits : 0;
+    field->holds_number = strchr("BSIJFD", found.type) != NULL;
+    return NULL;
+}
+
 static struct error *read_java(struct field *field, struct call *call, uint64_t object,
                                struct value *value) {
     struct java_value found = {'L', object, object};
     if (strcmp(field->name, "this") != 0) {
         TRY(lookup_from(call->vm, found, field->name, &found));
     }
-    text_clear(&field->spelling);
-    TRY(java_append_value(call->vm, found, &field->spelling, call->notes));
-    *value = counted_text_value(text_string(&field->spelling), field->spelling.length);
-    value->object = found.type == 'L' ? found.bits : 0;
-    return NULL;
+    return spell_java(field, call, found, &field->spelling, value);
 }
 
 /* Objects of many classes may come down one pipe, so it is no error that one lacks the field. */
@@ -103,6 +109,7 @@ struct error *field_read(struct field *field, struct call *call, const struct re
     if (field->schema != record->schema) {
         bind(field, call, record);
     }
+    field->holds_number = false;
     const struct value *own = field->column != NULL
                                   ? &record->values[field->column - record->schema->columns]
                                   : find_map_item(record, field->name);
@@ -119,6 +126,56 @@ struct error *field_read(struct field *field, struct call *call, const struct re
     if (present != NULL) {
         *present = found;
     }
+    return NULL;
+}
+
+static bool is_box(const struct java_class *type) {
+    static const char *const boxes[] = {
+        "java.lang.Boolean", "java.lang.Byte", "java.lang.Character", "java.lang.Short",
+        "java.lang.Integer", "java.lang.Long", "java.lang.Float",     "java.lang.Double"};
+    for (size_t index = 0; index < COUNT_OF(boxes); index++) {
+        if (strcmp(type->name, boxes[index]) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* An enum may declare a `name` of its own, so the field is asked of Enum itself. */
+static const struct java_field *content_field(const struct java_class *type) {
+    if (is_box(type)) {
+        return class_instance_field(type, "value");
+    }
+    while (type != NULL && strcmp(type->name, "java.lang.Enum") != 0) {
+        type = type->super;
+    }
+    return type != NULL ? class_instance_field(type, "name") : NULL;
+}
+
+struct error *field_unwrap(struct field *field, struct call *call, const struct value *value,
+                           struct value *content) {
+    struct java_object object;
+    *content = unknown_value();
+    if (value->kind != VALUE_TEXT || value->object == 0 || call->vm == NULL ||
+        !succeeded(vm_object_at(call->vm, value->object, &object))) {
+        return NULL;
+    }
+    const struct java_field *inner = content_field(object.type);
+    if (inner == NULL) {
+        return NULL;
+    }
+    struct java_value found;
+    struct error *error = vm_read_field(call->vm, &object, inner, &found);
+    error = error != NULL ? error : spell_java(field, call, found, &field->content, content);
+    return notes_absorb(call->notes, error, "%s could not be read", field->name);
+}
+
+struct error *field_read_content(struct field *field, struct call *call,
+                                 const struct record *record, struct value *value) {
+    struct value content;
+    TRY(field_read(field, call, record, value, NULL));
+    TRY(field_unwrap(field, call, value, &content));
+    *value = content.kind != VALUE_UNKNOWN ? content : *value;
     return NULL;
 }
 
@@ -162,6 +219,7 @@ struct error *field_finish(struct field *field, struct error *outcome) {
     }
     error_free(field->java_failure);
     text_free(&field->spelling);
+    text_free(&field->content);
     return outcome;
 }
 
@@ -183,6 +241,10 @@ static bool text_as_number(const char *text, size_t length, long double *number)
     char *end = NULL;
     *number = strtold(text, &end);
     return end == text + length;
+}
+
+bool value_is_null(const struct value *value) {
+    return value->kind == VALUE_TEXT && value->object == 0 && strcmp(value->text, "null") == 0;
 }
 
 bool value_as_number(const struct value *value, long double *number) {

@@ -96,7 +96,7 @@ static struct error *add_to_sums(struct grouping *grouping, struct tally *tally,
         struct value *total = &tally->values[grouping->fields.count + 1 + index];
         struct value value;
         long double number = 0;
-        TRY(field_read(field, grouping->call, record, &value, NULL));
+        TRY(field_read_content(field, grouping->call, record, &value));
         if (!value_as_number(&value, &number)) {
             notes_warn(grouping->call->notes, "the sums leave out records whose %s is no number",
                        field->name);

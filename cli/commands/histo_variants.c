@@ -6,8 +6,8 @@
 
 static const struct column retained_columns[] = {
     {"count", "how many reachable instances", NULL, 0},
-    {"bytes", "their sizes together, without what they refer to", NULL, 0},
-    {"retained", "the bytes that would go if all of them went", NULL, 0},
+    {"bytes", "their sizes together, without what they refer to", NULL, COLUMN_SIZE},
+    {"retained", "the bytes that would go if all of them went", NULL, COLUMN_SIZE},
     {"retained_objects", "how many objects that is", NULL, COLUMN_JSON_ONLY},
     {"percent", "those bytes as a share of the reachable heap", NULL, COLUMN_PERCENT},
     {"class", "the class", NULL, 0},
@@ -77,9 +77,9 @@ struct error *emit_retained_histogram(struct call *call, const struct class_list
 
 static const struct column growth_columns[] = {
     {"count_change", "instances here, less those in OTHER", NULL, 0},
-    {"bytes_change", "bytes here, less those in OTHER", NULL, 0},
+    {"bytes_change", "bytes here, less those in OTHER", NULL, COLUMN_SIZE},
     {"count", "how many instances are here", NULL, 0},
-    {"bytes", "their sizes together", NULL, 0},
+    {"bytes", "their sizes together", NULL, COLUMN_SIZE},
     {"class", "the class; those of one name count as one", NULL, 0},
 };
 

@@ -84,7 +84,8 @@ static void trim_rows(struct sorter *sorter, size_t kept) {
 }
 
 static struct key make_key(struct sorter *sorter, const struct value *value) {
-    struct key key = {.kind = value->kind == VALUE_UNKNOWN ? KEY_UNKNOWN : KEY_NUMBER};
+    const bool unknown = value->kind == VALUE_UNKNOWN || value_is_null(value);
+    struct key key = {.kind = unknown ? KEY_UNKNOWN : KEY_NUMBER};
     if (key.kind == KEY_NUMBER && !value_as_number(value, &key.number)) {
         text_clear(&sorter->spelling);
         value_append(&sorter->spelling, value);
@@ -99,7 +100,7 @@ static struct error *add_row(void *context, const struct record *record) {
     struct key *keys = arena_allocate(&sorter->arena, sorter->fields.count, sizeof(*keys));
     for (size_t index = 0; index < sorter->fields.count; index++) {
         struct value value;
-        TRY(field_read(&sorter->fields.items[index], sorter->call, record, &value, NULL));
+        TRY(field_read_content(&sorter->fields.items[index], sorter->call, record, &value));
         keys[index] = make_key(sorter, &value);
     }
     VECTOR_PUSH(&sorter->rows,
@@ -131,11 +132,12 @@ static struct error *run_sort(struct call *call) {
     return error;
 }
 
-COMMAND(sort, .name = "sort", .group = GROUP_FILTERS, .arguments = "FIELD...",
-        .fewest_arguments = 1, .most_arguments = ANY_NUMBER,
-        .options = OPTIONS({"-r", NULL, "largest first"}),
-        .summary = "Order the records by fields, smallest first",
-        .details = "A FIELD is as for !where. Equal records keep their order, and the unknown come "
-                   "last. It holds all the records in memory, unless !head follows it directly.",
-        .example = "!objects shop.Order | !sort -r total | !head 3 | !select id total",
-        .input = INPUT_RECORDS, .run = run_sort);
+COMMAND(
+    sort, .name = "sort", .group = GROUP_FILTERS, .arguments = "FIELD...", .fewest_arguments = 1,
+    .most_arguments = ANY_NUMBER, .options = OPTIONS({"-r", NULL, "largest first"}),
+    .summary = "Order the records by fields, smallest first",
+    .details =
+        "A FIELD is as for !where. Equal records keep their order, and null and the unknown come "
+        "last. It holds all the records in memory, unless !head follows it directly.",
+    .example = "!objects shop.Order | !sort -r total | !head 3 | !select id total",
+    .input = INPUT_RECORDS, .run = run_sort);

@@ -32,11 +32,10 @@ struct operand {
     const char *word;
     bool is_null;
     bool is_number;
+    bool has_unit; /* the number is a size, such as 10M */
     bool is_address;
-    bool is_size;
     long double number;
     uint64_t address;
-    uint64_t size;
 };
 
 struct condition {
@@ -44,6 +43,8 @@ struct condition {
     struct field field;
     uint32_t holds;
     struct operand operand;
+    bool saw_record;
+    bool warned;
     struct text spelling;
 };
 
@@ -61,7 +62,11 @@ static struct operand read_operand(struct arena *arena, const char *word) {
     operand.number = strtold(digits, &end);
     operand.is_number = length > 0 && *end == '\0' && !isnan(operand.number);
     operand.is_address = parse_address(word, &operand.address);
-    operand.is_size = parse_size(word, &operand.size);
+    uint64_t size = 0;
+    if (!operand.is_number && parse_size(word, &size)) {
+        operand.is_number = operand.has_unit = true;
+        operand.number = (long double)size;
+    }
     return operand;
 }
 
@@ -69,30 +74,50 @@ static uint32_t relate_numbers(long double left, long double right) {
     return left < right ? HOLDS_IF_LESS : left > right ? HOLDS_IF_GREATER : HOLDS_IF_EQUAL;
 }
 
-static uint32_t relate_text(const struct condition *condition, const struct value *value) {
+static bool asks_order(const struct condition *condition) {
+    return condition->holds != 0 && condition->holds != HOLDS_IF_EQUAL &&
+           condition->holds != HOLDS_IF_DIFFERENT;
+}
+
+/* Objects of many classes may come down one pipe, so this is no error. */
+static uint32_t note_mismatch(struct condition *condition) {
     const struct operand *operand = &condition->operand;
-    const bool asks_equality =
-        condition->holds == HOLDS_IF_EQUAL || condition->holds == HOLDS_IF_DIFFERENT;
+    if (!condition->warned && !operand->is_null) {
+        notes_warn(condition->call->notes,
+                   operand->is_number ? "records whose %s is no number cannot be compared with %s"
+                                      : "records whose %s is a number cannot be compared with %s",
+                   condition->field.name, operand->word);
+        condition->warned = true;
+    }
+    return HOLDS_IF_UNLIKE;
+}
+
+static uint32_t relate_text(struct condition *condition, const struct value *value) {
+    const struct operand *operand = &condition->operand;
     const int order = strcmp(value->text, operand->word);
     long double number = 0;
     if (order == 0 && value->length == strlen(operand->word)) {
         return HOLDS_IF_EQUAL;
     }
-    if (value->object != 0 && asks_equality) {
+    if (value->object != 0 && !asks_order(condition)) {
         return operand->is_address && operand->address == value->object ? HOLDS_IF_EQUAL
                                                                         : HOLDS_IF_UNLIKE;
     }
-    if (operand->is_number) {
-        return value_as_number(value, &number) ? relate_numbers(number, operand->number)
-                                               : HOLDS_IF_UNLIKE;
+    if (operand->is_number && value_as_number(value, &number)) {
+        return relate_numbers(number, operand->number);
+    }
+    if (value_is_null(value)) {
+        return HOLDS_IF_UNLIKE;
+    }
+    if (operand->is_number ? asks_order(condition) : condition->field.holds_number) {
+        return note_mismatch(condition);
     }
     return order < 0 ? HOLDS_IF_LESS : HOLDS_IF_GREATER;
 }
 
 /* 0 if the operand cannot be read as this kind of value. */
-static uint32_t relate(const struct condition *condition, const struct value *value) {
+static uint32_t relate(struct condition *condition, const struct value *value) {
     const struct operand *operand = &condition->operand;
-    const struct column *column = condition->field.column;
     long double number = 0;
     if (value->kind == VALUE_TEXT) {
         return relate_text(condition, value);
@@ -112,11 +137,11 @@ static uint32_t relate(const struct condition *condition, const struct value *va
     if (value->kind == VALUE_ADDRESS) {
         return operand->is_address ? relate_numbers(number, (long double)operand->address) : 0;
     }
-    if (operand->is_number) {
-        return relate_numbers(number, operand->number);
-    }
+    const struct column *column = condition->field.column;
     const bool is_size = column != NULL && (column->flags & COLUMN_SIZE) != 0;
-    return is_size && operand->is_size ? relate_numbers(number, (long double)operand->size) : 0;
+    return operand->is_number && (is_size || !operand->has_unit)
+               ? relate_numbers(number, operand->number)
+               : 0;
 }
 
 static struct error *test_one(struct condition *condition, const struct value *value, bool *met) {
@@ -151,13 +176,52 @@ static struct error *test(struct condition *condition, const struct value *value
     return NULL;
 }
 
+/* A box or an enum constant is ordered by its content, and equals both that and its address. */
+static struct error *test_field(struct condition *condition, const struct value *value, bool *met) {
+    struct value both[] = {*value, unknown_value()};
+    TRY(field_unwrap(&condition->field, condition->call, value, &both[1]));
+    if (both[1].kind == VALUE_UNKNOWN) {
+        return test(condition, value, met);
+    }
+    const struct value list = list_value(both, COUNT_OF(both));
+    return test(condition, asks_order(condition) ? &both[1] : &list, met);
+}
+
+/* Records spell a class one way, and it may be typed in several: byte[], shop/Order. */
+static void respell_class(struct condition *condition) {
+    struct call *call = condition->call;
+    struct operand *operand = &condition->operand;
+    const struct column *column = condition->field.column;
+    if (column == NULL || strcmp(column->name, "class") != 0 || call->vm == NULL ||
+        condition->holds == 0 || asks_order(condition) || operand->is_null) {
+        return;
+    }
+    if (strchr(operand->word, '*') != NULL) {
+        notes_warn(call->notes, "* is a wildcard only after ~");
+        return;
+    }
+    struct class_list found = {0};
+    struct error *error = lookup_classes(call->vm, operand->word, call->notes, &found);
+    if (error != NULL) {
+        notes_warn(call->notes, "%s", error->message);
+    } else {
+        operand->word = found.items[0]->name;
+    }
+    error_free(error);
+    VECTOR_FREE(&found);
+}
+
 static struct error *filter_record(void *context, const struct record *record) {
     struct condition *condition = context;
     struct value value;
     bool met = false;
     TRY(field_read(&condition->field, condition->call, record, &value, &met));
     if (met) {
-        TRY(test(condition, &value, &met));
+        if (!condition->saw_record) {
+            condition->saw_record = true;
+            respell_class(condition);
+        }
+        TRY(test_field(condition, &value, &met));
     }
     return met ? call_emit(condition->call, record->schema, record->values) : NULL;
 }
@@ -188,7 +252,8 @@ COMMAND(where, .name = "where", .group = GROUP_FILTERS, .arguments = "FIELD OP V
                    "record, or else a Java field of its object: total, customer.name, "
                    "receipt.length, or this for the object itself. A leading dot picks the Java "
                    "field where both exist. Numbers compare as numbers, and a size may be written "
-                   "like 10M. A list passes if any item does. A record without the field never "
+                   "like 10M. A box such as Long compares as its number, and an enum constant as "
+                   "its name. A list passes if any item does. A record without the field never "
                    "passes.",
         .example = "!objects shop.Order | !where total > 100 | !retained", .input = INPUT_RECORDS,
         .run = run_where);

@@ -33,6 +33,9 @@ static const struct {
     {"customer.value[0] == 110", ORDERS / 4},
     {".receipt.length == 512", ORDERS},
     {"bytes < 1K", ORDERS},
+    {"id <= 1K", 1024},
+    {"id == 2KiB", 1},
+    {"class == shop/Order", ORDERS},
     {"CLASS == shop.Order", ORDERS},
     {"type == object", ORDERS},
 };
@@ -52,8 +55,60 @@ START_TEST(where_sees_addresses_lists_and_maps) {
     ck_assert_int_eq(count_of("!deadlock | !where threads == restock"), 1);
     ck_assert_int_eq(count_of("!deadlock | !where threads != restock"), 0);
     ck_assert_int_eq(count_of("!trapframe | !where registers.rip > 0x1000"), 1);
+    ck_assert_int_eq(count_of("!histo shop.Order --retained | !where retained > 1M"), 1);
     ck_assert_int_eq(count_of("!threads main | !where virtual == false"), 1);
     ck_assert_int_eq(count_of("!objects shop.* | !where total >= 0"), ORDERS);
+}
+END_TEST
+
+START_TEST(where_takes_any_spelling_of_a_class) {
+    ck_assert_int_eq(count_of("!histo | !where class == byte[]"), 1);
+    ck_assert_int_eq(count_of("!histo | !where class != byte[]"), count_of("!histo") - 1);
+}
+END_TEST
+
+static const struct {
+    const char *condition;
+    const char *warning;
+} mismatches[] = {
+    {"total > 1OO", "total is a number"},      {"total < 100L", "total is a number"},
+    {"receipt > 100", "receipt is no number"}, {"class == Order", "did you mean shop.Order?"},
+    {"class == shop.*", "only after ~"},
+};
+
+START_TEST(where_says_why_nothing_can_pass) {
+    const struct outcome outcome = INQUEST(
+        shop_core(), "-c", format("!objects shop.Order | !where %s", mismatches[_i].condition));
+    assert_status(outcome, 0);
+    ck_assert_str_eq(outcome.output, "");
+    assert_contains(outcome.errors, mismatches[_i].warning);
+}
+END_TEST
+
+#define ENTRIES "!objects java.util.HashMap$Node | !where value ~ shop.Order@*"
+
+/* The cache's keys are Longs. */
+START_TEST(boxes_and_enum_constants_count_as_their_content) {
+    ck_assert_int_eq(count_of(ENTRIES " | !where key == 1,234"), 1);
+    ck_assert_int_eq(count_of(ENTRIES " | !where key != 1234"), ORDERS - 1);
+    ck_assert_int_eq(count_of(ENTRIES " | !where key < 100"), 99);
+    ck_assert_int_eq(count_of(ENTRIES " | !where key ~ java.lang.Long@*"), ORDERS);
+    json_t *last =
+        only_record(ask(shop_core(), ENTRIES " | !sort -r key | !head 1 | !select key.value"));
+    ck_assert_str_eq(text_of(last, "key.value"), format("%d", ORDERS));
+    ck_assert_int_eq(
+        number_of(only_record(ask(shop_core(), ENTRIES " | !group class --sum key")), "key"),
+        ORDERS * (ORDERS + 1) / 2);
+    ck_assert_int_eq(count_of("!objects java.lang.Thread$State | !where this == BLOCKED"), 1);
+}
+END_TEST
+
+START_TEST(null_has_no_place_in_an_order) {
+    const char *entries = "!objects java.util.HashMap$Node";
+    ck_assert_int_eq(count_of(format("%s | !where next > k", entries)), 0);
+    json_t *first =
+        only_record(ask(shop_core(), "%s | !sort -r next | !head 1 | !select next", entries));
+    assert_contains(text_of(first, "next"), "@0x");
 }
 END_TEST
 
@@ -139,6 +194,10 @@ END_TEST
 SUITE(filters) {
     ADD_FOR_EACH(tests, where_compares_each_kind_of_field, conditions);
     tcase_add_test(tests, where_sees_addresses_lists_and_maps);
+    tcase_add_test(tests, where_takes_any_spelling_of_a_class);
+    ADD_FOR_EACH(tests, where_says_why_nothing_can_pass, mismatches);
+    tcase_add_test(tests, boxes_and_enum_constants_count_as_their_content);
+    tcase_add_test(tests, null_has_no_place_in_an_order);
     tcase_add_test(tests, filtered_objects_feed_the_next_command);
     tcase_add_test(tests, select_keeps_fields_and_adds_java_ones);
     tcase_add_test(tests, sort_orders_numbers_and_agrees_with_its_trimmed_self);
