@@ -4,6 +4,7 @@
 #include <jansson.h>
 #include <unistd.h>
 
+#include "cli/command_table.h"
 #include "cli/destination.h"
 #include "cli/pipeline.h"
 #include "cli/render/renderer.h"
@@ -31,6 +32,7 @@ struct triage {
     size_t failures;
     size_t partial;
     int64_t ungrouped; /* in the results being merged: dumps that were read, less those in groups */
+    bool lost_status;  /* there, a verdict came without the status that names its dump */
     struct arena arena;
 };
 
@@ -104,11 +106,26 @@ static const char *member_text(const json_t *object, const char *name) {
     return json_string_value(json_object_get(object, name));
 }
 
+/* However it was typed: !CRASH, !gpinfo, or with filters after it. */
+static bool asks_verdict(const char *line) {
+    const char *rest = NULL;
+    return command_match(line, &rest) == command_match(VERDICT_COMMAND, &rest);
+}
+
+static void drop_verdict(struct triage *triage) {
+    triage->lost_status |= triage->pending.signature != NULL;
+    triage->pending.signature = NULL;
+}
+
 static void merge_status(struct triage *triage, const json_t *status) {
     const char *dump = member_text(status, "dump");
     const char *command = member_text(status, "command");
     const char *failure = member_text(status, "error");
+    if (command == NULL || !asks_verdict(command)) {
+        drop_verdict(triage);
+    }
     const bool about_verdict = triage->pending.signature != NULL || command == NULL ||
+                               (failure != NULL && asks_verdict(command)) ||
                                strcmp(command, VERDICT_COMMAND) == 0;
     if (dump == NULL || !about_verdict) {
         return;
@@ -132,12 +149,14 @@ static bool merge_record(struct triage *triage, const char *type, const json_t *
         merge_status(triage, record);
         return member_text(record, "error") != NULL;
     }
-    const bool is_group = strcmp(type, "group") == 0;
+    /* The records of !group have this type too, and name no dumps. */
+    const json_t *dumps = json_object_get(record, "dumps");
+    const bool is_group = strcmp(type, "group") == 0 && json_is_array(dumps);
     if (signature == NULL || (!is_group && strcmp(type, "crash") != 0)) {
         return false;
     }
+    drop_verdict(triage);
     hold_verdict(triage, signature, member_text(record, "kind"), member_text(record, "message"));
-    const json_t *dumps = json_object_get(record, "dumps");
     for (size_t index = 0; is_group && index < json_array_size(dumps); index++) {
         const char *dump = json_string_value(json_array_get(dumps, index));
         add_death(triage, dump != NULL ? dump : "");
@@ -152,6 +171,7 @@ static struct error *merge_lines(struct triage *triage, struct script *script) {
     bool ends_with_status = true;
     const char *line = NULL;
     triage->ungrouped = 0;
+    triage->lost_status = false;
     TRY(script_next(script, &line));
     while (line != NULL && !triage->session->stopped) {
         json_t *record = json_loads(line, JSON_ALLOW_NUL, NULL);
@@ -168,10 +188,11 @@ static struct error *merge_lines(struct triage *triage, struct script *script) {
         json_decref(record);
         TRY(script_next(script, &line));
     }
+    drop_verdict(triage);
     if (!useful) {
         return error_create(ERROR_FORMAT, "it holds no records of --triage or !crash");
     }
-    if (!ends_with_status || triage->ungrouped > 0) {
+    if (!ends_with_status || triage->lost_status || triage->ungrouped > 0) {
         struct notes notes = {0};
         notes_gap(&notes, "a run that wrote it did not finish, so dumps may be missing");
         conclude_dump(triage, script->name, &notes, NULL);
@@ -305,6 +326,18 @@ static struct error *show_groups(struct triage *triage) {
                              NULL, NULL);
 }
 
+/* One path may be two machines' dumps, so a repeat is counted. The deaths have been sorted. */
+static void warn_of_repeats(const struct triage *triage, struct notes *notes) {
+    for (size_t index = 1; index < triage->deaths.count; index++) {
+        const struct death *death = &triage->deaths.items[index];
+        if (compare_deaths(death - 1, death) == 0) {
+            notes_warn(notes, "a dump that comes more than once, such as %s, is counted each time",
+                       death->dump);
+            return;
+        }
+    }
+}
+
 void triage_run(struct session *session) {
     struct triage triage = {.session = session};
     for (size_t index = 0; index < session->options->dumps.count && !session->stopped; index++) {
@@ -315,7 +348,12 @@ void triage_run(struct session *session) {
         notes_gap(&notes, "inputs with something missing or damaged: %zu", triage.partial);
     }
     struct error *error = show_groups(&triage);
-    if (error == NULL && triage.failures > 0) {
+    warn_of_repeats(&triage, &notes);
+    if (error == NULL && session->stopped && session->options->fail_fast) {
+        error = error_create(
+            ERROR_DAMAGED,
+            "--fail-fast stopped the run, so the groups leave out that input and any after it");
+    } else if (error == NULL && triage.failures > 0) {
         error = error_create(ERROR_DAMAGED, "the groups leave out %zu %s that could not be read",
                              triage.failures, triage.failures == 1 ? "input" : "inputs");
     }

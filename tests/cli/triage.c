@@ -80,6 +80,27 @@ START_TEST(damaged_results_are_not_taken_for_whole) {
 }
 END_TEST
 
+START_TEST(a_verdict_without_its_status_is_no_dump) {
+    const char *run = format("\"$INQUEST\" --json -c '!crash' '%s'", shop_core());
+    const char *lines[] = {format("{ %s; %s | sed -n 1p; }", run, run),
+                           format("{ %s | sed -n 1p; %s; }", run, run)};
+    const struct outcome outcome = triage_results(lines[_i]);
+    assert_status(outcome, 3);
+    ck_assert_int_eq(number_of(only_record(records_of_type(outcome.records, "group")), "count"), 1);
+}
+END_TEST
+
+START_TEST(what_the_groups_lack_or_repeat_is_said) {
+    const char *run = format("\"$INQUEST\" --json '%s' -c", shop_core());
+    assert_contains(triage_results(format("%s '!crash | !group signature'", run)).errors,
+                    "no records of --triage or !crash");
+    assert_status(triage_results(format("%s '!gpinfo now' -c '!crash'", run)), 1);
+    assert_contains(INQUEST("--triage", shop_core(), shop_core()).errors, "counted each time");
+    assert_contains(INQUEST("--triage", "--fail-fast", "no-such-core", shop_core()).errors,
+                    "any after it");
+}
+END_TEST
+
 START_TEST(a_core_may_come_down_a_pipe) {
     const struct outcome outcome = run_shell("cat '%s' | \"$INQUEST\" --triage -", shop_core());
     assert_status(outcome, 0);
@@ -91,5 +112,7 @@ SUITE(triage) {
     tcase_add_test(tests, one_bug_is_one_group_and_a_bad_dump_stops_nothing);
     ADD_FOR_EACH(tests, merged_results_equal_one_run, separate_runs);
     tcase_add_test(tests, damaged_results_are_not_taken_for_whole);
+    tcase_add_loop_test(tests, a_verdict_without_its_status_is_no_dump, 0, 2);
+    tcase_add_test(tests, what_the_groups_lack_or_repeat_is_said);
     tcase_add_test(tests, a_core_may_come_down_a_pipe);
 }
