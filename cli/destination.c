@@ -5,14 +5,42 @@
 #include <signal.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
-static struct error *open_extended(struct destination *destination) {
+/* Standard output or standard error, if `path` is the file behind it; otherwise -1. */
+static int standard_descriptor_of(const char *path) {
+    struct stat named;
+    struct stat own;
+    for (int descriptor = STDOUT_FILENO; descriptor <= STDERR_FILENO; descriptor++) {
+        if (stat(path, &named) == 0 && fstat(descriptor, &own) == 0 && own.st_dev == named.st_dev &&
+            own.st_ino == named.st_ino) {
+            return descriptor;
+        }
+    }
+    return -1;
+}
+
+static struct error *open_extended(struct destination *destination, int standard) {
     TRY(output_file_check(destination->name));
     const int descriptor =
-        open(destination->name, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR);
+        standard >= 0
+            ? fcntl(standard, F_DUPFD_CLOEXEC, 0)
+            : open(destination->name, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR);
     destination->stream = descriptor >= 0 ? fdopen(descriptor, "a") : NULL;
     return destination->stream != NULL ? NULL
                                        : error_from_errno("cannot write %s", destination->name);
+}
+
+static struct error *open_file(struct destination *destination) {
+    /* Replacing the log behind /dev/stderr would lose what it holds, and all that follows. */
+    const int standard = standard_descriptor_of(destination->name);
+    if (standard >= 0 || destination->kind == DESTINATION_EXTENDED_FILE) {
+        destination->kind = DESTINATION_EXTENDED_FILE;
+        return open_extended(destination, standard);
+    }
+    TRY(output_file_open(destination->name, &destination->replacement));
+    destination->stream = destination->replacement.stream;
+    return NULL;
 }
 
 struct error *destination_open(struct destination *destination) {
@@ -22,11 +50,8 @@ struct error *destination_open(struct destination *destination) {
         destination->stream = stdout;
         return NULL;
     case DESTINATION_REPLACED_FILE:
-        TRY(output_file_open(destination->name, &destination->replacement));
-        destination->stream = destination->replacement.stream;
-        return NULL;
     case DESTINATION_EXTENDED_FILE:
-        return open_extended(destination);
+        return open_file(destination);
     case DESTINATION_SHELL:
         fflush(stdout);
         destination->stream = popen(destination->name, "we");

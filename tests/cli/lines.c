@@ -143,6 +143,17 @@ START_TEST(output_goes_to_a_private_file) {
 }
 END_TEST
 
+START_TEST(a_log_behind_a_standard_stream_is_kept) {
+    const char *log = scratch_path("log");
+    const struct outcome outcome = run_shell("{ echo before; \"$INQUEST\" '%s' -c '" COUNT_ORDERS
+                                             " > /dev/%s' -c '!crash | !count'; } "
+                                             "> '%s' 2>&1",
+                                             shop_core(), _i == 0 ? "stdout" : "stderr", log);
+    assert_status(outcome, 0);
+    ck_assert_str_eq(read_file(log, NULL), "before\n20000\n1\n");
+}
+END_TEST
+
 START_TEST(a_dump_is_never_written_to) {
     const char *copy = scratch_path("copy");
     const char *link = scratch_path("link");
@@ -211,6 +222,7 @@ SUITE(lines) {
     tcase_add_test(tests, quotes_keep_a_word_whole);
     tcase_add_test(tests, a_dumps_text_stays_text);
     tcase_add_test(tests, output_goes_to_a_private_file);
+    tcase_add_loop_test(tests, a_log_behind_a_standard_stream_is_kept, 0, 2);
     tcase_add_test(tests, a_dump_is_never_written_to);
     tcase_add_test(tests, a_shell_command_takes_the_rest_of_the_line);
     tcase_add_loop_test(tests, a_closed_pipe_ends_us_quietly, 0, 2);
