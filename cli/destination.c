@@ -7,6 +7,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/command_table.h"
+
 /* Standard output or standard error, if `path` is the file behind it; otherwise -1. */
 static int standard_descriptor_of(const char *path) {
     struct stat named;
@@ -61,6 +63,38 @@ struct error *destination_open(struct destination *destination) {
                                        : error_from_errno("cannot run %s", destination->name);
 }
 
+/* The two usual slips: a filter without its mark, and one behind a shell command. */
+static void append_advice(struct text *message, const char *shell_command) {
+    struct text marked = {0};
+    const char *rest = NULL;
+    text_format(&marked, "!%s", shell_command);
+    const struct command *command = command_match(text_string(&marked), &rest);
+    text_free(&marked);
+    if (command != NULL && command->input != INPUT_NONE) {
+        text_format(message, ": did you mean !%s?", command->name);
+        return;
+    }
+    for (const char *bar = strchr(shell_command, '|'); bar != NULL; bar = strchr(bar + 1, '|')) {
+        const char *stage = bar + 1 + strspn(bar + 1, " \t");
+        command = stage[0] == '!' ? command_match(stage, &rest) : NULL;
+        if (command != NULL) {
+            text_format(message,
+                        ": the shell takes the rest of the line, so !%s has to come before it",
+                        command->name);
+            return;
+        }
+    }
+}
+
+static struct error *shell_failure(const char *shell_command, int status) {
+    struct text message = {0};
+    text_format(&message, "the shell command `%s` ended with status %d", shell_command, status);
+    append_advice(&message, shell_command);
+    struct error *error = error_create(ERROR_SYSTEM, "%s", text_string(&message));
+    text_free(&message);
+    return error;
+}
+
 static struct error *close_shell(struct destination *destination, struct notes *notes) {
     const int ending = pclose(destination->stream);
     if (ending < 0) {
@@ -71,8 +105,7 @@ static struct error *close_shell(struct destination *destination, struct notes *
     if (status == 1) {
         notes_warn(notes, "the shell command ended with status 1");
     } else if (status != 0 && status != 128 + SIGPIPE) {
-        return error_create(ERROR_SYSTEM, "the shell command `%s` ended with status %d",
-                            destination->name, status);
+        return shell_failure(destination->name, status);
     }
     return NULL;
 }

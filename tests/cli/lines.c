@@ -38,6 +38,8 @@ static const struct {
     {"!objects shop.Order | !where totl > 1", "did you mean total?"},
     {"!histo | !head -1", "not a count"},
     {"!histo | no-such-program", "status 127"},
+    {"!histo | sort -r count", "did you mean !sort?"},
+    {"!histo | grep shop | !count", "!count has to come before"},
     {"!histo > /dev/full", "No space left"},
 };
 
