@@ -177,10 +177,11 @@ static bool begins_command(const struct scanner *scanner, const char *word) {
     return known || word[0] == '!';
 }
 
-/* The shell has taken the quotes off a word with spaces in it, so they are put back. */
+/* The shell has taken the quotes off, so they are put back: a | inside a thread's name must not
+ * begin a shell command. */
 static void extend_trailing(struct text *trailing, const char *word) {
     text_append(trailing, trailing->length > 0 ? " " : "");
-    if (trailing->length > 0 && strchr(word, ' ') != NULL) {
+    if (trailing->length > 0 && strcmp(word, "|") != 0 && strpbrk(word, " \t\r\n\f\v|'") != NULL) {
         line_append_word(trailing, word);
     } else {
         text_append(trailing, word);

@@ -73,6 +73,14 @@ START_TEST(one_command_may_trail) {
 }
 END_TEST
 
+START_TEST(a_trailing_word_stays_one_word) {
+    const char *name = _i == 0 ? "main|cat" : "Bob's";
+    const struct outcome outcome = INQUEST(shop_core(), "!stack", name);
+    assert_status(outcome, 1);
+    assert_contains(outcome.errors, name);
+}
+END_TEST
+
 START_TEST(outfile_replaces_or_extends_only_when_told) {
     const char *commands = scratch_path("commands");
     const char *path = scratch_path("out");
@@ -153,6 +161,7 @@ SUITE(scripts) {
     tcase_add_test(tests, fail_fast_and_quit_end_a_run);
     tcase_add_test(tests, what_is_no_script_is_refused);
     tcase_add_test(tests, one_command_may_trail);
+    tcase_add_loop_test(tests, a_trailing_word_stays_one_word, 0, 2);
     tcase_add_test(tests, outfile_replaces_or_extends_only_when_told);
     tcase_add_test(tests, jdmpview_and_ddr_habits_carry_over);
 }
