@@ -15,6 +15,7 @@ struct batch_line {
 struct batch {
     struct session *session;
     VECTOR(struct batch_line) lines;
+    bool ran_line;
     struct arena arena;
 };
 
@@ -28,6 +29,7 @@ static void keep_line(struct batch *batch, const char *text, const char *origin)
 
 /* Ctrl-C ends the run, but lets the command remove a half-written file first. */
 static void run_line(struct batch *batch, const char *text, const char *origin) {
+    batch->ran_line = true;
     terminal_catch_interrupts();
     session_run(batch->session, text, origin);
     terminal_release_interrupts();
@@ -100,6 +102,11 @@ static void run_on_dump(struct batch *batch) {
     }
     for (size_t index = 0; index < batch->lines.count && goes_on(session); index++) {
         run_line(batch, batch->lines.items[index].text, batch->lines.items[index].origin);
+    }
+    /* Under cron, or in a container with no terminal, silence would look like a clean dump. */
+    if (!batch->ran_line && session->status == EXIT_COMPLETE) {
+        terminal_say(STYLE_HEADING, "warning",
+                     "no command was given: -c '!crash' shows the verdict");
     }
 }
 

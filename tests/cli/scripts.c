@@ -36,6 +36,14 @@ START_TEST(standard_input_runs_on_each_dump) {
 }
 END_TEST
 
+START_TEST(a_run_with_no_command_says_so) {
+    const struct outcome outcome =
+        run_inquest((const char *const[]){shop_core(), NULL}, "# nothing\n");
+    assert_status(outcome, 0);
+    assert_contains(outcome.errors, "no command was given");
+}
+END_TEST
+
 START_TEST(fail_fast_and_quit_end_a_run) {
     struct outcome outcome = run_inquest(
         (const char *const[]){"--json", "--fail-fast", shop_core(), shop_core(), NULL}, script);
@@ -158,6 +166,7 @@ SUITE(scripts) {
     tcase_add_test(tests, a_capital_tells_a_structure_from_a_command);
     ADD_FOR_EACH(tests, a_script_reads_the_same_however_it_was_saved, savers);
     tcase_add_test(tests, standard_input_runs_on_each_dump);
+    tcase_add_test(tests, a_run_with_no_command_says_so);
     tcase_add_test(tests, fail_fast_and_quit_end_a_run);
     tcase_add_test(tests, what_is_no_script_is_refused);
     tcase_add_test(tests, one_command_may_trail);
