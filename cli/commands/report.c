@@ -17,11 +17,17 @@ static const struct section {
      .title = "Trap frame",
      .line = "!trapframe",
      .redacted_line = "!trapframe | !select trap fault_address pc sp instruction"},
+    {.id = "stack", .title = "The whole stack", .line = "!stack", .most_records = 500},
     {.id = "deadlocks", .title = "Deadlocks", .line = "!deadlock", .most_records = 100},
     {.id = "leaks", .title = "Leak suspects", .line = "!leaks"},
     {.id = "dominators",
      .title = "Dominator tree",
      .line = "!dominators --depth 12 --top 30",
+     .is_tree = true},
+    /* Where no one object is large, the first picture is all remainder. */
+    {.id = "classes",
+     .title = "The same, merged by class",
+     .line = "!dominators --by class --depth 8 --top 30",
      .is_tree = true},
     {.id = "histogram", .title = "Histogram", .line = "!histo", .most_records = 100},
     {.id = "stacks", .title = "Stacks", .line = "!threads --group", .most_records = 500},
@@ -189,14 +195,16 @@ static struct error *run_report(struct call *call) {
     return call_emit(call, &report_schema, values);
 }
 
-COMMAND(report, .name = "report", .group = GROUP_FILES, .arguments = "FILE", .fewest_arguments = 1,
-        .most_arguments = 1,
-        .options = OPTIONS({"--redact", NULL,
-                            "leave out Java values, registers, the command line and flags"}),
-        .summary = "Write one HTML file to attach to a ticket",
-        .details = "It holds the verdict, the trap frame, deadlocks, leak suspects, a zoomable "
-                   "picture of the dominator tree, the histogram, grouped stacks and the VM's "
-                   "details, and loads nothing from anywhere. A redacted one keeps addresses, the "
-                   "verdict's sentence, and the names of threads, classes, fields and files.",
-        .example = "!report ticket.html --redact", .yields = YIELDS(&report_schema),
-        .run = run_report);
+COMMAND(
+    report, .name = "report", .group = GROUP_FILES, .arguments = "FILE", .fewest_arguments = 1,
+    .most_arguments = 1,
+    .options = OPTIONS({"--redact", NULL,
+                        "leave out Java values, registers, the command line and flags"}),
+    .summary = "Write one HTML file to attach to a ticket",
+    .details =
+        "It holds the verdict, the trap frame and its stack, deadlocks, leak suspects, zoomable "
+        "pictures of the dominator tree by object and by class, the histogram, grouped stacks and "
+        "the VM's "
+        "details, and loads nothing from anywhere. A redacted one keeps addresses, the "
+        "verdict's sentence, and the names of threads, classes, fields and files.",
+    .example = "!report ticket.html --redact", .yields = YIELDS(&report_schema), .run = run_report);

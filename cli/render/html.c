@@ -38,7 +38,7 @@ static const char zoom_script[] =
     "document.addEventListener('click', event => {\n"
     "  const box = event.target.closest('.box');\n"
     "  if (!box) return;\n"
-    "  for (const marked of document.querySelectorAll('.zoomed, .chosen'))\n"
+    "  for (const marked of box.closest('section').querySelectorAll('.zoomed, .chosen'))\n"
     "    marked.classList.remove('zoomed', 'chosen');\n"
     "  let node = box.parentNode;\n"
     "  for (; node.parentNode.classList.contains('row'); node = node.parentNode.parentNode) {\n"
@@ -167,15 +167,17 @@ static void open_box(struct html_tree *tree, const char *label, const char *clas
 
 static void append_label(struct text *label, const struct record *record, uint64_t bytes) {
     const char *via = record_text(record, "via");
-    const char *description = record_text(record, "description");
+    const char *name = record_text(record, "name");
+    const char *description = name != NULL ? name : record_text(record, "description");
     const struct value *others = record_value(record, "objects");
+    const bool described = description != NULL && description[0] != '\0';
     text_append_size(label, bytes);
     if (others->kind == VALUE_NUMBER) {
-        text_append(label, " in ");
+        text_append(label, name != NULL ? " kept by " : " in ");
         text_append_count(label, others->number);
-        text_append(label, description != NULL ? " smaller," : " smaller");
+        text_append(label, name != NULL ? "" : described ? " smaller," : " smaller");
     }
-    if (description != NULL) {
+    if (described) {
         text_format(label, " %s", description);
     }
     if (via != NULL) {
@@ -205,7 +207,7 @@ void html_tree_add(struct html_tree *tree, const struct record *record) {
     struct text label = {0};
     append_label(&label, record, bytes);
     const bool is_object = strcmp(record->schema->type, "dominator") == 0;
-    open_box(tree, text_string(&label), is_object ? record_text(record, "class") : NULL, bytes);
+    open_box(tree, text_string(&label), record_text(record, is_object ? "class" : "name"), bytes);
     text_free(&label);
 }
 

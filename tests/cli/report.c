@@ -33,6 +33,8 @@ START_TEST(a_browser_shows_it_in_light_and_dark) {
     json_t *seen = view(write_report(shop_core(), dark ? "--redact" : ""), dark);
     assert_contains(text_of(seen, "verdict"), "libcodec.so");
     assert_contains(text_of(seen, "trap"), "memory_fault");
+    assert_contains(text_of(seen, "stack"), "JavaMain");
+    assert_contains(text_of(seen, "classes"), "kept by 19,998 shop.Order");
     assert_contains(text_of(seen, "deadlocks"), "restock");
     assert_contains(text_of(seen, "leaks"), "shop.Cache.entries");
     assert_contains(text_of(seen, "histogram"), "shop.Order");
