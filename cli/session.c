@@ -146,6 +146,7 @@ static struct display make_display(const struct session *session, const struct l
     if (stream == stdout && !session->options->json && isatty(STDOUT_FILENO)) {
         display.renderer.page.colour = terminal_has_colour(stdout);
         display.renderer.page.on_terminal = true;
+        display.renderer.page.columns = terminal_columns();
         display.renderer.page.admit_line = session->at_prompt ? terminal_admit_paged_line : NULL;
         terminal_start_paging();
         if (line->stages.count == 1) {

@@ -31,6 +31,11 @@ bool terminal_has_colour(FILE *stream) {
     return (refusal == NULL || refusal[0] == '\0') && moves_cursor(stream);
 }
 
+size_t terminal_columns(void) {
+    struct winsize screen;
+    return ioctl(STDOUT_FILENO, TIOCGWINSZ, &screen) == 0 ? screen.ws_col : 0;
+}
+
 static void erase_progress(void) {
     if (atomic_exchange(&progress_drawn, false)) {
         fputs(ERASE_LINE, stderr);

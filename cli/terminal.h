@@ -18,6 +18,9 @@ void terminal_release_interrupts(void);
 
 bool terminal_has_colour(FILE *stream);
 
+/* The width of the terminal on standard output, or 0. */
+size_t terminal_columns(void);
+
 /* A line on standard error: "label: message". The message may hold a dump's text. */
 void terminal_say(enum style style, const char *label, const char *format, ...) PRINTF_LIKE(3, 4);
 

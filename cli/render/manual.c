@@ -12,7 +12,7 @@ enum {
 static void print_wrapped(struct page *page, size_t indent, const char *words) {
     while (words != NULL && *words != '\0') {
         const size_t length = strcspn(words, " ");
-        if (page->width > indent && page->width + 1 + length > WRAP_COLUMN) {
+        if (page->width > indent && page->width + 1 + length > page_right_edge(page, WRAP_COLUMN)) {
             page_end_line(page);
         }
         if (page->width > 0 || indent > 0) {
@@ -58,17 +58,14 @@ static void add_listed(struct page *page, const struct record *record, void *sta
 }
 
 static void finish_list(struct page *page, void *state) {
-    static const char *const hints[] = {
-        "",
-        "!help COMMAND says more. Tab completes. An OBJ is an address, or a path from a static "
-        "such",
-        "as shop.Cache.entries.table[3]. Commands chain with |, and a line may end with > FILE,",
-        ">> FILE or | and a shell command:  !objects shop.Order | !where total > 100 | !retained",
-    };
-    for (size_t index = 0; index < COUNT_OF(hints); index++) {
-        print_styled(page, STYLE_PLAIN, hints[index]);
-        page_end_line(page);
-    }
+    page_end_line(page);
+    print_wrapped(page, 0,
+                  "!help COMMAND says more. Tab completes. An OBJ is an address, or a path from a "
+                  "static such as shop.Cache.entries.table[3]. Commands chain with |, and a line "
+                  "may end with > FILE, >> FILE or | and a shell command:");
+    page_pad(page, 2);
+    print_styled(page, STYLE_COMMAND, "!objects shop.Order | !where total > 100 | !retained");
+    page_end_line(page);
     text_free(state);
 }
 

@@ -57,6 +57,20 @@ void page_pad(struct page *page, size_t column) {
     } while (page->width < column);
 }
 
+size_t page_right_edge(const struct page *page, size_t wanted) {
+    return page->columns != 0 ? smaller(page->columns, wanted) : wanted;
+}
+
+/* Alignment is not worth a second row on the screen, so padding gives way, down to two spaces. */
+static void make_room(struct page *page, size_t width) {
+    struct text *line = &page->line;
+    while (page->columns != 0 && page->width + width > page->columns && line->length > 3 &&
+           strcmp(line->bytes + line->length - 3, "   ") == 0) {
+        line->bytes[--line->length] = '\0';
+        page->width--;
+    }
+}
+
 void page_style(struct page *page, enum style style) {
     if (page->colour && style != page->style) {
         text_append(&page->line, style_codes[style]);
@@ -98,8 +112,9 @@ void page_value(struct page *page, const struct value *value) {
 void page_pointer(struct page *page, const char *opener, uint64_t address) {
     const enum style before = page->style;
     const struct value value = address_value(address);
-    page_style(page, STYLE_COMMAND);
     page_format_value(&page->scratch, &value, opener);
+    make_room(page, page->scratch.length);
+    page_style(page, STYLE_COMMAND);
     add_scratch(page);
     page_style(page, before);
 }

@@ -31,6 +31,9 @@ void page_end_line(struct page *page);
 /* Spaces up to this column of the terminal, and at least one. */
 void page_pad(struct page *page, size_t column);
 
+/* The column at which to wrap prose: `wanted`, or less on a narrower terminal. */
+size_t page_right_edge(const struct page *page, size_t wanted);
+
 /* Holds until the next call or the end of the line. Shows only on a colour terminal. */
 void page_style(struct page *page, enum style style);
 

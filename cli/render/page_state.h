@@ -10,6 +10,7 @@ struct page {
     FILE *stream;
     bool colour;
     bool on_terminal;
+    size_t columns; /* of that terminal, or 0 */
     /* Told the width of each line before it is written. False stops the page. May be null. */
     bool (*admit_line)(size_t width);
 

@@ -2,6 +2,7 @@
 #include <poll.h>
 #include <pty.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -176,6 +177,19 @@ START_TEST(long_output_is_paged) {
 }
 END_TEST
 
+START_TEST(help_and_stacks_fit_a_narrow_terminal) {
+    struct terminal terminal = start_plain(1000);
+    const struct winsize screen = {1000, _i == 0 ? 80 : 100, 0, 0};
+    ck_assert_int_eq(ioctl(terminal.descriptor, TIOCSWINSZ, &screen), 0);
+    const char *shown = enter(&terminal, _i == 0 ? "!help" : "!stack --java");
+    assert_contains(shown, _i == 0 ? "!retained" : "  !method 0x");
+    for (const char *at = strchr(shown, '\n'); at != NULL; at = strchr(at + 1, '\n')) {
+        ck_assert_uint_le(strcspn(at + 1, "\r"), screen.ws_col);
+    }
+    leave(&terminal, "\004");
+}
+END_TEST
+
 START_TEST(a_long_list_is_cut_short_and_says_how_to_see_more) {
     struct terminal terminal = start_plain(1000);
     const char *shown = enter(&terminal, "!objects shop.Order");
@@ -214,6 +228,7 @@ SUITE(prompt) {
     tcase_add_test(tests, history_lasts_across_runs);
     tcase_add_test(tests, tab_completes);
     tcase_add_test(tests, long_output_is_paged);
+    tcase_add_loop_test(tests, help_and_stacks_fit_a_narrow_terminal, 0, 2);
     tcase_add_test(tests, a_long_list_is_cut_short_and_says_how_to_see_more);
     tcase_add_test(tests, an_interrupt_returns_to_the_prompt);
 }
