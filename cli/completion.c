@@ -102,13 +102,13 @@ static void offer_fields(struct completion *completion, const char *prefix,
     }
 }
 
-static void offer_class_fields(struct completion *completion, struct vm *vm, const char *pattern,
-                               const char *prefix, bool statics) {
+static void offer_statics(struct completion *completion, struct vm *vm, const char *pattern,
+                          const char *prefix) {
     struct notes ignored = {0};
     struct class_list found = {0};
     error_free(lookup_classes(vm, pattern, &ignored, &found));
     for (size_t index = 0; index < found.count; index++) {
-        offer_fields(completion, prefix, found.items[index], statics);
+        offer_fields(completion, prefix, found.items[index], true);
     }
     VECTOR_FREE(&found);
     notes_free(&ignored);
@@ -132,7 +132,7 @@ static void offer_paths(struct completion *completion, struct vm *vm) {
         /* The class itself is already typed, so it is no candidate. */
         completion->candidates.count =
             dot[1] == '\0' && vm_class_named(vm, owner) != NULL ? 0 : completion->candidates.count;
-        offer_class_fields(completion, vm, owner, prefix, true);
+        offer_statics(completion, vm, owner, prefix);
     }
     notes_free(&ignored);
 }
@@ -151,6 +151,48 @@ static void offer_threads(struct completion *completion) {
     notes_free(&ignored);
 }
 
+/* The class that a field is declared to hold; null for a primitive, or a class that is not loaded.
+ */
+static const struct java_class *declared_class(struct completion *completion,
+                                               const struct java_field *field) {
+    if (field == NULL || field_type(field) != 'L') {
+        return NULL;
+    }
+    const char *signature = field->signature;
+    char *name = signature[0] == '['
+                     ? arena_string(&completion->arena, signature)
+                     : arena_copy(&completion->arena, signature + 1, strcspn(signature + 1, ";"));
+    for (char *at = name; (at = strchr(at, '/')) != NULL;) {
+        *at = '.';
+    }
+    return vm_class_named(completion->target->vm, name);
+}
+
+/* A filter has no one object to ask, so a path such as customer.name follows declared types. */
+static void offer_declared_path(struct completion *completion, const struct java_class *type) {
+    struct arena *arena = &completion->arena;
+    const char *word = completion->word;
+    const char *step = word + (word[0] == '.');
+    for (const char *dot; type != NULL && (dot = strchr(step, '.')) != NULL; step = dot + 1) {
+        type = declared_class(
+            completion, class_instance_field(type, arena_copy(arena, step, (size_t)(dot - step))));
+    }
+    if (type != NULL) {
+        offer_fields(completion, arena_copy(arena, word, (size_t)(step - word)), type, false);
+    }
+}
+
+static void offer_declared_paths(struct completion *completion, const char *pattern) {
+    struct notes ignored = {0};
+    struct class_list found = {0};
+    error_free(lookup_classes(completion->target->vm, pattern, &ignored, &found));
+    for (size_t index = 0; index < found.count; index++) {
+        offer_declared_path(completion, found.items[index]);
+    }
+    VECTOR_FREE(&found);
+    notes_free(&ignored);
+}
+
 /* The columns of what the line's first command yields, and the fields of the class that it names.
  */
 static void offer_record_fields(struct completion *completion) {
@@ -166,8 +208,8 @@ static void offer_record_fields(struct completion *completion) {
     }
     if (completion->target->vm != NULL && strcmp(schema->type, "object") == 0) {
         rest += strspn(rest, " \t");
-        offer_class_fields(completion, completion->target->vm,
-                           arena_copy(&completion->arena, rest, strcspn(rest, " \t|")), "", false);
+        offer_declared_paths(completion,
+                             arena_copy(&completion->arena, rest, strcspn(rest, " \t|")));
     }
 }
 

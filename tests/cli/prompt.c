@@ -134,6 +134,9 @@ static const struct {
     {"!threads \"night s\t", "!threads \"" SPACED_THREAD "\""},
     {"inf\tthr\tmain", "info thread main"},
     {"!objects shop.Order | !whe\ttot\t< 0", "!objects shop.Order | !where total < 0"},
+    {"!objects shop.Order | !where customer.value.l\t< 0",
+     "!objects shop.Order | !where customer.value.length < 0"},
+    {"!objects shop.Order | !where .tot\t< 0", "!objects shop.Order | !where .total < 0"},
     {"!help qui\t", "!help quit"},
     {"!crash > /dev/nul\t", "!crash > /dev/null"},
 };
