@@ -66,17 +66,30 @@ static struct value options_of(struct arena *arena, const struct command *comman
     return map_value(names, items, count);
 }
 
-static struct value fields_of(struct arena *arena, const struct schema *schema) {
-    const char **names = arena_allocate(arena, schema->column_count, sizeof(*names));
-    struct value *items = arena_allocate(arena, schema->column_count, sizeof(*items));
-    for (size_t index = 0; index < schema->column_count; index++) {
-        names[index] = schema->columns[index].name;
-        items[index] = text_value(schema->columns[index].meaning);
+/* The fields of `known`, and after them those that only `schema` has. */
+static struct value add_fields(struct arena *arena, struct value known,
+                               const struct schema *schema) {
+    const char **names = arena_allocate(arena, known.count + schema->column_count, sizeof(*names));
+    struct value *items = arena_allocate(arena, known.count + schema->column_count, sizeof(*items));
+    size_t count = 0;
+    for (; count < known.count; count++) {
+        names[count] = known.names[count];
+        items[count] = known.items[count];
     }
-    return map_value(names, items, schema->column_count);
+    for (size_t index = 0; index < schema->column_count; index++) {
+        size_t place = 0;
+        while (place < count && strcmp(names[place], schema->columns[index].name) != 0) {
+            place++;
+        }
+        if (place == count) {
+            names[count] = schema->columns[index].name;
+            items[count++] = text_value(schema->columns[index].meaning);
+        }
+    }
+    return map_value(names, items, count);
 }
 
-/* Where several schemas share a type, the one with the most fields stands for it. */
+/* Where several schemas share a type, a field has the meaning that the most usual one gives it. */
 static struct value yields_of(struct arena *arena, const struct command *command) {
     size_t schemas = 0;
     while (command->yields != NULL && command->yields[schemas] != NULL) {
@@ -91,10 +104,9 @@ static struct value yields_of(struct arena *arena, const struct command *command
         while (place < count && strcmp(names[place], schema->type) != 0) {
             place++;
         }
-        if (place == count || items[place].count < schema->column_count) {
-            names[place] = schema->type;
-            items[place] = fields_of(arena, schema);
-        }
+        names[place] = schema->type;
+        items[place] =
+            add_fields(arena, place < count ? items[place] : map_value(NULL, NULL, 0), schema);
         count += place == count;
     }
     return map_value(names, items, count);

@@ -76,8 +76,8 @@ struct error *emit_retained_histogram(struct call *call, const struct class_list
 }
 
 static const struct column growth_columns[] = {
-    {"count_change", "instances here, less those in OTHER", NULL, 0},
-    {"bytes_change", "bytes here, less those in OTHER", NULL, COLUMN_SIZE},
+    {"count_change", "instances here, less those in FILE", NULL, 0},
+    {"bytes_change", "bytes here, less those in FILE", NULL, COLUMN_SIZE},
     {"count", "how many instances are here", NULL, 0},
     {"bytes", "their sizes together", NULL, COLUMN_SIZE},
     {"class", "the class; those of one name count as one", NULL, 0},

@@ -28,6 +28,14 @@ START_TEST(every_command_has_an_example_that_runs) {
 }
 END_TEST
 
+START_TEST(help_has_the_fields_of_each_form_of_a_record) {
+    const char *help = INQUEST("--help", "histo").output;
+    assert_contains(help, "how many instances");
+    assert_contains(help, "\n  loader ");
+    assert_contains(help, "\n  retained_objects ");
+}
+END_TEST
+
 START_TEST(no_two_commands_share_a_spelling) {
     const struct outcome outcome =
         run_shell("\"$INQUEST\" --json --help all | jq -r 'select(.name) | \"!\" + .name, "
@@ -137,6 +145,7 @@ END_TEST
 
 SUITE(manual) {
     tcase_add_loop_test(tests, every_command_has_an_example_that_runs, 0, 2);
+    tcase_add_test(tests, help_has_the_fields_of_each_form_of_a_record);
     tcase_add_test(tests, no_two_commands_share_a_spelling);
     tcase_add_test(tests, the_reference_is_up_to_date);
     tcase_add_test(tests, the_manual_has_every_option);
