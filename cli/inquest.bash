@@ -22,6 +22,8 @@ _inquest() {
         local mark='\!' name=${word#\\} line=${COMP_LINE:0:COMP_POINT}
         [[ ${line%"$word"} == *"'" ]] && mark='!'
         [[ $previous == --help ]] && mark=''
+        # Between double quotes it does so too, and there the backslash would stay.
+        [[ $mark && ${line%"$word"} == *'"' ]] && return
         mapfile -t COMPREPLY < <(compgen -P "$mark" -W \
             "$("$program" --help all | sed -n 's/^  !\([a-z0-9]*\).*/\1/p')" -- "${name#!}")
         ;;

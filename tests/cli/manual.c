@@ -131,6 +131,7 @@ static const struct {
     {"inquest --tri", "--tri", "inquest", "--triage"},
     {"inquest --engine t", "t", "--engine", "twin"},
     {"inquest core -c '!dead", "!dead", "-c", "!deadlock"},
+    {"inquest core -c \"!dead", "!dead", "-c", ""},
     {"inquest core -c dead", "dead", "-c", "\\!deadlock"},
 };
 
