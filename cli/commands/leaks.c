@@ -5,7 +5,7 @@
 
 enum {
     CLASSES_SHOWN = 4,
-    LINE_WIDTH = 92,
+    LINE_WIDTH = 95,
     INDENT = 3,
     VALUE_COLUMN = 13,
     /* A JVM that has done nothing keeps about half of this. */
@@ -14,9 +14,10 @@ enum {
 
 /* The first line has been begun, as far as the indent. */
 static void print_paragraph(struct page *page, const char *words) {
+    const size_t edge = page_right_edge(page, LINE_WIDTH);
     for (size_t width = 0; *words != '\0'; words += strspn(words, " ")) {
         const size_t length = strcspn(words, " ");
-        if (width > 0 && width + length >= LINE_WIDTH) {
+        if (width > 0 && INDENT + width + length >= edge) {
             page_end_line(page);
             page_pad(page, INDENT);
             width = 0;

@@ -193,6 +193,17 @@ START_TEST(help_and_stacks_fit_a_narrow_terminal) {
 }
 END_TEST
 
+START_TEST(a_suspect_is_wrapped_to_the_terminal) {
+    struct terminal terminal = start_plain(1000);
+    const struct winsize screen = {1000, 40, 0, 0};
+    ck_assert_int_eq(ioctl(terminal.descriptor, TIOCSWINSZ, &screen), 0);
+    const char *suspect = strstr(enter(&terminal, "!leaks"), "1. ");
+    ck_assert_ptr_nonnull(suspect);
+    ck_assert_uint_le(strcspn(suspect, "\r"), screen.ws_col);
+    leave(&terminal, "\004");
+}
+END_TEST
+
 START_TEST(a_long_list_is_cut_short_and_says_how_to_see_more) {
     struct terminal terminal = start_plain(1000);
     const char *shown = enter(&terminal, "!objects shop.Order");
@@ -232,6 +243,7 @@ SUITE(prompt) {
     tcase_add_test(tests, tab_completes);
     tcase_add_test(tests, long_output_is_paged);
     tcase_add_loop_test(tests, help_and_stacks_fit_a_narrow_terminal, 0, 2);
+    tcase_add_test(tests, a_suspect_is_wrapped_to_the_terminal);
     tcase_add_test(tests, a_long_list_is_cut_short_and_says_how_to_see_more);
     tcase_add_test(tests, an_interrupt_returns_to_the_prompt);
 }
