@@ -1,5 +1,7 @@
 #include <sys/stat.h>
 
+#include "core/dump/process.h"
+#include "core/native/modules.h"
 #include "tests/support/dumps.h"
 
 /* A cut of 6 MiB takes libjvm's variables and leaves the C heap, where class names lie. */
@@ -9,6 +11,32 @@ static const char *cut_copy(struct dump dump, const char *amount) {
                             require_kernel_core(dump).core, path, amount, path),
                   0);
     return path;
+}
+
+/* The amount for cut_copy that takes libjvm and all after it. No fixed one suits JDK 8,
+ * where that part of the core varies from 0.4 to 1.4 MiB with the run's address layout. */
+static const char *from_libjvm_on(struct dump dump) {
+    struct notes notes = {0};
+    struct dump_file *file = NULL;
+    struct process *process = NULL;
+    assert_ok(dump_file_open(require_kernel_core(dump).core, &notes, &file));
+    assert_ok(process_open(file, &(struct file_search){0}, &notes, &process));
+    const struct module *library = module_named(process, "libjvm.so");
+    ck_assert_ptr_nonnull(library);
+    const struct memory *memory = &process->memory;
+    const char *amount = NULL;
+    /* Segments that the core left out are read from the library's own file. */
+    for (size_t index = memory_first_after(memory, library->start);
+         amount == NULL && index < memory->segments.count; index++) {
+        const uint64_t offset =
+            (uintptr_t)memory->segments.items[index].bytes - (uintptr_t)file->bytes;
+        amount = offset < file->size ? format("%" PRIu64, file->size - offset) : NULL;
+    }
+    ck_assert_ptr_nonnull(amount);
+    process_close(process);
+    dump_file_close(file);
+    notes_free(&notes);
+    return amount;
 }
 
 static const char *saved_layout(struct dump dump) {
@@ -36,7 +64,8 @@ START_TEST(a_layout_from_another_run_salvages_the_heap) {
     const struct configuration configuration = configurations[_i];
     const struct dump dump =
         make_dump("statics", configuration.jdk, format("%s --histogram", configuration.flags));
-    const char *core = cut_copy(dump, strcmp(configuration.jdk, "8") == 0 ? "1M" : "6M");
+    const char *core =
+        cut_copy(dump, strcmp(configuration.jdk, "8") == 0 ? from_libjvm_on(dump) : "6M");
     const struct outcome outcome =
         INQUEST(core, "--layout", saved_layout(whole_dump(configuration.jdk)), "--json", "-c",
                 "!histo", "-c", "!objects shop.Order | !object");
