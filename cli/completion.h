@@ -2,7 +2,7 @@
 #ifndef CLI_COMPLETION_H
 #define CLI_COMPLETION_H
 
-#include "cli/command_table.h"
+#include "cli/query/command_table.h"
 
 /* Set the first three; the rest starts as zero. */
 struct completion {

@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/command_table.h"
+#include "cli/query/command_table.h"
 
 /* Standard output or standard error, if `path` is the file behind it; otherwise -1. */
 static int standard_descriptor_of(const char *path) {

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/line.h"
+#include "cli/query/line.h"
 #include "core/base/limits.h"
 #include "core/base/suggestion.h"
 #include "ddr/hprof/object_model.h"

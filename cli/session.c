@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "cli/destination.h"
-#include "cli/pipeline.h"
+#include "cli/query/pipeline.h"
 #include "cli/render/renderer.h"
 #include "cli/terminal.h"
 #include "core/base/progress.h"

@@ -4,9 +4,9 @@
 #include <jansson.h>
 #include <unistd.h>
 
-#include "cli/command_table.h"
 #include "cli/destination.h"
-#include "cli/pipeline.h"
+#include "cli/query/command_table.h"
+#include "cli/query/pipeline.h"
 #include "cli/render/renderer.h"
 #include "cli/script.h"
 #include "cli/terminal.h"

@@ -3,7 +3,7 @@
 #ifndef CLI_RENDER_HTML_H
 #define CLI_RENDER_HTML_H
 
-#include "cli/record.h"
+#include "cli/query/record.h"
 #include "core/base/notes.h"
 
 void html_append_text(struct text *html, const char *text);

@@ -2,7 +2,7 @@
 #ifndef CLI_RENDER_JSON_H
 #define CLI_RENDER_JSON_H
 
-#include "cli/record.h"
+#include "cli/query/record.h"
 
 /* Appends one line, with its newline. */
 void json_append_record(struct text *output, const struct record *record);

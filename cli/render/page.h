@@ -3,7 +3,7 @@
 #ifndef CLI_RENDER_PAGE_H
 #define CLI_RENDER_PAGE_H
 
-#include "cli/record.h"
+#include "cli/query/record.h"
 
 struct page;
 

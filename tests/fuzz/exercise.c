@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "cli/pipeline.h"
+#include "cli/query/pipeline.h"
 #include "core/base/workers.h"
 
 enum {

@@ -1,5 +1,5 @@
 /* Lines are only parsed: one that ran could start a shell or write a file. */
-#include "cli/line.h"
+#include "cli/query/line.h"
 
 #include "tests/fuzz/exercise.h"
 

@@ -1,0 +1,210 @@
+/* !report: other commands' answers, gathered in one HTML file. */
+#include "cli/query/pipeline.h"
+#include "cli/render/html.h"
+#include "cli/render/renderer.h"
+#include "core/base/output_file.h"
+
+static const struct section {
+    const char *id;
+    const char *title;
+    const char *line;
+    const char *redacted_line; /* needed wherever `line` can show a Java value or a register */
+    uint64_t most_records;     /* 0: all */
+    bool is_tree;
+} sections[] = {
+    {.id = "verdict", .title = "Verdict", .line = "!crash"},
+    {.id = "trap",
+     .title = "Trap frame",
+     .line = "!trapframe",
+     .redacted_line = "!trapframe | !select trap fault_address pc sp instruction"},
+    {.id = "stack", .title = "The whole stack", .line = "!stack", .most_records = 500},
+    {.id = "deadlocks", .title = "Deadlocks", .line = "!deadlock", .most_records = 100},
+    {.id = "leaks", .title = "Leak suspects", .line = "!leaks"},
+    {.id = "dominators",
+     .title = "Dominator tree",
+     .line = "!dominators --depth 12 --top 30",
+     .is_tree = true},
+    /* Where no one object is large, the first picture is all remainder. */
+    {.id = "classes",
+     .title = "The same, merged by class",
+     .line = "!dominators --by class --depth 8 --top 30",
+     .is_tree = true},
+    {.id = "histogram", .title = "Histogram", .line = "!histo", .most_records = 100},
+    {.id = "stacks", .title = "Stacks", .line = "!threads --group", .most_records = 500},
+    {.id = "vm", .title = "The VM", .line = "!coreinfo"},
+};
+
+/* Command lines and flags often hold passwords, so only these facts are shown when redacting. */
+static const char *const harmless_facts[] = {
+    "size",  "processor", "threads",    "kind",       "jdk",           "version",
+    "build", "collector", "heap_limit", "references", "object_headers"};
+
+struct report {
+    struct call *call;
+    bool redacts;
+    struct text html;
+};
+
+struct section_writer {
+    struct report *report;
+    const struct section *section;
+    struct renderer renderer;
+    struct html_tree tree;
+    uint64_t records;
+};
+
+static bool is_harmless(const struct record *record) {
+    if (strcmp(record->schema->type, "fact") != 0) {
+        return true;
+    }
+    for (size_t index = 0; index < COUNT_OF(harmless_facts); index++) {
+        if (strcmp(record_text(record, "name"), harmless_facts[index]) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static struct error *take_record(void *context, const struct record *record) {
+    struct section_writer *writer = context;
+    if (writer->report->redacts && !is_harmless(record)) {
+        return NULL;
+    }
+    if (writer->records == writer->section->most_records && writer->records > 0) {
+        writer->renderer.page.cut_short = true;
+        return error_create(ERROR_ENOUGH, "the section is full");
+    }
+    writer->records++;
+    if (!writer->section->is_tree) {
+        return renderer_add(&writer->renderer, record);
+    }
+    html_tree_add(&writer->tree, record);
+    return NULL;
+}
+
+/* The line is parsed here because the renderer holds on to schemas that live in its arena. */
+static struct error *write_answer(struct section_writer *writer, const char *text,
+                                  struct notes *notes) {
+    char *written = NULL;
+    size_t length = 0;
+    FILE *stream = open_memstream(&written, &length);
+    if (stream == NULL) {
+        return error_from_errno("cannot make the report");
+    }
+    struct target *target = writer->report->call->target;
+    struct line line = {0};
+    struct pipeline pipeline = {&line, target, notes, .audience = AUDIENCE_STAGE};
+    writer->renderer.page = (struct page){.stream = stream, .colour = true};
+    struct error *error = line_parse(text, target, &line);
+    error = error != NULL ? error : pipeline_run(&pipeline, take_record, writer);
+    renderer_finish(&writer->renderer);
+    page_close(&writer->renderer.page);
+    html_tree_end(&writer->tree);
+    line_free(&line);
+    if (fclose(stream) == 0 && length > 0) {
+        html_append_page(&writer->report->html, written);
+    }
+    free(written);
+    return error;
+}
+
+/* That a heap dump has no registers takes nothing away from its report. */
+static struct error *absorb_failure(const struct section *section, struct error *error,
+                                    struct notes *notes) {
+    if (error == NULL || error->kind == ERROR_CANCELLED) {
+        return error;
+    }
+    const bool lacking = error->kind == ERROR_UNSUPPORTED || error->kind == ERROR_NOT_FOUND;
+    (lacking ? notes_warn : notes_gap)(notes, "%s gave no answer: %s", section->line,
+                                       error->message);
+    error_free(error);
+    return NULL;
+}
+
+static struct error *write_section(struct report *report, const struct section *section) {
+    struct call *call = report->call;
+    struct text *html = &report->html;
+    const char *line =
+        report->redacts && section->redacted_line != NULL ? section->redacted_line : section->line;
+    struct section_writer writer = {.report = report, .section = section, .tree.html = html};
+    struct notes notes = {0};
+    html_begin_section(html, section->id, section->title, line);
+    struct error *error = write_answer(&writer, line, &notes);
+    if (error == NULL && writer.records == 0) {
+        html_append_paragraph(html, "faint", "None.");
+    } else if (writer.renderer.page.cut_short) {
+        html_append_paragraph(
+            html, "faint",
+            arena_format(call->arena, "Only the first %" PRIu64 " are shown.", writer.records));
+    }
+    error = absorb_failure(section, error, &notes);
+    notes_merge(call->notes, &notes);
+    html_end_section(html, &notes);
+    notes_free(&notes);
+    return error;
+}
+
+static struct error *write_document(struct report *report) {
+    struct call *call = report->call;
+    const struct notes *opening = &call->target->opening_notes;
+    html_begin_document(
+        &report->html, arena_format(call->arena, "Inquest on %s", call->target->path),
+        report->redacts ? "Made by inquest " INQUEST_VERSION ". Redacted: Java values, registers, "
+                          "the command line and flags are left out. Names and addresses are kept."
+                        : "Made by inquest " INQUEST_VERSION ". It may quote the program's data; "
+                          "--redact leaves that out.");
+    for (size_t index = 0; index < opening->messages.count; index++) {
+        html_append_paragraph(&report->html, "warning", opening->messages.items[index]);
+    }
+    for (size_t index = 0; index < COUNT_OF(sections); index++) {
+        TRY(write_section(report, &sections[index]));
+    }
+    html_end_document(&report->html);
+    return call->target->file != NULL ? dump_file_check(call->target->file) : NULL;
+}
+
+static const struct column report_columns[] = {
+    {.name = "path", .meaning = "the file that was written"},
+    {.name = "bytes", .meaning = "its size", .flags = COLUMN_SIZE},
+    {.name = "redacted", .meaning = "whether values were left out"},
+};
+
+static void page_report(struct page *page, const struct record *record, void *state) {
+    (void)state;
+    page_print(page, "Wrote %s (", record_text(record, "path"));
+    page_size(page, (uint64_t)record_value(record, "bytes")->number);
+    page_print(page, "%s)", record_value(record, "redacted")->boolean ? ", redacted" : "");
+    page_end_line(page);
+}
+
+static const struct text_layout report_layout = {.add = page_report};
+static const struct schema report_schema = SCHEMA("report", report_columns, &report_layout);
+
+static struct error *run_report(struct call *call) {
+    struct output_file file;
+    TRY(output_file_open(call->arguments[0], &file));
+    struct report report = {.call = call, .redacts = call_has_option(call, "--redact")};
+    struct error *error = write_document(&report);
+    if (error == NULL) {
+        fputs(text_string(&report.html), file.stream);
+    }
+    const struct value values[] = {text_value(call->arguments[0]), count_value(report.html.length),
+                                   boolean_value(report.redacts)};
+    text_free(&report.html);
+    TRY(output_file_finish(&file, error));
+    return call_emit(call, &report_schema, values);
+}
+
+COMMAND(
+    report, .name = "report", .group = GROUP_FILES, .arguments = "FILE", .fewest_arguments = 1,
+    .most_arguments = 1,
+    .options = OPTIONS({"--redact", NULL,
+                        "leave out Java values, registers, the command line and flags"}),
+    .summary = "Write one HTML file to attach to a ticket",
+    .details =
+        "It holds the verdict, the trap frame and its stack, deadlocks, leak suspects, zoomable "
+        "pictures of the dominator tree by object and by class, the histogram, grouped stacks and "
+        "the VM's "
+        "details, and loads nothing from anywhere. A redacted one keeps addresses, the "
+        "verdict's sentence, and the names of threads, classes, fields and files.",
+    .example = "!report ticket.html --redact", .yields = YIELDS(&report_schema), .run = run_report);

@@ -1,0 +1,162 @@
+#include <search.h>
+
+#include "cli/query/field.h"
+#include "cli/render/json.h"
+
+struct tally {
+    const char *key; /* its values as JSON, which tells 1 from "1" */
+    uint64_t arrival;
+    struct value *values; /* the fields, the count, the sums */
+    int64_t count;
+    long double *sums;
+};
+
+struct grouping {
+    struct call *call;
+    struct fields fields;
+    struct fields summed;
+    struct schema *schema; /* made at the first record */
+    struct column *columns;
+    struct value *values; /* of the record in hand */
+    void *tree;
+    VECTOR(struct tally *) tallies;
+    struct arena arena;
+    struct text key;
+};
+
+static int compare_keys(const void *left, const void *right) {
+    return strcmp(((const struct tally *)left)->key, ((const struct tally *)right)->key);
+}
+
+static int compare_counts(const void *left_entry, const void *right_entry) {
+    const struct tally *left = *(struct tally *const *)left_entry;
+    const struct tally *right = *(struct tally *const *)right_entry;
+    return left->count != right->count ? (left->count < right->count ? 1 : -1)
+                                       : compare_unsigned(left->arrival, right->arrival);
+}
+
+static void add_column(struct grouping *grouping, struct column column, const char *other_name) {
+    struct schema *schema = grouping->schema;
+    while (schema_find_column(schema, column.name) < schema->column_count) {
+        column.name = other_name;
+        other_name = arena_format(grouping->call->arena, "%s_", other_name);
+    }
+    grouping->columns[schema->column_count++] = column;
+}
+
+static void make_schema(struct grouping *grouping, const struct schema *input) {
+    struct arena *arena = grouping->call->arena;
+    if (grouping->summed.count == 0 && schema_find_column(input, "bytes") < input->column_count) {
+        VECTOR_PUSH(&grouping->summed, (struct field){.name = "bytes"});
+    }
+    grouping->columns = arena_allocate(arena, grouping->fields.count + 1 + grouping->summed.count,
+                                       sizeof(struct column));
+    grouping->schema = arena_allocate(arena, 1, sizeof(struct schema));
+    *grouping->schema = (struct schema){.type = "group", .columns = grouping->columns};
+    for (size_t index = 0; index < grouping->fields.count; index++) {
+        const struct field *field = &grouping->fields.items[index];
+        add_column(grouping, field_column(field), field->name);
+    }
+    add_column(grouping, (struct column){.name = "count"}, "records");
+    for (size_t index = 0; index < grouping->summed.count; index++) {
+        const char *name = grouping->summed.items[index].name;
+        const size_t place = schema_find_column(input, name);
+        const uint32_t flags = place < input->column_count ? input->columns[place].flags : 0;
+        add_column(grouping, (struct column){.name = name, .flags = flags & COLUMN_SIZE},
+                   arena_format(arena, "sum_%s", name));
+    }
+}
+
+static struct tally *find_tally(struct grouping *grouping) {
+    const struct schema key_schema = {"", grouping->columns, grouping->fields.count, NULL};
+    text_clear(&grouping->key);
+    json_append_record(&grouping->key, &(struct record){&key_schema, grouping->values});
+    const struct tally wanted = {.key = text_string(&grouping->key)};
+    struct tally *const *found = tfind(&wanted, &grouping->tree, compare_keys);
+    if (found != NULL) {
+        return *found;
+    }
+    struct arena *arena = &grouping->arena;
+    struct tally *tally = arena_allocate(arena, 1, sizeof(*tally));
+    tally->key = arena_string(arena, wanted.key);
+    tally->arrival = grouping->tallies.count;
+    tally->values = arena_allocate(arena, grouping->schema->column_count, sizeof(struct value));
+    tally->sums = arena_allocate(arena, grouping->summed.count, sizeof(*tally->sums));
+    for (size_t index = 0; index < grouping->fields.count; index++) {
+        tally->values[index] = value_copy(arena, &grouping->values[index]);
+    }
+    VECTOR_PUSH(&grouping->tallies, tally);
+    return tsearch(tally, &grouping->tree, compare_keys) != NULL ? tally : NULL;
+}
+
+static struct error *add_to_sums(struct grouping *grouping, struct tally *tally,
+                                 const struct record *record) {
+    for (size_t index = 0; index < grouping->summed.count; index++) {
+        struct field *field = &grouping->summed.items[index];
+        struct value *total = &tally->values[grouping->fields.count + 1 + index];
+        struct value value;
+        long double number = 0;
+        TRY(field_read_content(field, grouping->call, record, &value));
+        if (!value_as_number(&value, &number)) {
+            notes_warn(grouping->call->notes, "the sums leave out records whose %s is no number",
+                       field->name);
+            continue;
+        }
+        const long double sum = tally->sums[index] += number;
+        const bool whole = sum >= INT64_MIN && sum <= INT64_MAX && sum == (long double)(int64_t)sum;
+        *total = whole ? number_value((int64_t)sum) : real_value((double)sum);
+    }
+    return NULL;
+}
+
+static struct error *add_record(void *context, const struct record *record) {
+    struct grouping *grouping = context;
+    for (size_t index = 0; index < grouping->fields.count; index++) {
+        TRY(field_read(&grouping->fields.items[index], grouping->call, record,
+                       &grouping->values[index], NULL));
+    }
+    if (grouping->schema == NULL) {
+        make_schema(grouping, record->schema);
+    }
+    struct tally *tally = find_tally(grouping);
+    if (tally == NULL) {
+        return error_create(ERROR_NO_MEMORY, "out of memory after %zu groups",
+                            grouping->tallies.count);
+    }
+    tally->values[grouping->fields.count] = number_value(++tally->count);
+    return add_to_sums(grouping, tally, record);
+}
+
+static void leave_to_arena(void *tally) {
+    (void)tally;
+}
+
+static struct error *run_group(struct call *call) {
+    struct grouping grouping = {.call = call};
+    fields_from_arguments(call, &grouping.fields);
+    for (size_t index = 0; call_option(call, "--sum", index) != NULL; index++) {
+        VECTOR_PUSH(&grouping.summed, (struct field){.name = call_option(call, "--sum", index)[0]});
+    }
+    grouping.values = arena_allocate(call->arena, grouping.fields.count, sizeof(struct value));
+    struct error *error = call_each_record(call, add_record, &grouping);
+    error = fields_finish(&grouping.summed, fields_finish(&grouping.fields, error));
+    VECTOR_SORT(&grouping.tallies, compare_counts);
+    for (size_t index = 0; index < grouping.tallies.count && error == NULL; index++) {
+        error = call_emit(call, grouping.schema, grouping.tallies.items[index]->values);
+    }
+    tdestroy(grouping.tree, leave_to_arena);
+    VECTOR_FREE(&grouping.tallies);
+    arena_free(&grouping.arena);
+    text_free(&grouping.key);
+    return error;
+}
+
+COMMAND(group, .name = "group", .group = GROUP_FILTERS, .arguments = "FIELD...",
+        .fewest_arguments = 1, .most_arguments = ANY_NUMBER,
+        .options = OPTIONS({"--sum", "FIELD", "add this field up too; may be repeated"}),
+        .summary = "Count the records for each value of some fields, commonest first",
+        .details = "A FIELD is as for !where. Each record that comes out is of type group, with "
+                   "those fields, count, and the sums. With no --sum, bytes is added up where the "
+                   "records have it.",
+        .example = "!objects shop.Order | !group customer --sum total", .input = INPUT_RECORDS,
+        .run = run_group);

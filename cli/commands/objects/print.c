@@ -1,0 +1,203 @@
+/* !print. */
+#include "cli/query/command.h"
+#include "cli/render/java_values.h"
+#include "ddr/analysis/collections.h"
+#include "ddr/analysis/contents.h"
+#include "ddr/analysis/lookup.h"
+
+enum {
+    ITEMS_IN_CONTENTS = 100
+};
+
+static const struct column value_columns[] = {
+    {"value", "a primitive, a String's text, null, or Class@0xADDRESS", NULL, 0},
+    {"address", "the object", "!object", COLUMN_OBJECT},
+    {"class", "its class, or the primitive's type", NULL, 0},
+    {"size", "how many items a collection or an array holds", NULL, 0},
+    {"contents", "what a box, enum, builder, buffer, array or collection holds; 100 items at most",
+     NULL, 0},
+};
+
+static void page_printed(struct page *page, const struct record *record, void *state) {
+    const struct value *size = record_value(record, "size");
+    const struct value *contents = record_value(record, "contents");
+    (void)state;
+    page_java_value(page, spelled_value_of(record, "value", "address", "class"), SIZE_MAX);
+    if (size->kind == VALUE_NUMBER) {
+        page_print(page, "  ");
+        page_value(page, size);
+        page_print(page, size->number == 1 ? " item" : " items");
+    }
+    page_end_line(page);
+    if (contents->kind == VALUE_TEXT) {
+        page_print(page, "  ");
+        page_value(page, contents);
+        page_end_line(page);
+    }
+}
+
+static const struct text_layout value_layout = {0, page_printed, NULL};
+static const struct schema value_schema = SCHEMA("value", value_columns, &value_layout);
+
+static const struct column item_columns[] = {
+    {"index", "its place among the items", NULL, 0},
+    {"key", "a map's key", NULL, 0},
+    {"value", "the item, or a map's value", NULL, 0},
+    {"address", "that object", "!object", COLUMN_OBJECT},
+    {"class", "its class, or the primitive's type", NULL, 0},
+    {"key_address", "the key's object", "!object", COLUMN_JSON_ONLY},
+};
+
+static const struct schema item_schema = SCHEMA("item", item_columns, NULL);
+
+struct printing {
+    struct call *call;
+    bool is_map;
+    uint64_t index;
+    struct text buffer;
+    struct text key_buffer;
+    struct text contents;
+};
+
+/* A box or an enum constant is spelled as what it holds. */
+static struct spelled_value spell_item(struct call *call, struct java_value value,
+                                       struct text *buffer) {
+    struct spelled_value spelled = spell_java_value(call->vm, value, buffer, call->notes);
+    struct java_object object = {0};
+    struct text contents = {0};
+    if (spelled.object.kind == VALUE_ADDRESS &&
+        succeeded(vm_object_at(call->vm, value.bits, &object)) &&
+        collection_kind_of(object.type) == COLLECTION_NONE &&
+        contents_append(call->target, &object, 0, &contents, call->notes)) {
+        text_free(buffer);
+        *buffer = contents;
+        spelled.text = counted_text_value(text_string(buffer), buffer->length);
+    }
+    return spelled;
+}
+
+static struct error *emit_item(void *context, const struct collection_item *item) {
+    struct printing *printing = context;
+    struct spelled_value key = {0};
+    if (printing->is_map) {
+        key = spell_item(printing->call, item->key, &printing->key_buffer);
+    }
+    const struct spelled_value value = spell_item(printing->call, item->value, &printing->buffer);
+    const struct value values[] = {
+        count_value(printing->index++), key.text, value.text, value.object, value.type, key.object,
+    };
+    return call_emit(printing->call, &item_schema, values);
+}
+
+static struct error *emit_items(struct printing *printing, const struct java_object *object) {
+    struct vm *vm = printing->call->vm;
+    const enum collection_kind kind = collection_kind_of(object->type);
+    printing->is_map = kind == COLLECTION_MAP;
+    printing->index = 0;
+    if (kind != COLLECTION_NONE) {
+        return collection_each_item(vm, object, emit_item, printing);
+    }
+    if (object->type->kind == CLASS_INSTANCE) {
+        return error_create(ERROR_NOT_FOUND,
+                            "%s is no array, nor a collection that inquest can read; !object shows "
+                            "its fields",
+                            object->type->name);
+    }
+    for (uint32_t index = 0; index < object->length; index++) {
+        struct collection_item item = {0};
+        TRY(vm_read_element(vm, object, index, &item.value));
+        TRY(emit_item(printing, &item));
+    }
+    return NULL;
+}
+
+static struct error *append_elements(struct printing *printing, const struct java_object *array) {
+    const uint32_t shown = (uint32_t)smaller(array->length, ITEMS_IN_CONTENTS);
+    text_append(&printing->contents, "[");
+    for (uint32_t index = 0; index < shown; index++) {
+        struct java_value element = {0};
+        TRY(vm_read_element(printing->call->vm, array, index, &element));
+        const struct value text = spell_item(printing->call, element, &printing->key_buffer).text;
+        text_append(&printing->contents, index > 0 ? ", " : "");
+        const struct value spelling = text.kind == VALUE_TEXT ? text : text_value("?");
+        value_append(&printing->contents, &spelling);
+    }
+    if (shown < array->length) {
+        text_format(&printing->contents, ", and %" PRIu32 " more", array->length - shown);
+    }
+    text_append(&printing->contents, "]");
+    return NULL;
+}
+
+static struct error *read_contents(struct printing *printing, const struct java_object *object,
+                                   struct value *size, struct value *contents) {
+    struct call *call = printing->call;
+    text_clear(&printing->contents);
+    if (object->type->kind != CLASS_INSTANCE) {
+        *size = count_value(object->length);
+        TRY(append_elements(printing, object));
+    } else if (!contents_append(call->target, object, ITEMS_IN_CONTENTS, &printing->contents,
+                                call->notes)) {
+        return NULL;
+    }
+    *contents = counted_text_value(text_string(&printing->contents), printing->contents.length);
+    if (collection_kind_of(object->type) != COLLECTION_NONE) {
+        uint64_t count = 0;
+        TRY(collection_size(call->vm, object, &count));
+        *size = count_value(count);
+    }
+    return NULL;
+}
+
+static struct error *print_value(struct printing *printing, struct java_value value) {
+    struct call *call = printing->call;
+    struct value size = unknown_value();
+    struct value contents = unknown_value();
+    if (value.type == 'L' && value.bits != 0) {
+        struct java_object object = {0};
+        TRY(vm_object_at(call->vm, value.bits, &object));
+        if (call_has_option(call, "--items")) {
+            return emit_items(printing, &object);
+        }
+        TRY(notes_absorb(call->notes, read_contents(printing, &object, &size, &contents),
+                         "the contents cannot be read"));
+    }
+    const struct spelled_value spelled =
+        spell_java_value(call->vm, value, &printing->buffer, call->notes);
+    const struct value values[] = {spelled.text, spelled.object, spelled.type, size, contents};
+    return call_emit(call, &value_schema, values);
+}
+
+static struct error *print_object(void *context, const struct java_object *object) {
+    return print_value(context, (struct java_value){.type = 'L', .bits = object->address});
+}
+
+static struct error *print_all(struct printing *printing) {
+    struct call *call = printing->call;
+    for (size_t index = 0; index < call->argument_count; index++) {
+        struct java_value value = {0};
+        TRY(lookup_value(call->vm, call->arguments[index], call->notes, &value));
+        TRY(print_value(printing, value));
+    }
+    return call_each_piped_object(call, print_object, printing);
+}
+
+static struct error *run(struct call *call) {
+    struct printing printing = {.call = call};
+    struct error *error = print_all(&printing);
+    text_free(&printing.buffer);
+    text_free(&printing.key_buffer);
+    text_free(&printing.contents);
+    return error;
+}
+
+COMMAND(print, .name = "print", .group = GROUP_OBJECTS, .arguments = "PATH...",
+        .fewest_arguments = 1, .most_arguments = ANY_NUMBER,
+        .options = OPTIONS({"--items", NULL,
+                            "give every item of a collection or an array as a record of its own"}),
+        .summary = "Show a value, with what a collection, box or buffer holds",
+        .details = "A PATH begins at a static or an address and goes on by fields and indexes, as "
+                   "in shop.Cache.entries.table[3].value. Name.class is a Class object, and "
+                   ".length an array's length.",
+        .example = "!print shop.Cache.entries.size", .needs = NEEDS_VM, .input = INPUT_OBJECTS,
+        .yields = YIELDS(&value_schema, &item_schema), .records_shown = 200, .run = run);

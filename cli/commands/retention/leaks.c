@@ -1,0 +1,162 @@
+/* Leak suspects, in plain words. */
+#include "ddr/analysis/leaks.h"
+#include "cli/commands/retention/retention.h"
+#include "ddr/analysis/root_path.h"
+
+enum {
+    CLASSES_SHOWN = 4,
+    LINE_WIDTH = 95,
+    INDENT = 3,
+    VALUE_COLUMN = 13,
+    /* A JVM that has done nothing keeps about half of this. */
+    SMALL_HEAP_BYTES = 2 << 20,
+};
+
+/* The first line has been begun, as far as the indent. */
+static void print_paragraph(struct page *page, const char *words) {
+    const size_t edge = page_right_edge(page, LINE_WIDTH);
+    for (size_t width = 0; *words != '\0'; words += strspn(words, " ")) {
+        const size_t length = strcspn(words, " ");
+        if (width > 0 && INDENT + width + length >= edge) {
+            page_end_line(page);
+            page_pad(page, INDENT);
+            width = 0;
+        }
+        page_print(page, "%s%.*s", width > 0 ? " " : "", (int)length, words);
+        width += length + 1;
+        words += length;
+    }
+    page_end_line(page);
+}
+
+static void begin_line(struct page *page, const char *title) {
+    page_style(page, STYLE_FAINT);
+    page_print(page, "%*s%s", INDENT, "", title);
+    page_style(page, STYLE_PLAIN);
+    page_pad(page, VALUE_COLUMN);
+}
+
+static void print_suspect(struct page *page, const struct record *record, void *state) {
+    uint32_t *count = state;
+    if ((*count)++ > 0) {
+        page_end_line(page);
+    }
+    page_style(page, STYLE_HEADING);
+    page_print(page, "%" PRIu32 ". ", *count);
+    page_style(page, STYLE_PLAIN);
+    print_paragraph(page, record_value(record, "summary")->text);
+    begin_line(page, "object");
+    page_pointer(page, "!object", record_value(record, "address")->address);
+    page_end_line(page);
+    const char *path = record_value(record, "path")->text;
+    for (const char *step = path, *arrow = path; arrow != NULL;) {
+        arrow = strstr(step, PATH_ARROW);
+        begin_line(page, step == path ? "path" : "");
+        page_print(page, "%s%.*s", step == path ? "" : "-> ",
+                   (int)(arrow != NULL ? (size_t)(arrow - step) : strlen(step)), step);
+        page_end_line(page);
+        step = arrow != NULL ? arrow + strlen(PATH_ARROW) : step;
+    }
+    const struct value *contents = record_value(record, "contents");
+    for (size_t index = 0; index < contents->count; index++) {
+        const struct value *share = contents->items[index].items;
+        begin_line(page, index == 0 ? "made of" : "");
+        page_size(page, (uint64_t)share[2].number);
+        page_print(page, " in ");
+        page_value(page, &share[1]);
+        page_print(page, " %s", share[0].text);
+        page_end_line(page);
+    }
+}
+
+static const struct column suspect_columns[] = {
+    {"class", "the class of the object that holds it all, or of the many that share it", NULL, 0},
+    {"retained", "the bytes that they dominate", NULL, COLUMN_SIZE},
+    {"percent", "that as a share of the reachable heap", NULL, 0},
+    {"instances", "1, or how many share it", NULL, 0},
+    {"address", "the object, or one of the many", "!object", COLUMN_OBJECT},
+    {"accumulates", "the class of what piles up, if it is one class", NULL, 0},
+    {"items", "how many have piled up", NULL, 0},
+    {"summary", "the diagnosis, in a few sentences", NULL, 0},
+    {"path", "from a root, a lasting one sooner than a frame; it goes on to a pinned loader", NULL,
+     0},
+    {"contents", "the largest classes retained, each with `name`, `count` and `bytes`", NULL, 0},
+};
+
+static const struct text_layout suspect_layout = {sizeof(uint32_t), print_suspect, NULL};
+static const struct schema suspect_schema = SCHEMA("suspect", suspect_columns, &suspect_layout);
+
+/* Takes the largest classes out of the suspect's contents. */
+static struct value take_contents(struct traced_heap *heap, struct suspect *suspect) {
+    static const char *const names[] = {"name", "count", "bytes"};
+    struct value *shares = arena_allocate(&heap->arena, CLASSES_SHOWN, sizeof(*shares));
+    size_t count = 0;
+    for (; count < CLASSES_SHOWN; count++) {
+        struct total *largest = suspect->contents;
+        for (size_t index = 0; index < heap->classes->count; index++) {
+            largest = suspect->contents[index].bytes > largest->bytes ? &suspect->contents[index]
+                                                                      : largest;
+        }
+        if (largest->bytes <= suspect->retained / 100) {
+            break;
+        }
+        struct text name = {0};
+        class_append_name(heap->classes->items[largest - suspect->contents], &name);
+        const struct value parts[] = {whole_text_value(&name), count_value(largest->objects),
+                                      count_value(largest->bytes)};
+        const struct value share = map_value(names, parts, COUNT_OF(parts));
+        shares[count] = value_copy(&heap->arena, &share);
+        text_free(&name);
+        *largest = (struct total){0};
+    }
+    return list_value(shares, count);
+}
+
+static struct error *emit_suspect(struct call *call, struct traced_heap *heap,
+                                  struct suspect *suspect, uint64_t reachable_bytes) {
+    struct diagnosis diagnosis;
+    TRY(diagnose_suspect(heap, suspect, &diagnosis));
+    const struct value values[] = {
+        text_value(suspect->type->name),
+        count_value(suspect->retained),
+        percent_value(suspect->retained, reachable_bytes),
+        count_value(suspect->instances),
+        address_value(node_address(heap, suspect->node)),
+        text_value(diagnosis.item_type != NULL ? diagnosis.item_type->name : NULL),
+        diagnosis.items > 0 ? count_value(diagnosis.items) : unknown_value(),
+        text_value(diagnosis.summary),
+        text_value(diagnosis.path),
+        take_contents(heap, suspect),
+    };
+    return call_emit(call, &suspect_schema, values);
+}
+
+static struct error *ask_leaks(struct call *call, struct traced_heap *heap) {
+    struct suspect suspects[MOST_SUSPECTS];
+    size_t count = 0;
+    const struct dominator_tree *tree = NULL;
+    TRY(traced_heap_dominators(heap, &tree));
+    TRY(find_suspects(heap, suspects, &count));
+    if (count == 0) {
+        notes_warn(call->notes, "no suspect: nothing holds %d%% of the reachable heap",
+                   SUSPECT_PERCENT);
+    } else if (tree->retained[GRAPH_ROOT] < SMALL_HEAP_BYTES) {
+        notes_warn(call->notes, "under 2 MiB is reachable in all, so these are hardly leaks");
+    }
+    for (size_t index = 0; index < count; index++) {
+        TRY(emit_suspect(call, heap, &suspects[index], tree->retained[GRAPH_ROOT]));
+    }
+    return NULL;
+}
+
+static struct error *run_leaks(struct call *call) {
+    return ask_heap(call, false, ask_leaks);
+}
+
+COMMAND(leaks, .name = "leaks", .group = GROUP_RETENTION, .arguments = "",
+        .summary = "Name the likely leaks: what accumulates, how much, and what holds it",
+        .details = "A suspect is one container, or the many objects of one class, that retains at "
+                   "least 5% of the reachable heap. One dump cannot tell a leak from a large "
+                   "cache: !histo --diff shows what grows.",
+        .example = "!leaks", .needs = NEEDS_VM, .yields = YIELDS(&suspect_schema),
+        .run = run_leaks);

@@ -1,0 +1,269 @@
+/* What would be freed: by objects, by fields, by each thread and by each class loader. */
+#include "cli/commands/heap/class_totals.h"
+#include "cli/commands/retention/retention.h"
+#include "ddr/analysis/cuts.h"
+#include "ddr/analysis/histogram.h"
+#include "ddr/analysis/lookup.h"
+#include "ddr/analysis/owners.h"
+#include "ddr/analysis/root_path.h"
+
+static void print_retained(struct page *page, const struct record *record, void *state) {
+    (void)state;
+    const struct value *objects = record_value(record, "objects");
+    const struct value *bytes = record_value(record, "bytes");
+    page_value(page, objects);
+    page_print(page, objects->number == 1 ? " object, " : " objects, ");
+    page_size(page, (uint64_t)bytes->number);
+    if (bytes->number >= 1024) {
+        page_print(page, " (");
+        page_value(page, bytes);
+        page_print(page, " bytes)");
+    }
+    page_print(page, ": %.1f%% of the reachable heap", record_value(record, "percent")->real);
+    page_end_line(page);
+}
+
+static const struct column retained_columns[] = {
+    {"objects", "how many objects go if all of these go, themselves included", NULL, 0},
+    {"bytes", "their sizes together", NULL, COLUMN_SIZE},
+    {"percent", "that as a share of the reachable heap", NULL, 0},
+};
+
+static const struct column each_columns[] = {
+    {"retained", "the bytes that would go if it alone went", NULL, COLUMN_SIZE},
+    {"bytes", "its own size", NULL, COLUMN_SIZE},
+    {"address", "the object", "!object", COLUMN_OBJECT},
+    {"class", "its class", NULL, 0},
+};
+
+static const struct column thread_columns[] = {
+    {"bytes", "what only its Thread, its frames and its handles keep alive", NULL, COLUMN_SIZE},
+    {"objects", "how many objects that is", NULL, 0},
+    {"address", "its Thread", "!object", COLUMN_OBJECT},
+    {"thread", "its name", NULL, 0},
+    {"virtual", "whether it is a virtual thread", NULL, COLUMN_JSON_ONLY},
+};
+
+static const struct text_layout retained_layout = {.add = print_retained};
+static const struct schema retained_schema = SCHEMA("retained", retained_columns, &retained_layout);
+static const struct schema each_schema = SCHEMA("retained_object", each_columns, NULL);
+static const struct schema thread_schema = SCHEMA("retained_thread", thread_columns, NULL);
+
+static struct total sum_totals(const struct traced_heap *heap, const struct total *totals) {
+    struct total sum = {0};
+    for (size_t index = 0; index < heap->classes->count; index++) {
+        sum.objects += totals[index].objects;
+        sum.bytes += totals[index].bytes;
+    }
+    return sum;
+}
+
+static struct error *ask_retained(struct call *call, struct traced_heap *heap) {
+    struct node_choice choice;
+    const struct total *freed = NULL;
+    struct total *live = arena_allocate(call->arena, heap->classes->count, sizeof(*live));
+    TRY(choose_nodes(call, heap, &choice));
+    TRY(cut_freed(&(struct cut){.heap = heap, .nodes = choice.nodes}, &freed));
+    TRY(target_histogram(call->target, LIVENESS_LIVE, call->notes, live));
+    const struct total sum = sum_totals(heap, freed);
+    const struct value values[] = {count_value(sum.objects), count_value(sum.bytes),
+                                   percent_value(sum.bytes, sum_totals(heap, live).bytes)};
+    return call_emit(call, &retained_schema, values);
+}
+
+static struct error *ask_each(struct call *call, struct traced_heap *heap) {
+    struct node_choice choice;
+    const struct dominator_tree *tree = NULL;
+    TRY(choose_nodes(call, heap, &choice));
+    TRY(traced_heap_dominators(heap, &tree));
+    FOR_EACH_NODE(node, heap, choice.nodes) {
+        const struct value values[] = {
+            count_value(tree->retained[node]), count_value(node_bytes(heap, node)),
+            address_value(node_address(heap, node)), text_value(node_class(heap, node)->name)};
+        TRY(call_emit(call, &each_schema, values));
+    }
+    return NULL;
+}
+
+static struct error *ask_threads(struct call *call, struct traced_heap *heap) {
+    const struct thread_retention *threads = NULL;
+    size_t count = 0;
+    TRY(retention_of_threads(heap, &threads, &count));
+    for (const struct thread_retention *row = threads; row < threads + count; row++) {
+        const struct value values[] = {
+            count_value(row->retained.bytes), count_value(row->retained.objects),
+            address_value(row->thread->object), text_value(row->thread->name),
+            boolean_value(row->thread->is_virtual)};
+        TRY(call_emit(call, &thread_schema, values));
+    }
+    return NULL;
+}
+
+static struct error *run_retained(struct call *call) {
+    const bool has_objects = call->argument_count > 0 || call_is_piped(call);
+    if (has_objects == call_has_option(call, "--threads")) {
+        return error_create(ERROR_USAGE, "!retained takes objects, named or piped, or --threads");
+    }
+    const bool each = call_has_option(call, "--each");
+    return ask_heap(call, true, !has_objects ? ask_threads : each ? ask_each : ask_retained);
+}
+
+COMMAND(retained, .name = "retained", .group = GROUP_RETENTION, .arguments = "OBJ...",
+        .most_arguments = ANY_NUMBER,
+        .options = OPTIONS({"--each", NULL, "a figure for each object alone"},
+                           {"--threads", NULL, "a figure for each thread, largest first"}),
+        .summary = "Say exactly how much would be freed if these objects went",
+        .details = "The objects count as one set, so what they share among them is included. "
+                   "!whatif gives the same by class.",
+        .example = "!objects shop.Order | !retained", .needs = NEEDS_VM, .input = INPUT_OBJECTS,
+        .yields = YIELDS(&retained_schema, &each_schema, &thread_schema), .records_shown = 30,
+        .run = run_retained);
+
+static struct error *cut_object(void *context, const struct java_object *object) {
+    struct cut *cut = context;
+    uint32_t node = 0;
+    TRY(object_graph_require_node(cut->heap->graph, object->address, &node));
+    bitmap_set(cut->nodes, node);
+    return NULL;
+}
+
+static struct error *cut_word(struct call *call, struct cut *cut, const char *word) {
+    const char *dot = strrchr(word, '.');
+    bool is_field = false;
+    if (dot != NULL) {
+        const char *class_name = arena_copy(call->arena, word, (size_t)(dot - word));
+        struct class_list classes = {0};
+        struct error *error = succeeded(lookup_classes(call->vm, class_name, call->notes, &classes))
+                                  ? cut_field(cut, &classes, dot + 1, &is_field)
+                                  : NULL;
+        VECTOR_FREE(&classes);
+        TRY(error);
+    }
+    if (is_field) {
+        return NULL;
+    }
+    struct java_object object;
+    TRY(lookup_object(call->vm, word, call->notes, &object));
+    return cut_object(cut, &object);
+}
+
+static struct error *ask_whatif(struct call *call, struct traced_heap *heap) {
+    struct cut cut;
+    const struct total *freed = NULL;
+    TRY(cut_begin(heap, &cut));
+    for (size_t index = 0; index < call->argument_count; index++) {
+        TRY(cut_word(call, &cut, call->arguments[index]));
+    }
+    TRY(call_each_piped_object(call, cut_object, &cut));
+    TRY(cut_freed(&cut, &freed));
+    if (sum_totals(heap, freed).objects == 0) {
+        notes_warn(call->notes,
+                   "nothing would be freed: !rootpath shows what else holds an object");
+    }
+    return emit_class_totals(call, freed);
+}
+
+static struct error *run_whatif(struct call *call) {
+    return ask_heap(call, false, ask_whatif);
+}
+
+COMMAND(whatif, .name = "whatif", .group = GROUP_RETENTION, .arguments = "OBJ-or-FIELD...",
+        .fewest_arguments = 1, .most_arguments = ANY_NUMBER,
+        .summary = "Show by class what would be freed if these objects or fields were null",
+        .details = "CLASS.FIELD is a field: a static, or that field of every instance. Only that "
+                   "reference is cut, so what is also held elsewhere stays. A longer path, an "
+                   "address or a piped record is an object, and every reference to it is cut.",
+        .example = "!whatif shop.Order.receipt", .needs = NEEDS_VM, .input = INPUT_OBJECTS,
+        .yields = YIELDS(&class_total_schema), .records_shown = 30, .run = run_whatif);
+
+static void print_loader(struct page *page, const struct record *record, void *state) {
+    (void)state;
+    const struct value *address = record_value(record, "address");
+    page_style(page, STYLE_HEADING);
+    page_print(page, "%s", record_value(record, "description")->text);
+    if (address->kind == VALUE_ADDRESS) {
+        page_print(page, "  ");
+        page_pointer(page, "!object", address->address);
+    }
+    page_end_line(page);
+    page_print(page, "    retains ");
+    page_size(page, (uint64_t)record_value(record, "retained")->number);
+    page_print(page, "; classes: ");
+    page_value(page, record_value(record, "classes"));
+    page_print(page, "; instances: ");
+    page_value(page, record_value(record, "instances"));
+    page_print(page, " (");
+    page_size(page, (uint64_t)record_value(record, "bytes")->number);
+    page_print(page, ")");
+    page_end_line(page);
+    page_style(page, STYLE_FAINT);
+    page_print(page, "    %s%s", record_value(record, "alive")->boolean ? "alive: " : "",
+               record_value(record, "path")->text);
+    page_end_line(page);
+}
+
+static const struct column loader_columns[] = {
+    {"address", "the loader; null for the boot loader", "!object", COLUMN_OBJECT},
+    {"class", "its class", NULL, 0},
+    {"description", "its class and name", NULL, 0},
+    {"classes", "how many classes it defined", NULL, 0},
+    {"instances", "how many reachable instances those have", NULL, 0},
+    {"bytes", "their sizes together", NULL, COLUMN_SIZE},
+    {"retained", "what only it and its classes keep alive, other loaders aside", NULL, COLUMN_SIZE},
+    {"alive", "whether it is reachable", NULL, 0},
+    {"path", "why: the shortest path from a root", NULL, 0},
+};
+
+static const struct text_layout loader_layout = {.add = print_loader};
+static const struct schema loader_schema = SCHEMA("loader", loader_columns, &loader_layout);
+
+static struct error *emit_loader(struct call *call, struct traced_heap *heap,
+                                 const uint32_t *previous, const struct loader_retention *loader) {
+    struct text description = {0};
+    struct text path = {0};
+    const bool in_heap = loader->node != GRAPH_NO_NODE;
+    const bool alive = in_heap ? previous[loader->node] != GRAPH_NO_NODE : loader->address == 0;
+    if (in_heap) {
+        node_append_name(heap, loader->node, &description);
+        path_append_text(heap, previous, loader->node, &path);
+    } else {
+        text_append(&description, alive ? "the boot loader" : "a loader that is not in the dump");
+        text_append(&path, alive ? "it is part of the VM" : "no object is at its address");
+    }
+    const struct value values[] = {
+        pointer_value(loader->address),
+        text_value(in_heap ? node_class(heap, loader->node)->name : NULL),
+        whole_text_value(&description),
+        count_value(loader->classes),
+        count_value(loader->instances.objects),
+        count_value(loader->instances.bytes),
+        count_value(loader->retained.bytes),
+        boolean_value(alive),
+        whole_text_value(&path),
+    };
+    struct error *error = call_emit(call, &loader_schema, values);
+    text_free(&description);
+    text_free(&path);
+    return error;
+}
+
+static struct error *ask_loaders(struct call *call, struct traced_heap *heap) {
+    const struct loader_retention *loaders = NULL;
+    const uint32_t *previous = NULL;
+    size_t count = 0;
+    TRY(retention_of_loaders(heap, &loaders, &count));
+    TRY(traced_heap_paths(heap, &previous));
+    for (size_t index = 0; index < count; index++) {
+        TRY(emit_loader(call, heap, previous, &loaders[index]));
+    }
+    return NULL;
+}
+
+static struct error *run_loaders(struct call *call) {
+    return ask_heap(call, false, ask_loaders);
+}
+
+COMMAND(loaders, .name = "loaders", .aliases = "!classloaderssummary", .group = GROUP_RETENTION,
+        .arguments = "", .summary = "List the class loaders, what each retains and why it is alive",
+        .example = "!loaders", .needs = NEEDS_VM, .yields = YIELDS(&loader_schema),
+        .records_shown = 12, .run = run_loaders);

@@ -1,0 +1,14 @@
+/* What the commands that take a THREAD and look at its stack share. */
+#ifndef CLI_COMMANDS_THREADS_EACH_STACK_H
+#define CLI_COMMANDS_THREADS_EACH_STACK_H
+
+#include "cli/query/command.h"
+#include "ddr/threads.h"
+
+typedef struct error *stack_visitor(struct call *call, const struct java_thread *thread,
+                                    struct stack *stack);
+
+/* Walks the threads that the first argument names, or with none the one that crashed. */
+MUST_USE struct error *call_each_stack(struct call *call, stack_visitor *visit);
+
+#endif

@@ -1,0 +1,110 @@
+#include "cli/query/record.h"
+
+#include <strings.h>
+
+size_t schema_find_column(const struct schema *schema, const char *name) {
+    size_t index = 0;
+    while (index < schema->column_count && strcasecmp(schema->columns[index].name, name) != 0) {
+        index++;
+    }
+    return index;
+}
+
+size_t schema_object_column(const struct schema *schema) {
+    size_t index = 0;
+    while (index < schema->column_count && (schema->columns[index].flags & COLUMN_OBJECT) == 0) {
+        index++;
+    }
+    return index;
+}
+
+const struct value *record_value(const struct record *record, const char *name) {
+    static const struct value unknown = {.kind = VALUE_UNKNOWN};
+    const size_t index = schema_find_column(record->schema, name);
+    return index < record->schema->column_count ? &record->values[index] : &unknown;
+}
+
+const char *record_text(const struct record *record, const char *name) {
+    const struct value *value = record_value(record, name);
+    return value->kind == VALUE_TEXT ? value->text : NULL;
+}
+
+uint64_t record_object(const struct record *record) {
+    const size_t column = schema_object_column(record->schema);
+    if (column == record->schema->column_count) {
+        return 0;
+    }
+    const struct value *value = &record->values[column];
+    return value->kind == VALUE_ADDRESS ? value->address
+           : value->kind == VALUE_TEXT  ? value->object
+                                        : 0;
+}
+
+static const struct value *copy_values(struct arena *arena, const struct value *values,
+                                       size_t count) {
+    struct value *copies = arena_allocate(arena, count, sizeof(*copies));
+    for (size_t index = 0; index < count; index++) {
+        copies[index] = value_copy(arena, &values[index]);
+    }
+    return copies;
+}
+
+struct value value_copy(struct arena *arena, const struct value *value) {
+    struct value copy = *value;
+    if (value->kind == VALUE_TEXT) {
+        copy.text = arena_copy(arena, value->text, value->length);
+    }
+    if (value->kind == VALUE_LIST || value->kind == VALUE_MAP) {
+        copy.items = copy_values(arena, value->items, value->count);
+    }
+    if (value->kind == VALUE_MAP) {
+        const char **names = arena_allocate(arena, value->count, sizeof(*names));
+        for (size_t index = 0; index < value->count; index++) {
+            names[index] = arena_string(arena, value->names[index]);
+        }
+        copy.names = names;
+    }
+    return copy;
+}
+
+struct record record_copy(struct arena *arena, const struct record *record) {
+    return (struct record){record->schema,
+                           copy_values(arena, record->values, record->schema->column_count)};
+}
+
+static void append_items(struct text *text, const struct value *value) {
+    for (size_t index = 0; index < value->count; index++) {
+        text_append(text, index > 0 ? ", " : "");
+        if (value->kind == VALUE_MAP) {
+            text_format(text, "%s=", value->names[index]);
+        }
+        value_append(text, &value->items[index]);
+    }
+}
+
+void value_append(struct text *text, const struct value *value) {
+    switch (value->kind) {
+    case VALUE_UNKNOWN:
+        text_append(text, "null");
+        break;
+    case VALUE_BOOLEAN:
+        text_append(text, value->boolean ? "true" : "false");
+        break;
+    case VALUE_NUMBER:
+        text_format(text, "%" PRId64, value->number);
+        break;
+    case VALUE_REAL:
+        text_format(text, "%.15g", value->real);
+        break;
+    case VALUE_TEXT:
+        text_append_bytes(text, value->text, value->length);
+        break;
+    case VALUE_ADDRESS:
+        text_format(text, ADDRESS_FORMAT, value->address);
+        break;
+    case VALUE_LIST:
+    case VALUE_MAP:
+        append_items(text, value);
+        break;
+    }
+}
