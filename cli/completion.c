@@ -3,8 +3,8 @@
 #include <strings.h>
 
 #include "cli/render/escape.h"
-#include "ddr/analysis/lookup.h"
-#include "ddr/analysis/target_threads.h"
+#include "ddr/analysis/threads/target_threads.h"
+#include "ddr/model/lookup.h"
 
 /* A name from the dump is put on the user's line only if it is plain text. */
 static bool is_plain(const char *name) {

@@ -5,7 +5,7 @@
 
 #include "core/base/limits.h"
 #include "core/base/vector.h"
-#include "ddr/java_text.h"
+#include "ddr/model/java_text.h"
 
 #define UTF8_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"

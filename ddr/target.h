@@ -3,7 +3,7 @@
 #define DDR_TARGET_H
 
 #include "core/dump/process.h"
-#include "ddr/vm.h"
+#include "ddr/model/vm.h"
 #include "gpu/engine.h"
 
 struct target_options {

@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "cli/query/pipeline.h"
-#include "ddr/analysis/lookup.h"
+#include "ddr/model/lookup.h"
 
 const char *const *call_option(const struct call *call, const char *name, size_t occurrence) {
     const struct stage_words *words = call->stage->words;

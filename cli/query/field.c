@@ -5,8 +5,8 @@
 #include <strings.h>
 
 #include "core/base/suggestion.h"
-#include "ddr/analysis/lookup.h"
-#include "ddr/java_text.h"
+#include "ddr/model/java_text.h"
+#include "ddr/model/lookup.h"
 
 void fields_from_arguments(struct call *call, struct fields *fields) {
     for (size_t index = 0; index < call->argument_count; index++) {

@@ -3,7 +3,7 @@
 #define CLI_RENDER_FRAMES_H
 
 #include "cli/render/page.h"
-#include "ddr/threads.h"
+#include "ddr/model/threads.h"
 
 enum {
     FRAME_COLUMN_COUNT = 20

@@ -1,6 +1,6 @@
 #include "cli/render/java_values.h"
 
-#include "ddr/java_text.h"
+#include "ddr/model/java_text.h"
 
 struct spelled_value spell_java_value(struct vm *vm, struct java_value value, struct text *buffer,
                                       struct notes *notes) {

@@ -3,7 +3,7 @@
 #define CLI_RENDER_JAVA_VALUES_H
 
 #include "cli/render/page.h"
-#include "ddr/vm.h"
+#include "ddr/model/vm.h"
 
 struct spelled_value {
     struct value text;   /* as java_append_value spells it; unknown if it cannot be read */

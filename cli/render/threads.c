@@ -1,6 +1,6 @@
 #include "cli/render/threads.h"
 
-#include "ddr/analysis/stack_groups.h"
+#include "ddr/analysis/threads/stack_groups.h"
 
 enum {
     NAMES_SHOWN = 4

@@ -1,7 +1,7 @@
 #include "ddr/hotspot/flags.h"
 
 #include "core/base/limits.h"
-#include "ddr/java_text.h"
+#include "ddr/model/java_text.h"
 
 struct flag_type {
     const char *name;

@@ -5,9 +5,9 @@
 #include "ddr/hotspot/flags.h"
 #include "ddr/hotspot/gc/collector.h"
 #include "ddr/hotspot/objects.h"
-#include "ddr/hotspot/roots.h"
-#include "ddr/hotspot/threads.h"
-#include "ddr/java_text.h"
+#include "ddr/hotspot/roots/roots.h"
+#include "ddr/hotspot/threads/threads.h"
+#include "ddr/model/java_text.h"
 
 enum {
     OLDEST_RELEASE = 8,

@@ -3,8 +3,8 @@
 #define DDR_HOTSPOT_HOTSPOT_H
 
 #include "core/base/bytes.h"
-#include "ddr/layout/layout_file.h"
-#include "ddr/vm.h"
+#include "ddr/hotspot/layout/layout_file.h"
+#include "ddr/model/vm.h"
 
 enum collector {
     COLLECTOR_UNKNOWN,
@@ -39,13 +39,14 @@ struct hotspot {
     uint32_t release; /* 8, 11, 17, ...: only for an encoding that nothing in the tables reveals */
     enum collector collector;
     struct object_format format;
-    /* The core has lost the VM's variables: see ddr/hotspot/salvage.h. The layout and `build` then
-     * come from a file, and the format is known only once the classes have been read. */
+    /* The core has lost the VM's variables: see ddr/hotspot/salvage/salvage.h. The layout and
+     * `build` then come from a file, and the format is known only once the classes have been read.
+     */
     bool salvaged;
     struct build_facts build;
     struct vm_field symbol_length, symbol_body;
     const struct hotspot_classes *classes; /* null until hotspot_classes has succeeded */
-    bool unsigned5_skips_zero;             /* see ddr/hotspot/unsigned5.h */
+    bool unsigned5_skips_zero;             /* see ddr/hotspot/metadata/unsigned5.h */
     /* Null unless the collector leaves references stale or coloured. It turns one, as stored or as
      * expanded, into the address where its object now is. Set by hotspot_classes. */
     uint64_t (*heal)(const struct hotspot *hotspot, uint64_t reference);

@@ -2,7 +2,7 @@
 #ifndef DDR_HOTSPOT_OBJECTS_H
 #define DDR_HOTSPOT_OBJECTS_H
 
-#include "ddr/hotspot/classes.h"
+#include "ddr/hotspot/metadata/classes.h"
 
 /* The Klass address in a header. `header` holds the mark and `class_bytes` more. */
 static inline uint64_t header_klass(const struct object_format *format, const uint8_t *header) {

@@ -1,7 +1,7 @@
 /* The records of an HPROF file, without looking inside those of the heap. */
 #include "core/base/progress.h"
 #include "ddr/hprof/reader.h"
-#include "ddr/java_text.h"
+#include "ddr/model/java_text.h"
 
 struct survey {
     struct hprof *hprof;

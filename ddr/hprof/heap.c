@@ -1,6 +1,6 @@
 /* Walking the objects of an HPROF file in address order, by the runs of its index. */
-#include "ddr/batch_builder.h"
 #include "ddr/hprof/reader.h"
+#include "ddr/model/batch_builder.h"
 
 enum {
     SPAN_OBJECTS = 1 << 16,

@@ -4,7 +4,7 @@
 
 #include "core/dump/dump_file.h"
 #include "ddr/hprof/format.h"
-#include "ddr/vm.h"
+#include "ddr/model/vm.h"
 
 bool is_hprof_file(const struct dump_file *file);
 

@@ -127,7 +127,7 @@ static struct error *read_static(struct vm *vm, const struct java_field *field,
     return NULL;
 }
 
-/* Null unless the array has these elements, which ddr/vm.c has checked against its length. */
+/* Null unless the array has these elements, which ddr/model/vm.c has checked against its length. */
 static const uint8_t *find_elements(struct hprof *hprof, const struct java_object *array,
                                     uint32_t first, uint32_t count) {
     struct hprof_item item;

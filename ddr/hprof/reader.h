@@ -7,10 +7,10 @@
 #include "core/base/address_map.h"
 #include "core/base/bytes.h"
 #include "core/dump/dump_file.h"
-#include "ddr/heap.h"
 #include "ddr/hprof/format.h"
 #include "ddr/hprof/object_model.h"
-#include "ddr/roots.h"
+#include "ddr/model/heap.h"
+#include "ddr/model/roots.h"
 
 struct byte_range {
     const uint8_t *start;

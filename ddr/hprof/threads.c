@@ -1,8 +1,8 @@
 /* The threads and roots of an HPROF file, and what it says about why it was written. */
 #include "core/base/limits.h"
-#include "ddr/analysis/recorded_verdict.h"
 #include "ddr/hprof/reader.h"
-#include "ddr/thread_objects.h"
+#include "ddr/model/recorded_verdict.h"
+#include "ddr/model/thread_objects.h"
 
 struct hprof_thread {
     struct java_thread thread;

@@ -5,7 +5,7 @@
 #include "core/base/bytes.h"
 #include "core/base/limits.h"
 #include "core/base/progress.h"
-#include "ddr/java_text.h"
+#include "ddr/model/java_text.h"
 #include "ddr/openj9/javacore_lines.h"
 #include "ddr/openj9/openj9.h"
 

@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
+#include "ddr/model/roots.h"
 #include "ddr/openj9/source.h"
-#include "ddr/roots.h"
 
 static struct error *build_phd(void *owner, void *product, struct notes *notes) {
     struct openj9 *source = owner;

@@ -4,7 +4,7 @@
 #define DDR_OPENJ9_OPENJ9_H
 
 #include "core/dump/process.h"
-#include "ddr/vm.h"
+#include "ddr/model/vm.h"
 
 /* Each looks at no more than the first OPENJ9_MAGIC_BYTES. */
 #define OPENJ9_MAGIC_BYTES 1024

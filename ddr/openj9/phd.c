@@ -4,7 +4,7 @@
 #include "core/base/large.h"
 #include "core/base/limits.h"
 #include "core/base/progress.h"
-#include "ddr/java_text.h"
+#include "ddr/model/java_text.h"
 
 enum {
     SPAN_OBJECTS = 1 << 16,

@@ -4,7 +4,7 @@
 #define DDR_OPENJ9_PHD_H
 
 #include "core/base/address_map.h"
-#include "ddr/heap.h"
+#include "ddr/model/heap.h"
 #include "ddr/openj9/phd_records.h"
 
 struct phd_object {

@@ -1,5 +1,5 @@
 /* The objects of a portable heap dump, one at a time and all together. */
-#include "ddr/batch_builder.h"
+#include "ddr/model/batch_builder.h"
 #include "ddr/openj9/source.h"
 
 static struct error *find_object(struct vm *vm, uint64_t address, struct phd_record *record,

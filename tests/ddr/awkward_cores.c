@@ -1,6 +1,6 @@
 /* Cores that lack a file, come from a VM that we do not know, or caught a thread midway. */
 #include "core/native/modules.h"
-#include "ddr/layout/layout.h"
+#include "ddr/hotspot/layout/layout.h"
 #include "tests/support/dumps.h"
 #include "tests/support/patched_core.h"
 

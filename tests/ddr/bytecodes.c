@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ddr/hotspot/bytecodes.h"
-#include "ddr/hotspot/dataflow.h"
-#include "ddr/hotspot/method_lookup.h"
+#include "ddr/hotspot/metadata/bytecodes.h"
+#include "ddr/hotspot/metadata/dataflow.h"
+#include "ddr/hotspot/metadata/method_lookup.h"
 #include "ddr/target.h"
 #include "tests/support/dumps.h"
 

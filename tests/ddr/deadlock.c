@@ -1,6 +1,6 @@
 /* The search for cycles, against the definition, on seeded random sets of locks. */
-#include "ddr/analysis/deadlock.h"
-#include "ddr/lock_table.h"
+#include "ddr/analysis/threads/deadlock.h"
+#include "ddr/model/lock_table.h"
 #include "tests/support/suite.h"
 
 enum {

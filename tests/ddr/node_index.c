@@ -1,5 +1,5 @@
 /* The index between addresses and nodes, against a plain sorted list, on seeded random heaps. */
-#include "ddr/analysis/node_index.h"
+#include "ddr/analysis/graph/node_index.h"
 #include "tests/support/suite.h"
 
 struct random_heap {

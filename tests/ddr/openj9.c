@@ -1,6 +1,6 @@
 /* Portable heap dumps and javacores: real ones from other projects, and small ones written here for
  * what those do not hold. */
-#include "ddr/heap.h"
+#include "ddr/model/heap.h"
 #include "ddr/target.h"
 #include "tests/support/dumps.h"
 #include "tests/support/scribble.h"

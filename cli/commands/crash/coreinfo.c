@@ -2,7 +2,7 @@
 #include "cli/query/command.h"
 #include "cli/render/page.h"
 #include "core/coresight/snapshot.h"
-#include "ddr/analysis/losses.h"
+#include "ddr/analysis/crash/losses.h"
 #include "ddr/hotspot/flags.h"
 
 static const struct column fact_columns[] = {

@@ -4,8 +4,8 @@
 #include <strings.h>
 
 #include "core/base/text.h"
-#include "ddr/analysis/lookup.h"
-#include "ddr/analysis/target_threads.h"
+#include "ddr/analysis/threads/target_threads.h"
+#include "ddr/model/lookup.h"
 
 struct error *cpu_state_of_thread(struct call *call, const struct java_thread *thread,
                                   struct cpu_state *state) {

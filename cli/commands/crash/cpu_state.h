@@ -4,7 +4,7 @@
 
 #include "cli/query/command.h"
 #include "core/arch/trap_frame.h"
-#include "ddr/threads.h"
+#include "ddr/model/threads.h"
 
 struct cpu_state {
     const char *name; /* the thread's, or a board's core's; may be null */

@@ -1,9 +1,9 @@
 /* !crash. */
 #include "cli/query/command.h"
 #include "cli/render/frames.h"
-#include "ddr/analysis/crash_site.h"
-#include "ddr/analysis/target_threads.h"
-#include "ddr/analysis/verdict.h"
+#include "ddr/analysis/crash/crash_site.h"
+#include "ddr/analysis/crash/verdict.h"
+#include "ddr/analysis/threads/target_threads.h"
 #include "ddr/hotspot/frames/stacks.h"
 
 enum {

@@ -4,8 +4,8 @@
 #include "core/base/text.h"
 #include "core/coresight/trace.h"
 #include "core/native/unwind.h"
-#include "ddr/analysis/code_places.h"
-#include "ddr/analysis/describe.h"
+#include "ddr/analysis/memory/code_places.h"
+#include "ddr/analysis/memory/describe.h"
 
 enum {
     DEFAULT_COUNT = 20,

@@ -5,9 +5,9 @@
 #include "cli/render/page.h"
 #include "core/base/bytes.h"
 #include "core/base/text.h"
-#include "ddr/analysis/describe.h"
-#include "ddr/analysis/target_threads.h"
-#include "ddr/analysis/traps.h"
+#include "ddr/analysis/crash/traps.h"
+#include "ddr/analysis/memory/describe.h"
+#include "ddr/analysis/threads/target_threads.h"
 
 enum {
     VALUE_COLUMN = 13,

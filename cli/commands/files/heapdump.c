@@ -2,7 +2,7 @@
 #include "cli/query/command.h"
 #include "cli/render/page.h"
 #include "core/base/output_file.h"
-#include "ddr/hprof/writer.h"
+#include "ddr/export/hprof_writer.h"
 
 static const struct column heapdump_columns[] = {
     {"file", "what was written", NULL, 0},

@@ -1,6 +1,6 @@
 /* !savegraph. */
 #include "cli/query/command.h"
-#include "ddr/analysis/object_graph.h"
+#include "ddr/analysis/graph/object_graph.h"
 #include "gpu/graph_file.h"
 
 static const struct column columns[] = {

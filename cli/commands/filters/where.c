@@ -4,7 +4,7 @@
 
 #include "cli/options.h"
 #include "cli/query/field.h"
-#include "ddr/analysis/lookup.h"
+#include "ddr/model/lookup.h"
 
 enum {
     HOLDS_IF_LESS = 1,

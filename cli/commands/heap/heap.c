@@ -2,8 +2,8 @@
 #include "cli/commands/heap/class_totals.h"
 #include "cli/commands/heap/histo_variants.h"
 #include "cli/render/page.h"
-#include "ddr/analysis/histogram.h"
-#include "ddr/analysis/lookup.h"
+#include "ddr/analysis/objects/histogram.h"
+#include "ddr/model/lookup.h"
 
 #define LIVE_OPTION                                                                                \
     { "--live", NULL, "only what a full collection would keep" }

@@ -2,7 +2,7 @@
 
 #include "cli/commands/heap/class_totals.h"
 #include "cli/commands/retention/retention.h"
-#include "ddr/analysis/lookup.h"
+#include "ddr/model/lookup.h"
 
 static const struct column retained_columns[] = {
     {"count", "how many reachable instances", NULL, 0},

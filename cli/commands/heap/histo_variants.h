@@ -4,7 +4,7 @@
 #define CLI_COMMANDS_HEAP_HISTO_VARIANTS_H
 
 #include "cli/query/command.h"
-#include "ddr/analysis/histogram.h"
+#include "ddr/analysis/objects/histogram.h"
 
 extern const struct schema class_retained_schema;
 extern const struct schema class_growth_schema;

@@ -1,7 +1,7 @@
 /* !roots. */
 #include "cli/query/command.h"
 #include "cli/render/page.h"
-#include "ddr/analysis/object_graph.h"
+#include "ddr/analysis/graph/object_graph.h"
 
 enum {
     ROOTS_SHOWN = 200

@@ -1,5 +1,5 @@
 /* Damage in the heap. */
-#include "ddr/analysis/verify.h"
+#include "ddr/analysis/objects/verify.h"
 #include "cli/query/command.h"
 #include "cli/render/page.h"
 

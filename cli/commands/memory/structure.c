@@ -6,8 +6,8 @@
 #include "cli/query/command.h"
 #include "cli/render/page.h"
 #include "core/base/limits.h"
-#include "ddr/analysis/lookup.h"
 #include "ddr/hotspot/hotspot.h"
+#include "ddr/model/lookup.h"
 
 static const struct column columns[] = {
     {"structure", "the structure or base class that declares the field", NULL, 0},

@@ -3,8 +3,8 @@
 #include "cli/render/page.h"
 #include "core/base/bytes.h"
 #include "core/base/progress.h"
-#include "ddr/analysis/describe.h"
-#include "ddr/analysis/lookup.h"
+#include "ddr/analysis/memory/describe.h"
+#include "ddr/model/lookup.h"
 
 static const struct column whatis_columns[] = {
     {"address", "the word", NULL, 0},

@@ -1,8 +1,8 @@
 /* !class, !classforname and !classshape. */
 #include "cli/query/command.h"
 #include "cli/render/java_values.h"
-#include "ddr/analysis/lookup.h"
 #include "ddr/hotspot/hotspot.h"
+#include "ddr/model/lookup.h"
 
 typedef struct error *class_emitter(struct call *call, const struct java_class *type);
 

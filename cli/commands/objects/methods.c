@@ -1,9 +1,9 @@
 /* !methodforname, !method and !bytecodes. */
 #include "cli/query/command.h"
 #include "cli/render/page.h"
-#include "ddr/hotspot/bytecodes.h"
 #include "ddr/hotspot/frames/code.h"
-#include "ddr/hotspot/method_lookup.h"
+#include "ddr/hotspot/metadata/bytecodes.h"
+#include "ddr/hotspot/metadata/method_lookup.h"
 
 enum {
     METHODS_SHOWN = 200

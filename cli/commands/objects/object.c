@@ -3,7 +3,7 @@
 
 #include "cli/query/command.h"
 #include "cli/render/java_values.h"
-#include "ddr/java_text.h"
+#include "ddr/model/java_text.h"
 
 enum {
     STRING_BYTES_SHOWN = 200

@@ -1,9 +1,9 @@
 /* !print. */
 #include "cli/query/command.h"
 #include "cli/render/java_values.h"
-#include "ddr/analysis/collections.h"
-#include "ddr/analysis/contents.h"
-#include "ddr/analysis/lookup.h"
+#include "ddr/analysis/objects/collections.h"
+#include "ddr/analysis/objects/contents.h"
+#include "ddr/model/lookup.h"
 
 enum {
     ITEMS_IN_CONTENTS = 100

@@ -1,7 +1,7 @@
 /* !statics. */
 #include "cli/query/command.h"
 #include "cli/render/java_values.h"
-#include "ddr/analysis/lookup.h"
+#include "ddr/model/lookup.h"
 
 enum {
     STRING_BYTES_SHOWN = 200

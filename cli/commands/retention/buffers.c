@@ -1,5 +1,5 @@
 /* Direct buffers, whose bytes lie outside the heap and in none of its figures. */
-#include "ddr/analysis/buffers.h"
+#include "ddr/analysis/objects/buffers.h"
 #include "cli/commands/retention/retention.h"
 
 static const struct column buffer_columns[] = {

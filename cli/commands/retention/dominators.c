@@ -4,9 +4,9 @@
 #include "cli/commands/retention/retention.h"
 #include "core/base/limits.h"
 #include "core/base/progress.h"
-#include "ddr/analysis/merged_tree.h"
-#include "ddr/analysis/outline.h"
-#include "ddr/analysis/root_path.h"
+#include "ddr/analysis/retention/merged_tree.h"
+#include "ddr/analysis/retention/outline.h"
+#include "ddr/analysis/retention/root_path.h"
 
 enum {
     TOP_FOR_A_PERSON = 15,

@@ -1,7 +1,7 @@
 /* Leak suspects, in plain words. */
-#include "ddr/analysis/leaks.h"
+#include "ddr/analysis/retention/leaks.h"
 #include "cli/commands/retention/retention.h"
-#include "ddr/analysis/root_path.h"
+#include "ddr/analysis/retention/root_path.h"
 
 enum {
     CLASSES_SHOWN = 4,

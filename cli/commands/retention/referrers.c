@@ -1,7 +1,7 @@
 /* Who refers to an object, and whether that keeps it alive. */
-#include "ddr/analysis/referrers.h"
+#include "ddr/analysis/graph/referrers.h"
 #include "cli/commands/retention/retention.h"
-#include "ddr/analysis/root_path.h"
+#include "ddr/analysis/retention/root_path.h"
 
 enum {
     /* The paths to all the links of a long list would take the square of its length. */

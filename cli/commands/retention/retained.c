@@ -1,11 +1,11 @@
 /* What would be freed: by objects, by fields, by each thread and by each class loader. */
 #include "cli/commands/heap/class_totals.h"
 #include "cli/commands/retention/retention.h"
-#include "ddr/analysis/cuts.h"
-#include "ddr/analysis/histogram.h"
-#include "ddr/analysis/lookup.h"
-#include "ddr/analysis/owners.h"
-#include "ddr/analysis/root_path.h"
+#include "ddr/analysis/objects/histogram.h"
+#include "ddr/analysis/retention/cuts.h"
+#include "ddr/analysis/retention/owners.h"
+#include "ddr/analysis/retention/root_path.h"
+#include "ddr/model/lookup.h"
 
 static void print_retained(struct page *page, const struct record *record, void *state) {
     (void)state;

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "ddr/analysis/lookup.h"
+#include "ddr/model/lookup.h"
 
 struct error *ask_heap(struct call *call, bool takes_objects, heap_question *ask) {
     for (size_t index = 0; takes_objects && index < call->argument_count; index++) {

@@ -4,7 +4,7 @@
 
 #include "cli/query/command.h"
 #include "cli/render/page.h"
-#include "ddr/analysis/traced_heap.h"
+#include "ddr/analysis/retention/traced_heap.h"
 
 typedef struct error *heap_question(struct call *call, struct traced_heap *heap);
 

@@ -1,7 +1,7 @@
 /* Why an object is alive: its path from a root, alone or merged with others', as text or DOT. */
 #include "cli/commands/retention/retention.h"
-#include "ddr/analysis/merged_tree.h"
-#include "ddr/analysis/root_path.h"
+#include "ddr/analysis/retention/merged_tree.h"
+#include "ddr/analysis/retention/root_path.h"
 
 enum {
     STEPS_FOR_A_PERSON = 30,

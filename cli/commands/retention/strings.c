@@ -3,9 +3,9 @@
 
 #include "cli/commands/retention/retention.h"
 #include "core/base/limits.h"
-#include "ddr/analysis/duplicate_strings.h"
-#include "ddr/analysis/histogram.h"
-#include "ddr/java_text.h"
+#include "ddr/analysis/objects/duplicate_strings.h"
+#include "ddr/analysis/objects/histogram.h"
+#include "ddr/model/java_text.h"
 
 enum {
     BYTES_FOR_A_PERSON = 200

@@ -1,6 +1,6 @@
 #include "cli/commands/threads/each_stack.h"
 
-#include "ddr/analysis/target_threads.h"
+#include "ddr/analysis/threads/target_threads.h"
 
 struct error *call_each_stack(struct call *call, stack_visitor *visit) {
     struct thread_list threads = {0};

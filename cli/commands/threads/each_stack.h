@@ -3,7 +3,7 @@
 #define CLI_COMMANDS_THREADS_EACH_STACK_H
 
 #include "cli/query/command.h"
-#include "ddr/threads.h"
+#include "ddr/model/threads.h"
 
 typedef struct error *stack_visitor(struct call *call, const struct java_thread *thread,
                                     struct stack *stack);

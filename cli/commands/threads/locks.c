@@ -1,10 +1,10 @@
 /* !monitors and !deadlock. */
-#include "ddr/analysis/locks.h"
+#include "ddr/analysis/threads/locks.h"
 #include "cli/query/command.h"
 #include "cli/render/threads.h"
-#include "ddr/analysis/deadlock.h"
-#include "ddr/analysis/lookup.h"
-#include "ddr/analysis/target_threads.h"
+#include "ddr/analysis/threads/deadlock.h"
+#include "ddr/analysis/threads/target_threads.h"
+#include "ddr/model/lookup.h"
 
 enum {
     LOCKS_SHOWN = 100,

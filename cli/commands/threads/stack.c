@@ -1,7 +1,7 @@
 /* !stack and !jitstack. */
 #include "cli/commands/threads/each_stack.h"
 #include "cli/render/frames.h"
-#include "ddr/analysis/target_threads.h"
+#include "ddr/analysis/threads/target_threads.h"
 #include "ddr/hotspot/frames/stacks.h"
 
 static struct error *emit_frames(struct call *call, const struct java_thread *thread,

@@ -1,9 +1,9 @@
 /* !stackslots. */
 #include "cli/commands/threads/each_stack.h"
 #include "cli/render/frames.h"
-#include "ddr/analysis/describe.h"
+#include "ddr/analysis/memory/describe.h"
 #include "ddr/hotspot/frames/slots.h"
-#include "ddr/java_text.h"
+#include "ddr/model/java_text.h"
 
 enum {
     ROLE_COLUMN = 46,

@@ -1,8 +1,8 @@
 /* !threads and !vthreads. */
 #include "cli/render/threads.h"
 #include "cli/query/command.h"
-#include "ddr/analysis/stack_groups.h"
-#include "ddr/analysis/target_threads.h"
+#include "ddr/analysis/threads/stack_groups.h"
+#include "ddr/analysis/threads/target_threads.h"
 
 enum {
     THREADS_SHOWN = 500

@@ -3,7 +3,7 @@
 #ifndef DDR_HOTSPOT_FRAMES_CODE_H
 #define DDR_HOTSPOT_FRAMES_CODE_H
 
-#include "ddr/hotspot/methods.h"
+#include "ddr/hotspot/metadata/methods.h"
 
 enum blob_kind {
     BLOB_STUB, /* anything generated that is none of the others */

@@ -1,7 +1,7 @@
 /* The arguments and local variables of interpreted and compiled frames. */
 #include "ddr/hotspot/frames/stacks.h"
 #include "ddr/hotspot/frames/variables.h"
-#include "ddr/java_text.h"
+#include "ddr/model/java_text.h"
 
 #define OPTIMISED_AWAY "optimised away"
 

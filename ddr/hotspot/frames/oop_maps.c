@@ -1,7 +1,7 @@
 #include "ddr/hotspot/frames/oop_maps.h"
 
 #include "core/base/address_map.h"
-#include "ddr/hotspot/unsigned5.h"
+#include "ddr/hotspot/metadata/unsigned5.h"
 
 /* An entry is at most two numbers of five bytes. */
 #define ENTRY_MOST_BYTES 10

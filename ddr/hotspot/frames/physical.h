@@ -4,7 +4,7 @@
 #define DDR_HOTSPOT_FRAMES_PHYSICAL_H
 
 #include "ddr/hotspot/frames/scopes.h"
-#include "ddr/threads.h"
+#include "ddr/model/threads.h"
 
 /* How HotSpot uses a processor. No table has this. Registers go by their DWARF numbers, and slots
  * are counted in words from the frame pointer. */

@@ -4,7 +4,7 @@
 #include "core/base/limits.h"
 #include "core/native/disassemble.h"
 #include "ddr/hotspot/gc/z_references.h"
-#include "ddr/hotspot/unsigned5.h"
+#include "ddr/hotspot/metadata/unsigned5.h"
 
 /* How each value begins. No table has these. */
 enum value_tag {

@@ -4,7 +4,7 @@
 #define DDR_HOTSPOT_FRAMES_STACKS_H
 
 #include "ddr/hotspot/hotspot.h"
-#include "ddr/threads.h"
+#include "ddr/model/threads.h"
 
 /* The thread_operations `stack` and `each_local`.
  *

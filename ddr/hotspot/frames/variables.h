@@ -2,8 +2,8 @@
 #ifndef DDR_HOTSPOT_FRAMES_VARIABLES_H
 #define DDR_HOTSPOT_FRAMES_VARIABLES_H
 
-#include "ddr/hotspot/dataflow.h"
 #include "ddr/hotspot/frames/physical.h"
+#include "ddr/hotspot/metadata/dataflow.h"
 
 struct variables {
     const struct hotspot_method *method;

@@ -3,7 +3,7 @@
 #define DDR_HOTSPOT_FRAMES_WALK_H
 
 #include "ddr/hotspot/frames/physical.h"
-#include "ddr/hotspot/threads.h"
+#include "ddr/hotspot/threads/threads.h"
 
 /* How the walk came to the frame that it stands at, which says how far its registers are trusted.
  */

@@ -1,7 +1,7 @@
 #include "ddr/hotspot/gc/collector.h"
 
 #include "core/base/limits.h"
-#include "ddr/hotspot/salvage.h"
+#include "ddr/hotspot/salvage/salvage.h"
 
 struct error *hotspot_collector(const struct hotspot *hotspot,
                                 const struct collector_operations **collector) {

@@ -6,8 +6,8 @@
 #ifndef DDR_HOTSPOT_GC_COLLECTOR_H
 #define DDR_HOTSPOT_GC_COLLECTOR_H
 
-#include "ddr/heap.h"
 #include "ddr/hotspot/hotspot.h"
+#include "ddr/model/heap.h"
 
 extern const struct heap_operations hotspot_heap_operations;
 

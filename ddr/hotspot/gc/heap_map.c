@@ -1,7 +1,7 @@
 #include "ddr/hotspot/gc/heap_map.h"
 
 #include "ddr/hotspot/flags.h"
-#include "ddr/hotspot/threads.h"
+#include "ddr/hotspot/threads/threads.h"
 
 enum {
     WORD = sizeof(uint64_t),

@@ -2,8 +2,8 @@
 #ifndef DDR_HOTSPOT_GC_HEAP_MAP_H
 #define DDR_HOTSPOT_GC_HEAP_MAP_H
 
-#include "ddr/hotspot/classes.h"
 #include "ddr/hotspot/gc/forwarding.h"
+#include "ddr/hotspot/metadata/classes.h"
 
 /* A stretch of an area that is in the dump and has no open allocation buffer's free part in it. */
 struct heap_run {

@@ -1,4 +1,4 @@
-/* The heap operations of ddr/heap.h, and what they say about bytes that they skip. */
+/* The heap operations of ddr/model/heap.h, and what they say about bytes that they skip. */
 #include "core/base/progress.h"
 #include "ddr/hotspot/gc/scan.h"
 #include "ddr/hotspot/objects.h"

@@ -4,8 +4,8 @@
 #include "core/base/bitmap.h"
 #include "core/base/progress.h"
 #include "ddr/hotspot/gc/z_heap.h"
-#include "ddr/hotspot/roots.h"
-#include "ddr/hotspot/roots_finding.h"
+#include "ddr/hotspot/roots/finding.h"
+#include "ddr/hotspot/roots/roots.h"
 
 enum {
     GRAIN = 8, /* bytes of a page for each bit */

@@ -1,7 +1,7 @@
 #include "ddr/hotspot/gc/z_references.h"
 
 #include "ddr/hotspot/gc/z_heap.h"
-#include "ddr/hotspot/threads.h"
+#include "ddr/hotspot/threads/threads.h"
 
 /* A thread's stack watermark is not exported. A thread heals its frames lazily, from the top, so
  * the watermark has the colour of those that are done and how far they reach; and then up to three

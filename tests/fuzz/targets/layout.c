@@ -1,4 +1,4 @@
-#include "ddr/layout/layout_file.h"
+#include "ddr/hotspot/layout/layout_file.h"
 #include "tests/fuzz/exercise.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {

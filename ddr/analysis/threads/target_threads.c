@@ -1,0 +1,216 @@
+#include "ddr/analysis/threads/target_threads.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "ddr/analysis/crash/verdict.h"
+#include "ddr/hotspot/frames/stacks.h"
+#include "ddr/model/lookup.h"
+
+struct known_threads {
+    struct thread_list list;
+    bool from_vm;
+    struct arena arena;
+};
+
+static void list_process_threads(const struct process *process, struct known_threads *threads) {
+    for (size_t index = 0; index < process->threads.count; index++) {
+        struct java_thread *thread = arena_allocate(&threads->arena, 1, sizeof(*thread));
+        thread->tid = process->threads.items[index].tid;
+        VECTOR_PUSH(&threads->list, thread);
+    }
+}
+
+static struct error *list_vm_threads(struct target *target, struct notes *notes,
+                                     struct known_threads *threads) {
+    struct vm *vm = NULL;
+    TRY(target_vm(target, &vm));
+    if (vm->operations->threads == NULL) {
+        return vm_lacks(vm, "threads");
+    }
+    const struct thread_list *list = NULL;
+    TRY(vm->operations->threads->platform_threads(vm, notes, &list));
+    thread_list_append(&threads->list, list);
+    threads->from_vm = true;
+    return NULL;
+}
+
+static struct error *list_platform_threads(void *owner, void *product, struct notes *notes) {
+    struct target *target = owner;
+    struct error *error = list_vm_threads(target, notes, product);
+    if (error == NULL || target->process == NULL) {
+        return error;
+    }
+    if (target->vm == NULL && error->kind == ERROR_NOT_FOUND) {
+        error_free(error); /* a program that is no JVM lacks nothing */
+    } else {
+        TRY(notes_absorb(notes, error, "only the operating system's view of threads is left"));
+    }
+    list_process_threads(target->process, product);
+    return NULL;
+}
+
+static void release_threads(void *product) {
+    struct known_threads *threads = product;
+    VECTOR_FREE(&threads->list);
+    arena_free(&threads->arena);
+}
+
+static struct error *platform_threads(struct target *target, struct notes *notes,
+                                      const struct known_threads **threads) {
+    static const struct lazy_recipe recipe = {sizeof(struct known_threads), list_platform_threads,
+                                              release_threads};
+    return lazy_get(&target->lazies, &recipe, target, notes, threads);
+}
+
+static struct error *list_all_threads(void *owner, void *product, struct notes *notes) {
+    struct target *target = owner;
+    struct known_threads *threads = product;
+    const struct known_threads *platform = NULL;
+    TRY(platform_threads(target, notes, &platform));
+    thread_list_append(&threads->list, &platform->list);
+    if (!platform->from_vm || target->vm->operations->threads->virtual_threads == NULL) {
+        return NULL;
+    }
+    const struct thread_list *list = NULL;
+    struct error *error =
+        target->vm->operations->threads->virtual_threads(target->vm, notes, &list);
+    if (error == NULL) {
+        thread_list_append(&threads->list, list);
+    }
+    return notes_absorb(notes, error, "virtual threads are missing");
+}
+
+struct error *target_threads(struct target *target, bool virtual_too, struct notes *notes,
+                             const struct thread_list **threads) {
+    static const struct lazy_recipe recipe = {sizeof(struct known_threads), list_all_threads,
+                                              release_threads};
+    const struct known_threads *known = NULL;
+    TRY(virtual_too ? lazy_get(&target->lazies, &recipe, target, notes, &known)
+                    : platform_threads(target, notes, &known));
+    *threads = &known->list;
+    return NULL;
+}
+
+static const struct java_thread *main_thread(const struct thread_list *threads) {
+    for (size_t index = 0; index < threads->count; index++) {
+        const char *name = threads->items[index]->name;
+        if (name != NULL && strcmp(name, "main") == 0) {
+            return threads->items[index];
+        }
+    }
+    return threads->items[0];
+}
+
+struct error *target_default_thread(struct target *target, struct notes *notes,
+                                    const struct java_thread **thread) {
+    const struct thread_list *threads = NULL;
+    TRY(target_threads(target, false, notes, &threads));
+    if (threads->count == 0) {
+        return error_create(ERROR_NOT_FOUND, "this dump records no thread");
+    }
+    /* What the verdict lacks, beyond its thread, is no concern of this answer. */
+    struct notes verdict_notes = {0};
+    struct arena arena = {0};
+    struct verdict verdict = {0};
+    struct error *error = target->process != NULL
+                              ? target_crashed_thread(target, &verdict_notes, &verdict.thread)
+                              : target_verdict(target, &arena, &verdict_notes, &verdict);
+    *thread = error == NULL && verdict.thread != NULL ? verdict.thread : main_thread(threads);
+    arena_free(&arena);
+    notes_free(&verdict_notes);
+    return notes_absorb(notes, error, "it is not known which thread crashed");
+}
+
+/* The ways in which a word can name a thread, the first that matches any being the one meant. */
+enum naming {
+    BY_NAME,
+    BY_OS_ID,
+    BY_JAVA_ID,
+    BY_ADDRESS,
+    NAMING_COUNT
+};
+
+static bool is_decimal(const char *word, uint64_t number) {
+    char *end = NULL;
+    errno = 0;
+    return word[0] >= '1' && word[0] <= '9' && strtoull(word, &end, 10) == number && *end == '\0' &&
+           errno == 0;
+}
+
+static bool names_thread(const char *word, enum naming naming, const struct java_thread *thread) {
+    uint64_t number = 0;
+    switch (naming) {
+    case BY_NAME:
+        return thread->name != NULL && strcmp(thread->name, word) == 0;
+    case BY_OS_ID:
+        return is_decimal(word, thread->tid);
+    case BY_JAVA_ID:
+        return word[0] == '#' && is_decimal(word + 1, thread->id);
+    default:
+        /* Thread dumps before JDK 19 print the OS id in hexadecimal. */
+        return parse_address(word, &number) && number != 0 &&
+               (number == thread->address || number == thread->object ||
+                (number == thread->tid && strncasecmp(word, "0x", 2) == 0));
+    }
+}
+
+static bool find_among(const struct thread_list *threads, const char *word,
+                       struct thread_list *found) {
+    const size_t before = found->count;
+    for (enum naming naming = 0; naming < NAMING_COUNT && found->count == before; naming++) {
+        for (size_t index = 0; index < threads->count; index++) {
+            if (names_thread(word, naming, threads->items[index])) {
+                VECTOR_PUSH(found, threads->items[index]);
+            }
+        }
+    }
+    return found->count > before;
+}
+
+struct error *target_find_threads(struct target *target, const char *word, struct notes *notes,
+                                  struct thread_list *found) {
+    const struct thread_list *threads = NULL;
+    if (word == NULL) {
+        const struct java_thread *thread = NULL;
+        TRY(target_default_thread(target, notes, &thread));
+        VECTOR_PUSH(found, thread);
+        return NULL;
+    }
+    if (strcasecmp(word, "all") == 0) {
+        TRY(target_threads(target, true, notes, &threads));
+        thread_list_append(found, threads);
+        return NULL;
+    }
+    TRY(target_threads(target, false, notes, &threads));
+    if (find_among(threads, word, found)) {
+        return NULL;
+    }
+    TRY(target_threads(target, true, notes, &threads));
+    if (find_among(threads, word, found)) {
+        return NULL;
+    }
+    return error_create(ERROR_NOT_FOUND,
+                        "no thread has the name, id or address \"%s\": !threads lists them", word);
+}
+
+struct error *target_stack(struct target *target, const struct java_thread *thread,
+                           struct notes *notes, struct stack *stack) {
+    const struct known_threads *threads = NULL;
+    TRY(platform_threads(target, NULL, &threads));
+    if (!threads->from_vm) {
+        TRY(process_stack(target->process, thread->tid, notes, stack));
+    } else if (target->vm->operations->threads->stack == NULL) {
+        return vm_lacks(target->vm, "stacks");
+    } else {
+        TRY(target->vm->operations->threads->stack(target->vm, thread, notes, stack));
+    }
+    if (stack->stop_reason != NULL) {
+        struct text label = {0};
+        thread_append_label(&label, thread);
+        notes_gap(notes, "the stack of %s stops early: %s", text_string(&label),
+                  stack->stop_reason);
+        text_free(&label);
+    }
+    return NULL;
+}
