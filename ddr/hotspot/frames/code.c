@@ -57,7 +57,7 @@ static const struct layout_row rows[] = {
     FIELD(verified_entry, "nmethod::_verified_entry_point|nmethod::_verified_entry_offset"),
     FIELD(stubs, "nmethod::_stub_offset"),
     FIELD(deopt_handler, "CompiledMethod::_deopt_handler_begin|nmethod::_deopt_handler_offset|"
-                         "nmethod::_deoptimize_offset"),
+                         "nmethod::_deopt_handler_entry_offset|nmethod::_deoptimize_offset"),
     MAYBE(deopt_handle_handler, "CompiledMethod::_deopt_mh_handler_begin|"
                                 "nmethod::_deopt_mh_handler_offset|nmethod::_deoptimize_mh_offset"),
     FIELD(original_pc, "nmethod::_orig_pc_offset"),

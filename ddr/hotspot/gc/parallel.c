@@ -15,8 +15,9 @@ static struct error *parallel_areas(struct hotspot *hotspot, struct area_list *a
                                     struct arena *arena, struct notes *notes) {
     (void)arena, (void)notes;
     struct space_reader spaces = space_reader_of(hotspot, areas);
-    const uint64_t young = space_field(&spaces, 0, "ParallelScavengeHeap::_young_gen");
-    const uint64_t old = space_field(&spaces, 0, "ParallelScavengeHeap::_old_gen");
+    const uint64_t heap = space_field(&spaces, 0, "Universe::_collectedHeap");
+    const uint64_t young = space_field(&spaces, heap, "ParallelScavengeHeap::_young_gen");
+    const uint64_t old = space_field(&spaces, heap, "ParallelScavengeHeap::_old_gen");
     add_mutable_space(&spaces, young, "PSYoungGen::_eden_space", AREA_EDEN);
     add_mutable_space(&spaces, young, "PSYoungGen::_from_space", AREA_SURVIVOR);
     add_mutable_space(&spaces, young, "PSYoungGen::_to_space", AREA_SURVIVOR);

@@ -139,6 +139,7 @@ struct vm_field layout_bind_field(const struct layout *layout, const struct layo
     const bool narrow = type != NULL && (type->size == 1 || type->size == 2 || type->size == 4);
     return (struct vm_field){
         .offset = field->offset,
+        .is_static = field->is_static,
         .width = narrow ? (uint8_t)type->size : sizeof(uint64_t),
         .is_signed = type != NULL && is_signed_type(type),
     };
@@ -150,7 +151,8 @@ uint64_t reader_field(struct reader *reader, uint64_t base, struct vm_field fiel
                                          "this VM does not describe a field that is needed"));
         return 0;
     }
-    const uint64_t bits = reader_unsigned(reader, base + field.offset, field.width);
+    const uint64_t address = field.is_static ? field.offset : base + field.offset;
+    const uint64_t bits = reader_unsigned(reader, address, field.width);
     return field.is_signed ? (uint64_t)sign_extend(bits, field.width) : bits;
 }
 

@@ -56,9 +56,10 @@ const struct layout_type *layout_type_of(const struct layout *layout,
 
 /* A field, ready to read. */
 struct vm_field {
-    uint64_t offset; /* for a static, its address: read it with a base of 0 */
+    uint64_t offset; /* for a static, its address */
     uint8_t width;   /* 0 if this VM has no such field. 8 for a pointer or an embedded structure */
     bool is_signed;
+    bool is_static;
 };
 
 struct vm_field layout_bind_field(const struct layout *layout, const struct layout_field *field);
@@ -67,7 +68,8 @@ static inline bool vm_field_exists(struct vm_field field) {
     return field.width != 0;
 }
 
-/* The field of the structure at `base`, sign-extended if its type is signed. Reading a field that
+/* The field of the structure at `base`, sign-extended if its type is signed. A static ignores
+ * `base`, so one call serves a field that is static in some releases only. Reading a field that
  * does not exist fails the reader. */
 uint64_t reader_field(struct reader *reader, uint64_t base, struct vm_field field);
 
