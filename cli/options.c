@@ -8,7 +8,6 @@
 #include "cli/query/line.h"
 #include "core/base/limits.h"
 #include "core/base/suggestion.h"
-#include "ddr/hprof/object_model.h"
 
 struct flag {
     const char *name;
@@ -305,9 +304,7 @@ struct error *options_parse(int count, char **words, struct options *options) {
     }
     settle_cache(options);
     TRY(check_output(options));
-    if (options->target.object_model != NULL) {
-        TRY(object_model_parse(options->target.object_model, &(struct object_model){0}));
-    }
+    TRY(target_check_options(&options->target));
     return settle_sources(options);
 }
 

@@ -8,22 +8,57 @@
 #include "core/coresight/snapshot.h"
 #include "ddr/hotspot/hotspot.h"
 #include "ddr/hprof/hprof.h"
+#include "ddr/hprof/object_model.h"
 #include "ddr/openj9/openj9.h"
 
+static struct error *open_hotspot_core(struct target *target) {
+    return hotspot_open(target->process, target->options.layout_path, &target->opening_notes,
+                        &target->vm);
+}
+
+static struct error *open_openj9_core(struct target *target) {
+    struct error *absence = error_create(
+        ERROR_UNSUPPORTED, "this is an OpenJ9 system core, whose Java state is not read: the "
+                           "native commands work, and so do its javacore and heap dump");
+    notes_warn(&target->opening_notes, "%s", absence->message);
+    return absence;
+}
+
+/* The readers of a core's Java state. Each that recognises the process is tried, in this order,
+ * until one succeeds; the last failure is the one that the user sees. */
+static const struct core_reader {
+    bool (*recognises)(const struct process *process); /* null: always tried */
+    struct error *(*open)(struct target *target);      /* sets `target->vm` */
+} core_readers[] = {
+    {NULL, open_hotspot_core},
+    {is_openj9_process, open_openj9_core},
+};
+
 static struct error *open_core(struct target *target) {
-    struct notes *notes = &target->opening_notes;
-    TRY(process_open(target->file, &target->options.search, notes, &target->process));
+    TRY(process_open(target->file, &target->options.search, &target->opening_notes,
+                     &target->process));
     /* Whatever keeps us from the Java state, the native commands still work. */
-    target->vm_absence =
-        hotspot_open(target->process, target->options.layout_path, notes, &target->vm);
-    if (target->vm_absence != NULL && is_openj9_process(target->process)) {
-        error_free(target->vm_absence);
-        target->vm_absence = error_create(
-            ERROR_UNSUPPORTED, "this is an OpenJ9 system core, whose Java state is not read: the "
-                               "native commands work, and so do its javacore and heap dump");
-        notes_warn(notes, "%s", target->vm_absence->message);
+    for (size_t index = 0; index < COUNT_OF(core_readers) && target->vm == NULL; index++) {
+        const struct core_reader *reader = &core_readers[index];
+        if (reader->recognises == NULL || reader->recognises(target->process)) {
+            error_free(target->vm_absence);
+            target->vm_absence = reader->open(target);
+        }
     }
     return NULL;
+}
+
+static struct error *open_hprof(struct target *target) {
+    return hprof_open(target->file, target->options.object_model, &target->opening_notes,
+                      &target->vm);
+}
+
+static struct error *open_phd(struct target *target) {
+    return openj9_open(target->file, NULL, &target->vm);
+}
+
+static struct error *open_javacore(struct target *target) {
+    return openj9_open(NULL, target->file, &target->vm);
 }
 
 static struct error *open_pair(struct target *target) {
@@ -48,6 +83,35 @@ static struct error *open_snapshot(struct target *target, const char *folder) {
     return snapshot_open(folder, &target->opening_notes, &target->snapshot);
 }
 
+static struct error *open_snapshot_ini(struct target *target) {
+    char *path = copy_string(target->path);
+    struct error *error = open_snapshot(target, dirname(path));
+    free(path);
+    return error;
+}
+
+/* Every kind of file that opens as a dump. The first row that recognises a file opens it. */
+static const struct source {
+    /* Looks at no more than the first DUMP_START_BYTES. */
+    bool (*recognises)(const struct dump_file *file);
+    struct error *(*open)(struct target *target);
+} sources[] = {
+    {is_elf_file, open_core},              /* an ELF core: see core_readers */
+    {is_hprof_file, open_hprof},           /* an HPROF heap dump */
+    {is_phd_file, open_phd},               /* OpenJ9's portable heap dump */
+    {is_javacore_file, open_javacore},     /* OpenJ9's javacore */
+    {is_snapshot_file, open_snapshot_ini}, /* the snapshot.ini of an Arm CoreSight snapshot */
+};
+
+static const struct source *find_source(const struct dump_file *file) {
+    for (size_t index = 0; index < COUNT_OF(sources); index++) {
+        if (sources[index].recognises(file)) {
+            return &sources[index];
+        }
+    }
+    return NULL;
+}
+
 static struct error *open_by_content(struct target *target) {
     struct stat status;
     if (stat(target->path, &status) == 0 && S_ISDIR(status.st_mode)) {
@@ -57,30 +121,21 @@ static struct error *open_by_content(struct target *target) {
     if (target->options.companion != NULL) {
         return open_pair(target);
     }
-    if (is_elf_file(target->file)) {
-        return open_core(target);
-    }
-    if (is_hprof_file(target->file)) {
-        return hprof_open(target->file, target->options.object_model, &target->opening_notes,
-                          &target->vm);
-    }
-    if (is_phd_file(target->file)) {
-        return openj9_open(target->file, NULL, &target->vm);
-    }
-    if (is_javacore_file(target->file)) {
-        return openj9_open(NULL, target->file, &target->vm);
-    }
-    if (is_snapshot_file(target->file)) {
-        char *path = copy_string(target->path);
-        struct error *error = open_snapshot(target, dirname(path));
-        free(path);
-        return error;
+    const struct source *source = find_source(target->file);
+    if (source != NULL) {
+        return source->open(target);
     }
     return error_create(ERROR_FORMAT,
                         "%s is not a dump that inquest reads: an ELF core, an HPROF heap dump, an "
                         "OpenJ9 portable heap dump or javacore, or the folder of an Arm CoreSight "
                         "snapshot",
                         target->path);
+}
+
+struct error *target_check_options(const struct target_options *options) {
+    return options->object_model != NULL
+               ? object_model_parse(options->object_model, &(struct object_model){0})
+               : NULL;
 }
 
 struct error *target_open(const char *path, const struct target_options *options,
@@ -122,6 +177,17 @@ struct error *target_check_files(const struct target *target) {
         TRY(dump_file_check(snapshot->folder.files.items[index]));
     }
     return NULL;
+}
+
+bool target_is_dump(const char *path) {
+    struct dump_start start;
+    const enum start_kind kind = dump_file_peek(path, &start);
+    return kind == START_HIDDEN || (kind == START_READ && find_source(&start.file) != NULL);
+}
+
+bool target_is_own_export(const char *path) {
+    struct dump_start start;
+    return dump_file_peek(path, &start) == START_READ && hprof_read_marks(&start.file).present;
 }
 
 /* Looks at the start of a plain file, where dump_file_open would first unpack all of it. */

@@ -28,6 +28,9 @@ struct target {
     struct lazy_set lazies; /* whose owner is the target */
 };
 
+/* An ERROR_USAGE if an option's value means nothing to the source that it is for. */
+MUST_USE struct error *target_check_options(const struct target_options *options);
+
 /* Tells the dump's kind from its content, and reads headers only. */
 MUST_USE struct error *target_open(const char *path, const struct target_options *options,
                                    struct target **target);
@@ -35,6 +38,14 @@ void target_close(struct target *target);
 
 /* dump_file_check, for every file of the target. */
 MUST_USE struct error *target_check_files(const struct target *target);
+
+/* Whether this regular file holds a dump, or may: a compressed file is judged by what it unpacks
+ * to, while a tar or zip archive, and compressed data that cannot be unpacked, always count. It
+ * reads only the file's start, and never from a pipe or a device. */
+bool target_is_dump(const char *path);
+
+/* Whether this is an HPROF file that !heapdump wrote, compressed or not. It reads as little. */
+bool target_is_own_export(const char *path);
 
 /* Whether these are a portable heap dump and the javacore of the same process, in either order, so
  * that one can be the other's companion. It never reads from a pipe. */

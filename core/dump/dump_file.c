@@ -135,6 +135,22 @@ struct error *dump_file_map(const char *path, struct dump_file **file) {
     return open_file(path, true, NULL, file);
 }
 
+enum start_kind dump_file_peek(const char *path, struct dump_start *start) {
+    start->file = (struct dump_file){.bytes = start->bytes};
+    struct stat status;
+    const int input = stat(path, &status) == 0 && S_ISREG(status.st_mode)
+                          ? open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK)
+                          : -1;
+    if (input < 0) {
+        return START_NONE;
+    }
+    const ssize_t count = is_packed(input) ? unpack_start(input, start->bytes, sizeof(start->bytes))
+                                           : read(input, start->bytes, sizeof(start->bytes));
+    close(input);
+    start->file.size = count > 0 ? (uint64_t)count : 0;
+    return count < 0 || is_archive(start->bytes, start->file.size) ? START_HIDDEN : START_READ;
+}
+
 void dump_file_close(struct dump_file *file) {
     struct mapped_file *mapped = (struct mapped_file *)file;
     if (file == NULL) {

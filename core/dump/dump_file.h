@@ -19,6 +19,23 @@ MUST_USE struct error *dump_file_open(const char *path, struct notes *notes,
 /* The same for a regular file, which is never unpacked. */
 MUST_USE struct error *dump_file_map(const char *path, struct dump_file **file);
 
+/* How much of a file's start is enough to tell its kind. */
+#define DUMP_START_BYTES 4096
+
+struct dump_start {
+    struct dump_file file; /* only `bytes` and `size`, which lead to the array below */
+    uint8_t bytes[DUMP_START_BYTES];
+};
+
+enum start_kind {
+    START_NONE,   /* not a regular file that can be opened */
+    START_READ,   /* unpacked, if the file is compressed */
+    START_HIDDEN, /* a tar or zip archive, or compressed data that cannot be unpacked */
+};
+
+/* The start of what dump_file_open would give, at a cost that does not grow with the file. */
+enum start_kind dump_file_peek(const char *path, struct dump_start *start);
+
 void dump_file_close(struct dump_file *file);
 
 /* An error if the file has shrunk since it was opened, in which case whatever was read from it

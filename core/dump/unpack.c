@@ -56,6 +56,37 @@ bool is_packed(int descriptor) {
     return false;
 }
 
+bool is_archive(const uint8_t *start, size_t size) {
+    enum {
+        TAR_MAGIC_OFFSET = 257
+    };
+    return (size >= 4 && memcmp(start, "PK\3\4", 4) == 0) ||
+           (size >= TAR_MAGIC_OFFSET + 5 && memcmp(start + TAR_MAGIC_OFFSET, "ustar", 5) == 0);
+}
+
+static struct archive *new_decompressor(void) {
+    struct archive *archive = archive_read_new();
+    archive_read_support_filter_zstd(archive);
+    archive_read_support_filter_xz(archive);
+    archive_read_support_filter_lz4(archive);
+    archive_read_support_format_raw(archive);
+    archive_read_support_format_empty(archive);
+    return archive;
+}
+
+ssize_t unpack_start(int input, uint8_t *start, size_t size) {
+    struct archive *archive = new_decompressor();
+    archive_read_support_filter_gzip(archive);
+    struct archive_entry *entry = NULL;
+    int status = archive_read_open_fd(archive, input, PAGE_BYTES);
+    status = status == ARCHIVE_OK ? archive_read_next_header(archive, &entry) : status;
+    const ssize_t count = status == ARCHIVE_OK    ? archive_read_data(archive, start, size)
+                          : status == ARCHIVE_EOF ? 0
+                                                  : -1;
+    archive_read_free(archive);
+    return count < 0 ? -1 : count;
+}
+
 static la_ssize_t read_packed(struct archive *archive, void *context, const void **bytes) {
     struct unpacking *unpacking = context;
     const int count = gzread(unpacking->stream, unpacking->packed, CHUNK_BYTES);
@@ -159,12 +190,7 @@ static struct error *run_unpacking(struct unpacking *unpacking, uint64_t input_s
         return error_from_errno("cannot read %s", unpacking->name);
     }
     gzbuffer(unpacking->stream, CHUNK_BYTES / 4);
-    struct archive *archive = archive_read_new();
-    archive_read_support_filter_zstd(archive);
-    archive_read_support_filter_xz(archive);
-    archive_read_support_filter_lz4(archive);
-    archive_read_support_format_raw(archive);
-    archive_read_support_format_empty(archive);
+    struct archive *archive = new_decompressor();
     progress_begin("unpacking", input_size);
     struct error *error = copy_all(unpacking, archive, notes);
     progress_end();

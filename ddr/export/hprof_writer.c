@@ -7,7 +7,6 @@
 #include "ddr/analysis/graph/object_graph.h"
 #include "ddr/analysis/objects/histogram.h"
 #include "ddr/export/hprof_writer_state.h"
-#include "ddr/hprof/hprof.h"
 
 struct written_string {
     uint64_t id;

@@ -6,7 +6,7 @@
 #ifndef DDR_HPROF_FORMAT_H
 #define DDR_HPROF_FORMAT_H
 
-#include "core/base/common.h"
+#include "core/dump/dump_file.h"
 
 #define HPROF_NAME "JAVA PROFILE 1.0."
 
@@ -55,6 +55,11 @@ struct hprof_marks {
     bool incomplete;
     bool rootless;
 };
+
+bool is_hprof_file(const struct dump_file *file);
+
+/* All false for a file that !heapdump did not write, HPROF or not. */
+struct hprof_marks hprof_read_marks(const struct dump_file *file);
 
 /* The line number of a native method's frame. */
 #define HPROF_LINE_NATIVE (-3)

@@ -6,11 +6,6 @@
 #include "ddr/hprof/format.h"
 #include "ddr/model/vm.h"
 
-bool is_hprof_file(const struct dump_file *file);
-
-/* All false for a file that !heapdump did not write, HPROF or not. */
-struct hprof_marks hprof_read_marks(const struct dump_file *file);
-
 /* Reads the header only. `object_model` is the user's (ddr/hprof/object_model.h), or null. The file
  * must outlive the vm. */
 MUST_USE struct error *hprof_open(const struct dump_file *file, const char *object_model,
