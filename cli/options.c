@@ -93,6 +93,7 @@ static const struct flag flags[] = {
      SETS(target.search.debuginfod)},
     {"--layout", "FILE", "what !layout save wrote, for a cut-off core", SETS(target.layout_path)},
     {"--with", "DUMP", "the javacore of a PHD, or the other way round", SETS(target.companion)},
+    {"--member", "NAME", "which dump of a tar or zip archive to open", SETS(target.member)},
     {"--object-model", "MODEL", "object sizes for an HPROF: compressed, uncompressed, compact",
      SETS(target.object_model)},
     {"--engine", "ENGINE", "auto, cpu, gpu, or twin (the GPU's kernels on the CPU)", take_engine,

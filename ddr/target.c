@@ -1,5 +1,6 @@
 #include "ddr/target.h"
 
+#include <elf.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -10,6 +11,7 @@
 #include "ddr/hprof/hprof.h"
 #include "ddr/hprof/object_model.h"
 #include "ddr/openj9/openj9.h"
+#include "ddr/other_files.h"
 
 static struct error *open_hotspot_core(struct target *target) {
     return hotspot_open(target->process, target->options.layout_path, &target->opening_notes,
@@ -33,6 +35,14 @@ static const struct core_reader {
     {NULL, open_hotspot_core},
     {is_openj9_process, open_openj9_core},
 };
+
+/* An ELF file that is too short to tell counts, so that process_open says where it is cut off. */
+static bool is_core_file(const struct dump_file *file) {
+    const size_t type = offsetof(Elf64_Ehdr, e_type);
+    return is_elf_file(file) &&
+           (file->size < sizeof(Elf64_Ehdr) ||
+            file->bytes[type + (file->bytes[EI_DATA] == ELFDATA2MSB)] == ET_CORE);
+}
 
 static struct error *open_core(struct target *target) {
     TRY(process_open(target->file, &target->options.search, &target->opening_notes,
@@ -63,8 +73,10 @@ static struct error *open_javacore(struct target *target) {
 
 static struct error *open_pair(struct target *target) {
     output_file_protect(target->options.companion);
-    TRY(dump_file_open(target->options.companion, &target->opening_notes, &target->companion));
     const bool heap_first = is_phd_file(target->file);
+    const struct member_choice other = {.is_dump = heap_first ? is_javacore_file : is_phd_file};
+    TRY(dump_file_open_member(target->options.companion, &other, &target->opening_notes,
+                              &target->companion));
     const struct dump_file *phd = heap_first ? target->file : target->companion;
     const struct dump_file *javacore = heap_first ? target->companion : target->file;
     if (!is_phd_file(phd) || !is_javacore_file(javacore)) {
@@ -84,6 +96,12 @@ static struct error *open_snapshot(struct target *target, const char *folder) {
 }
 
 static struct error *open_snapshot_ini(struct target *target) {
+    if (target->file->member != NULL) {
+        return error_create(ERROR_UNSUPPORTED,
+                            "%s holds an Arm CoreSight snapshot, which is a folder of files: "
+                            "unpack the archive, and name that folder",
+                            target->path);
+    }
     char *path = copy_string(target->path);
     struct error *error = open_snapshot(target, dirname(path));
     free(path);
@@ -96,7 +114,7 @@ static const struct source {
     bool (*recognises)(const struct dump_file *file);
     struct error *(*open)(struct target *target);
 } sources[] = {
-    {is_elf_file, open_core},              /* an ELF core: see core_readers */
+    {is_core_file, open_core},             /* an ELF core: see core_readers */
     {is_hprof_file, open_hprof},           /* an HPROF heap dump */
     {is_phd_file, open_phd},               /* OpenJ9's portable heap dump */
     {is_javacore_file, open_javacore},     /* OpenJ9's javacore */
@@ -112,24 +130,25 @@ static const struct source *find_source(const struct dump_file *file) {
     return NULL;
 }
 
+static bool has_source(const struct dump_file *file) {
+    return find_source(file) != NULL;
+}
+
 static struct error *open_by_content(struct target *target) {
     struct stat status;
     if (stat(target->path, &status) == 0 && S_ISDIR(status.st_mode)) {
         return open_snapshot(target, target->path);
     }
-    TRY(dump_file_open(target->path, &target->opening_notes, &target->file));
+    const struct member_choice choice = {target->options.member, has_source};
+    TRY(dump_file_open_member(target->path, &choice, &target->opening_notes, &target->file));
+    if (choice.name != NULL && target->file->member == NULL) {
+        notes_warn(&target->opening_notes, "--member is for tar and zip archives, and is not used");
+    }
     if (target->options.companion != NULL) {
         return open_pair(target);
     }
     const struct source *source = find_source(target->file);
-    if (source != NULL) {
-        return source->open(target);
-    }
-    return error_create(ERROR_FORMAT,
-                        "%s is not a dump that inquest reads: an ELF core, an HPROF heap dump, an "
-                        "OpenJ9 portable heap dump or javacore, or the folder of an Arm CoreSight "
-                        "snapshot",
-                        target->path);
+    return source != NULL ? source->open(target) : explain_other_file(target->file);
 }
 
 struct error *target_check_options(const struct target_options *options) {
@@ -182,7 +201,7 @@ struct error *target_check_files(const struct target *target) {
 bool target_is_dump(const char *path) {
     struct dump_start start;
     const enum start_kind kind = dump_file_peek(path, &start);
-    return kind == START_HIDDEN || (kind == START_READ && find_source(&start.file) != NULL);
+    return kind == START_HIDDEN || (kind == START_READ && has_source(&start.file));
 }
 
 bool target_is_own_export(const char *path) {

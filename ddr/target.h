@@ -12,6 +12,7 @@ struct target_options {
     const char *layout_path;  /* --layout, or null */
     const char *cache_folder; /* null: no saved index */
     const char *object_model; /* --object-model, for sources that record no sizes; or null */
+    const char *member;       /* --member: the dump's name in an archive; or null */
     const char *companion;    /* --with: another dump of the same process; or null */
 };
 

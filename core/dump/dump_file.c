@@ -10,7 +10,13 @@
 #include <xxhash.h>
 
 #include "core/base/progress.h"
+#include "core/dump/compression.h"
 #include "core/dump/unpack.h"
+
+/* A compressed dump, in an archive, in an archive. */
+enum {
+    MOST_WRAPPERS = 3
+};
 
 struct mapped_file {
     struct dump_file file; /* first, so that a file leads here */
@@ -88,7 +94,38 @@ static uint64_t identity_of(const struct stat *status) {
     return XXH3_64bits(facts, sizeof(facts)) | 1;
 }
 
-static struct error *open_bytes(struct mapped_file *mapped, bool as_it_is, struct notes *notes) {
+/* Replaces the descriptor with that of what it holds, and again if that is a packed member. */
+static struct error *unwrap(struct mapped_file *mapped, uint64_t size,
+                            const struct member_choice *choice, struct notes *notes) {
+    struct dump_file *file = &mapped->file;
+    const struct member_choice inner = {.is_dump = choice != NULL ? choice->is_dump : NULL};
+    for (int depth = 0; depth < MOST_WRAPPERS; depth++) {
+        const int input = mapped->descriptor;
+        char *member = NULL;
+        mapped->descriptor = -1;
+        struct error *error =
+            unpack(input, size, depth == 0 ? file->path : file->member,
+                   depth == 0 ? choice : &inner, notes, &mapped->descriptor, &member);
+        close(input);
+        if (member == NULL) {
+            return error;
+        }
+        free(file->member);
+        file->member = member;
+        if (file->identity != 0) {
+            file->identity = XXH3_64bits_withSeed(member, strlen(member), file->identity) | 1;
+        }
+        if (error != NULL || !is_packed(mapped->descriptor)) {
+            return error;
+        }
+        size = (uint64_t)lseek(mapped->descriptor, 0, SEEK_END);
+        lseek(mapped->descriptor, 0, SEEK_SET);
+    }
+    return NULL;
+}
+
+static struct error *open_bytes(struct mapped_file *mapped, bool as_it_is,
+                                const struct member_choice *choice, struct notes *notes) {
     const char *path = mapped->file.path;
     const int input = mapped->descriptor =
         strcmp(path, "-") == 0
@@ -105,21 +142,17 @@ static struct error *open_bytes(struct mapped_file *mapped, bool as_it_is, struc
     }
     mapped->file.identity = regular ? identity_of(&status) : 0;
     if (!as_it_is && (!regular || is_packed(input))) {
-        mapped->descriptor = -1;
-        struct error *error =
-            unpack(input, regular ? (uint64_t)status.st_size : 0, path, notes, &mapped->descriptor);
-        close(input);
-        TRY(error);
+        TRY(unwrap(mapped, regular ? (uint64_t)status.st_size : 0, choice, notes));
     }
     return map_file(mapped);
 }
 
-static struct error *open_file(const char *path, bool as_it_is, struct notes *notes,
-                               struct dump_file **file) {
+static struct error *open_file(const char *path, bool as_it_is, const struct member_choice *choice,
+                               struct notes *notes, struct dump_file **file) {
     struct mapped_file *mapped = allocate(1, sizeof(*mapped));
     mapped->file.path = copy_string(path);
     *file = &mapped->file;
-    struct error *error = open_bytes(mapped, as_it_is, notes);
+    struct error *error = open_bytes(mapped, as_it_is, choice, notes);
     if (error != NULL) {
         dump_file_close(*file);
         *file = NULL;
@@ -128,11 +161,16 @@ static struct error *open_file(const char *path, bool as_it_is, struct notes *no
 }
 
 struct error *dump_file_open(const char *path, struct notes *notes, struct dump_file **file) {
-    return open_file(path, false, notes, file);
+    return open_file(path, false, NULL, notes, file);
+}
+
+struct error *dump_file_open_member(const char *path, const struct member_choice *choice,
+                                    struct notes *notes, struct dump_file **file) {
+    return open_file(path, false, choice, notes, file);
 }
 
 struct error *dump_file_map(const char *path, struct dump_file **file) {
-    return open_file(path, true, NULL, file);
+    return open_file(path, true, NULL, NULL, file);
 }
 
 enum start_kind dump_file_peek(const char *path, struct dump_start *start) {
@@ -144,8 +182,15 @@ enum start_kind dump_file_peek(const char *path, struct dump_start *start) {
     if (input < 0) {
         return START_NONE;
     }
-    const ssize_t count = is_packed(input) ? unpack_start(input, start->bytes, sizeof(start->bytes))
-                                           : read(input, start->bytes, sizeof(start->bytes));
+    ssize_t count = read(input, start->bytes, sizeof(start->bytes));
+    if (count > 0 && is_compressed(start->bytes, (size_t)count)) {
+        uint8_t *packed = allocate(COMPRESSED_BLOCK_BYTES, 1);
+        count = pread(input, packed, COMPRESSED_BLOCK_BYTES, 0);
+        count = count < 0
+                    ? count
+                    : decompress_start(packed, (size_t)count, start->bytes, sizeof(start->bytes));
+        free(packed);
+    }
     close(input);
     start->file.size = count > 0 ? (uint64_t)count : 0;
     return count < 0 || is_archive(start->bytes, start->file.size) ? START_HIDDEN : START_READ;
@@ -168,6 +213,7 @@ void dump_file_close(struct dump_file *file) {
     }
     end_interruption(mapped);
     free(file->path);
+    free(file->member);
     free(mapped);
 }
 

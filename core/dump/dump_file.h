@@ -6,7 +6,8 @@
 #include "core/base/notes.h"
 
 struct dump_file {
-    char *path; /* as the user gave it */
+    char *path;   /* as the user gave it */
+    char *member; /* its name in the archive at `path`, or null */
     const uint8_t *bytes;
     uint64_t size;
     uint64_t identity; /* changes when the file does: for caches. 0 for a pipe */
@@ -15,6 +16,17 @@ struct dump_file {
 /* `path` "-" is standard input. A missing, empty or unreadable file is an error that says so. */
 MUST_USE struct error *dump_file_open(const char *path, struct notes *notes,
                                       struct dump_file **file);
+
+/* Which member of a tar or zip archive is wanted. */
+struct member_choice {
+    const char *name; /* null: the only one that `is_dump` accepts */
+    /* Is given a member's first DUMP_START_BYTES, unpacked if the member is compressed. */
+    bool (*is_dump)(const struct dump_file *start);
+};
+
+/* The same, but an archive stands for one of its members. */
+MUST_USE struct error *dump_file_open_member(const char *path, const struct member_choice *choice,
+                                             struct notes *notes, struct dump_file **file);
 
 /* The same for a regular file, which is never unpacked. */
 MUST_USE struct error *dump_file_map(const char *path, struct dump_file **file);

@@ -1,5 +1,5 @@
-/* libarchive undoes zstd, xz and lz4. gzip goes through zlib first, which passes anything else on
- * untouched, because libarchive does not verify gzip's checksum. */
+/* libarchive undoes zstd, xz, lz4 and bzip2. gzip goes through zlib first, which passes anything
+ * else on untouched, because libarchive does not verify gzip's checksum. */
 #include "core/dump/unpack.h"
 
 #include <archive.h>
@@ -8,11 +8,12 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "core/base/bytes.h"
 #include "core/base/limits.h"
 #include "core/base/output_file.h"
 #include "core/base/progress.h"
 #include "core/base/text.h"
+#include "core/dump/archive_member.h"
+#include "core/dump/compression.h"
 
 enum {
     CHUNK_BYTES = 1 << 20,
@@ -24,7 +25,12 @@ struct unpacking {
     const char *name;
     int input;
     gzFile stream;
+    struct archive *decompressor;
     bool input_ended;
+    bool plain_ended;
+    bool cut_off;
+    uint64_t plain_size;
+    size_t unread;     /* of `plain`, which read_plain gives again */
     uint64_t reported; /* to the progress meter */
     int output;
     uint64_t size;
@@ -33,58 +39,9 @@ struct unpacking {
 };
 
 bool is_packed(int descriptor) {
-    static const struct {
-        uint32_t magic;
-        uint32_t mask;
-    } formats[] = {
-        {0x00088b1f, 0x00ffffff}, /* gzip */
-        {0xfd2fb528, 0xffffffff}, /* zstd */
-        {0x184d2a50, 0xfffffff0}, /* a skippable frame, with which pzstd begins */
-        {0x587a37fd, 0xffffffff}, /* xz */
-        {0x184d2204, 0xffffffff}, /* lz4 */
-        {0x184c2102, 0xffffffff}, /* lz4's older format */
-    };
-    uint8_t start[sizeof(uint32_t)];
-    if (pread(descriptor, start, sizeof(start), 0) != sizeof(start)) {
-        return false;
-    }
-    for (size_t index = 0; index < COUNT_OF(formats); index++) {
-        if ((load_u32(start) & formats[index].mask) == formats[index].magic) {
-            return true;
-        }
-    }
-    return false;
-}
-
-bool is_archive(const uint8_t *start, size_t size) {
-    enum {
-        TAR_MAGIC_OFFSET = 257
-    };
-    return (size >= 4 && memcmp(start, "PK\3\4", 4) == 0) ||
-           (size >= TAR_MAGIC_OFFSET + 5 && memcmp(start + TAR_MAGIC_OFFSET, "ustar", 5) == 0);
-}
-
-static struct archive *new_decompressor(void) {
-    struct archive *archive = archive_read_new();
-    archive_read_support_filter_zstd(archive);
-    archive_read_support_filter_xz(archive);
-    archive_read_support_filter_lz4(archive);
-    archive_read_support_format_raw(archive);
-    archive_read_support_format_empty(archive);
-    return archive;
-}
-
-ssize_t unpack_start(int input, uint8_t *start, size_t size) {
-    struct archive *archive = new_decompressor();
-    archive_read_support_filter_gzip(archive);
-    struct archive_entry *entry = NULL;
-    int status = archive_read_open_fd(archive, input, PAGE_BYTES);
-    status = status == ARCHIVE_OK ? archive_read_next_header(archive, &entry) : status;
-    const ssize_t count = status == ARCHIVE_OK    ? archive_read_data(archive, start, size)
-                          : status == ARCHIVE_EOF ? 0
-                                                  : -1;
-    archive_read_free(archive);
-    return count < 0 ? -1 : count;
+    uint8_t start[DUMP_START_BYTES];
+    const ssize_t count = pread(descriptor, start, sizeof(start), 0);
+    return count > 0 && (is_compressed(start, (size_t)count) || is_archive(start, (size_t)count));
 }
 
 static la_ssize_t read_packed(struct archive *archive, void *context, const void **bytes) {
@@ -128,12 +85,14 @@ static size_t measure_run(const uint8_t *bytes, size_t size, bool blank) {
     return smaller(length, size);
 }
 
-static struct error *write_sparsely(struct unpacking *unpacking, size_t size) {
+static struct error *store(void *context, const uint8_t *bytes, size_t size) {
+    struct unpacking *unpacking = context;
+    TRY(check_space(unpacking, size));
     size_t done = 0;
-    while ((done += measure_run(unpacking->plain + done, size - done, true)) < size) {
-        const size_t length = measure_run(unpacking->plain + done, size - done, false);
-        const ssize_t written = pwrite(unpacking->output, unpacking->plain + done, length,
-                                       (off_t)(unpacking->size + done));
+    while ((done += measure_run(bytes + done, size - done, true)) < size) {
+        const size_t length = measure_run(bytes + done, size - done, false);
+        const ssize_t written =
+            pwrite(unpacking->output, bytes + done, length, (off_t)(unpacking->size + done));
         if (written <= 0) {
             return error_from_errno("cannot unpack %s into %s", unpacking->name, scratch_folder());
         }
@@ -143,38 +102,82 @@ static struct error *write_sparsely(struct unpacking *unpacking, size_t size) {
     return NULL;
 }
 
-static struct error *store_chunk(struct unpacking *unpacking, size_t size) {
-    if (unpacking->size > LIMIT_UNPACKED_BYTES) {
-        return error_create(ERROR_LIMIT, "%s unpacks to more than %" PRIu64 " TiB", unpacking->name,
-                            LIMIT_UNPACKED_BYTES >> 40);
+static struct error *explain_failure(const struct unpacking *unpacking) {
+    const char *reason = archive_error_string(unpacking->decompressor);
+    /* libarchive has no way to raise zstd's limit on the window. */
+    if (reason != NULL && strstr(reason, "Frame requires too much memory") != NULL) {
+        return error_create(ERROR_UNSUPPORTED,
+                            "%s was compressed by zstd --long with a window over 128 MiB: unpack "
+                            "it first, or pipe it in with zstd -dc --long=31 FILE | inquest -",
+                            unpacking->name);
     }
-    TRY(check_space(unpacking, size));
-    TRY(write_sparsely(unpacking, size));
+    return error_create(ERROR_FORMAT, "%s is damaged and cannot be unpacked: %s", unpacking->name,
+                        reason != NULL ? reason : "it ends early");
+}
+
+static struct error *report_progress(struct unpacking *unpacking) {
     const off_t offset = lseek(unpacking->input, 0, SEEK_CUR);
-    const uint64_t position = offset >= 0 ? (uint64_t)offset : unpacking->size;
+    const uint64_t position = offset >= 0 ? (uint64_t)offset : unpacking->plain_size;
     progress_advance(position - unpacking->reported);
     unpacking->reported = position;
     return progress_check();
 }
 
-static struct error *copy_all(struct unpacking *unpacking, struct archive *archive,
-                              struct notes *notes) {
+/* The next chunk of the decompressed stream; `*size` is 0 at its end. */
+static struct error *read_plain(void *context, const uint8_t **bytes, size_t *size) {
+    struct unpacking *unpacking = context;
+    *bytes = unpacking->plain;
+    *size = unpacking->unread;
+    unpacking->unread = 0;
+    if (*size > 0 || unpacking->plain_ended) {
+        return NULL;
+    }
+    const la_ssize_t count =
+        archive_read_data(unpacking->decompressor, unpacking->plain, CHUNK_BYTES);
+    if (count < 0 && (!unpacking->input_ended || unpacking->plain_size == 0)) {
+        return explain_failure(unpacking);
+    }
+    unpacking->plain_ended = count <= 0;
+    unpacking->cut_off = count < 0;
+    *size = count > 0 ? (size_t)count : 0;
+    unpacking->plain_size += *size;
+    if (unpacking->plain_size > LIMIT_UNPACKED_BYTES) {
+        return error_create(ERROR_LIMIT, "%s unpacks to more than %" PRIu64 " TiB", unpacking->name,
+                            LIMIT_UNPACKED_BYTES >> 40);
+    }
+    return report_progress(unpacking);
+}
+
+static struct error *open_decompressor(struct unpacking *unpacking) {
     struct archive_entry *entry = NULL;
-    int status = archive_read_open(archive, unpacking, NULL, read_packed, NULL);
-    status = status == ARCHIVE_OK ? archive_read_next_header(archive, &entry) : status;
-    la_ssize_t count = status == ARCHIVE_EOF ? 0 : -1;
-    while (status == ARCHIVE_OK &&
-           (count = archive_read_data(archive, unpacking->plain, CHUNK_BYTES)) > 0) {
-        TRY(store_chunk(unpacking, (size_t)count));
+    int status = archive_read_open(unpacking->decompressor, unpacking, NULL, read_packed, NULL);
+    if (status == ARCHIVE_OK) {
+        status = archive_read_next_header(unpacking->decompressor, &entry);
+    }
+    unpacking->plain_ended = status != ARCHIVE_OK;
+    return status == ARCHIVE_OK || status == ARCHIVE_EOF ? NULL : explain_failure(unpacking);
+}
+
+static struct error *copy_all(struct unpacking *unpacking, const struct member_choice *choice,
+                              struct notes *notes, char **member) {
+    const uint8_t *bytes = NULL;
+    size_t size = 0;
+    TRY(open_decompressor(unpacking));
+    TRY(read_plain(unpacking, &bytes, &size));
+    unpacking->unread = size;
+    const bool archived = choice != NULL && is_archive(bytes, size);
+    if (archived) {
+        const struct archive_streams streams = {unpacking->name, read_plain, store, unpacking};
+        TRY(archive_copy_member(&streams, choice, notes, member));
+    }
+    /* What follows an archive's last member is read too, since the checksum lies there. */
+    while (size > 0) {
+        TRY(read_plain(unpacking, &bytes, &size));
+        TRY(archived ? NULL : store(unpacking, bytes, size));
     }
     int stream_state = Z_OK;
     gzerror(unpacking->stream, &stream_state);
-    if (count < 0 && (!unpacking->input_ended || unpacking->size == 0)) {
-        const char *reason = archive_error_string(archive);
-        return error_create(ERROR_FORMAT, "%s is damaged and cannot be unpacked: %s",
-                            unpacking->name, reason != NULL ? reason : "it ends early");
-    }
-    if (count < 0 || stream_state == Z_BUF_ERROR) {
+    if (unpacking->cut_off || stream_state == Z_BUF_ERROR) {
         notes_warn(notes, "the compressed data ends early, so its checksum cannot be verified");
     }
     return ftruncate(unpacking->output, (off_t)unpacking->size) == 0
@@ -183,30 +186,32 @@ static struct error *copy_all(struct unpacking *unpacking, struct archive *archi
 }
 
 static struct error *run_unpacking(struct unpacking *unpacking, uint64_t input_size,
-                                   struct notes *notes) {
+                                   const struct member_choice *choice, struct notes *notes,
+                                   char **member) {
     TRY(check_space(unpacking, input_size));
     unpacking->stream = gzdopen(fcntl(unpacking->input, F_DUPFD_CLOEXEC, 0), "rb");
     if (unpacking->stream == NULL) {
         return error_from_errno("cannot read %s", unpacking->name);
     }
     gzbuffer(unpacking->stream, CHUNK_BYTES / 4);
-    struct archive *archive = new_decompressor();
+    unpacking->decompressor = decompressor_new();
     progress_begin("unpacking", input_size);
-    struct error *error = copy_all(unpacking, archive, notes);
+    struct error *error = copy_all(unpacking, choice, notes, member);
     progress_end();
-    archive_read_free(archive);
+    archive_read_free(unpacking->decompressor);
     gzclose(unpacking->stream);
     return error;
 }
 
-struct error *unpack(int input, uint64_t input_size, const char *name, struct notes *notes,
-                     int *output) {
+struct error *unpack(int input, uint64_t input_size, const char *name,
+                     const struct member_choice *choice, struct notes *notes, int *output,
+                     char **member) {
     TRY(error_context(scratch_file_open(scratch_folder(), output), "cannot unpack %s", name));
     struct unpacking *unpacking = allocate(1, sizeof(*unpacking));
     unpacking->name = name;
     unpacking->input = input;
     unpacking->output = *output;
-    struct error *error = run_unpacking(unpacking, input_size, notes);
+    struct error *error = run_unpacking(unpacking, input_size, choice, notes, member);
     free(unpacking);
     if (error != NULL) {
         close(*output);
