@@ -24,7 +24,7 @@ static void write_status(struct renderer *renderer, const struct session *sessio
     notes_merge(&all, notes);
     struct value *warnings = allocate(all.messages.count, sizeof(*warnings));
     for (size_t index = 0; index < all.messages.count; index++) {
-        warnings[index] = text_value(all.messages.items[index]);
+        warnings[index] = text_value(all.messages.items[index].message);
     }
     const struct value values[] = {
         text_value(session->dump),
@@ -42,7 +42,7 @@ static void write_status(struct renderer *renderer, const struct session *sessio
 
 static void say_notes(const struct notes *notes) {
     for (size_t index = 0; index < notes->messages.count; index++) {
-        terminal_say(STYLE_HEADING, "warning", "%s", notes->messages.items[index]);
+        terminal_say(STYLE_HEADING, "warning", "%s", notes->messages.items[index].message);
     }
 }
 

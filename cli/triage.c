@@ -54,10 +54,8 @@ static void add_death(struct triage *triage, const char *dump) {
 /* Among many dumps, each message has to say which one it is about. */
 static void conclude_dump(struct triage *triage, const char *dump, const struct notes *notes,
                           struct error *error) {
-    struct notes named = {.partial = notes->partial};
-    for (size_t index = 0; index < notes->messages.count; index++) {
-        notes_warn(&named, "%s: %s", dump, notes->messages.items[index]);
-    }
+    struct notes named = {0};
+    notes_merge_under(&named, dump, notes);
     if (error == NULL && triage->pending.signature != NULL) {
         add_death(triage, dump);
     }

@@ -102,7 +102,7 @@ void html_end_section(struct text *html, const struct notes *notes) {
         html_append_paragraph(html, "alarm", "This part is incomplete:");
     }
     for (size_t index = 0; index < notes->messages.count; index++) {
-        html_append_paragraph(html, "warning", notes->messages.items[index]);
+        html_append_paragraph(html, "warning", notes->messages.items[index].message);
     }
     text_append(html, "</section>\n");
 }

@@ -9,6 +9,7 @@
 #include "core/base/common.h"
 
 enum error_kind {
+    ERROR_NONE,        /* of no error: the kind of a note that none caused */
     ERROR_USAGE,       /* what the user typed cannot be understood */
     ERROR_NOT_FOUND,   /* no such class, thread, field or object */
     ERROR_SYSTEM,      /* the operating system or a library refused */

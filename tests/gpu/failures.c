@@ -89,7 +89,8 @@ START_TEST(auto_finishes_on_the_cpu_whichever_operation_fails) {
         }
         ck_assert_str_eq(engine_name(subject.engine), "cpu");
         ck_assert_uint_eq(subject.notes.messages.count, 1);
-        assert_contains(subject.notes.messages.items[0], "took over from the GPU: it fell off");
+        assert_contains(subject.notes.messages.items[0].message,
+                        "took over from the GPU: it fell off");
         ck_assert(!subject.notes.partial);
     }
     ck_assert_int_gt(failing, 20);

@@ -154,7 +154,7 @@ static struct error *write_document(struct report *report) {
                         : "Made by inquest " INQUEST_VERSION ". It may quote the program's data; "
                           "--redact leaves that out.");
     for (size_t index = 0; index < opening->messages.count; index++) {
-        html_append_paragraph(&report->html, "warning", opening->messages.items[index]);
+        html_append_paragraph(&report->html, "warning", opening->messages.items[index].message);
     }
     for (size_t index = 0; index < COUNT_OF(sections); index++) {
         TRY(write_section(report, &sections[index]));

@@ -139,10 +139,7 @@ static struct error *add_other_histogram(struct call *call, const char *path,
     if (error == NULL && other->file != NULL) {
         error = dump_file_check(other->file);
     }
-    for (size_t index = 0; index < notes.messages.count; index++) {
-        (notes.partial ? notes_gap : notes_warn)(call->notes, "%s: %s", path,
-                                                 notes.messages.items[index]);
-    }
+    notes_merge_under(call->notes, path, &notes);
     notes_free(&notes);
     target_close(other);
     return error_context(error, "%s", path);

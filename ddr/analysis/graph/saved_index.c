@@ -23,15 +23,21 @@ enum {
     PIECE_BYTES = 2 << 20,
 };
 
-/* The arrays follow, and the notes are the last of them: strings, each ending in a NUL. The file
- * is only ever read by the build that wrote it, so it is in that build's own layout. */
+/* The arrays follow, and the notes are the last of them: each a `saved_note` and its message. The
+ * file is only ever read by the build that wrote it, so it is in that build's own layout. */
 struct part_header {
     char magic[32];
     uint64_t key;
-    uint64_t partial;
     uint64_t array_count;
     uint64_t array_bytes[INDEX_MOST_ARRAYS + 1];
     uint64_t checksum; /* of all before it, and of the arrays */
+};
+
+struct saved_note {
+    uint32_t severity;
+    uint32_t kind;
+    uint64_t address;
+    uint64_t message_bytes;
 };
 
 struct index_part {
@@ -169,12 +175,27 @@ static bool map_part(int descriptor, const struct part_header *expected, struct 
 
 static void restore_notes(const struct index_part *part, struct notes *notes) {
     const struct index_array saved = part->arrays[part->header.array_count - 1];
-    for (size_t start = 0; start < saved.bytes;) {
-        const char *message = (const char *)saved.items + start;
-        const size_t length = strnlen(message, saved.bytes - start);
-        (part->header.partial ? notes_gap : notes_warn)(notes, "%.*s", (int)length, message);
-        start += length + 1;
+    const char *bytes = saved.items;
+    struct saved_note note;
+    for (size_t start = 0; saved.bytes - start >= sizeof(note);) {
+        memcpy(&note, bytes + start, sizeof(note));
+        start += sizeof(note);
+        const size_t length = smaller(note.message_bytes, saved.bytes - start);
+        struct text message = {0};
+        text_append_bytes(&message, bytes + start, length);
+        notes_add(notes,
+                  (struct note){(enum note_severity)note.severity, (enum error_kind)note.kind,
+                                note.address, text_string(&message)});
+        text_free(&message);
+        start += length;
     }
+}
+
+static void append_note(struct text *bytes, const struct note *note) {
+    const struct saved_note saved = {note->severity, note->kind, note->address,
+                                     strlen(note->message)};
+    text_append_bytes(bytes, &saved, sizeof(saved));
+    text_append(bytes, note->message);
 }
 
 struct index_part *index_part_load(const struct target *target, struct index_contents contents,
@@ -262,10 +283,8 @@ struct index_part *index_part_save(const struct target *target, struct index_con
     }
     struct index_part *part = allocate(1, sizeof(*part));
     part->header = expected_header(target, contents);
-    part->header.partial = kept_notes != NULL && kept_notes->partial;
     for (size_t index = 0; kept_notes != NULL && index < kept_notes->messages.count; index++) {
-        const char *message = kept_notes->messages.items[index];
-        text_append_bytes(&part->notes, message, strlen(message) + 1);
+        append_note(&part->notes, &kept_notes->messages.items[index]);
     }
     memcpy(part->arrays, contents.arrays, contents.array_count * sizeof(*contents.arrays));
     part->arrays[contents.array_count] =
