@@ -144,7 +144,9 @@ START_TEST(paths_name_their_roots_fields_and_indexes) {
     assert_contains(text_of(last_of(locals), "via"), strcmp(subjects[_i].file, "core") == 0
                                                          ? "local own in Main.hold"
                                                          : "Main.hold");
-    json_t *softly = answer(_i, "step", "!rootpath Main.detour.left.left");
+    json_t *by_default = answer(_i, "step", "!rootpath Main.detour.left.left");
+    ck_assert_str_eq(text_of(last_of(by_default), "via"), "left");
+    json_t *softly = answer(_i, "step", "!rootpath --exclude Main.detour Main.detour.left.left");
     ck_assert_str_eq(text_of(last_of(softly), "via"), "referent (soft)");
     json_t *strongly = answer(_i, "step", "!rootpath --strong Main.detour.left.left");
     ck_assert_str_eq(text_of(last_of(strongly), "via"), "left");

@@ -138,16 +138,26 @@ struct listing {
 };
 
 /* Searching a large array for each of its elements would be quadratic, and says little. */
-static void name_holder(struct listing *listing, uint32_t node) {
-    const uint32_t parent = listing->tree->parents[node];
-    const struct root *root = parent == GRAPH_ROOT ? root_of_node(listing->heap, node) : NULL;
-    struct java_reference reference;
-    if (root != NULL && root->kind != ROOT_CLASS && root->kind != ROOT_THREAD) {
-        root_append_text(root, &listing->via);
-    } else if (parent != GRAPH_ROOT && graph_degree(listing->heap->rows, parent) < 1000 &&
-               find_reference(listing->heap, parent, node, &reference)) {
-        reference_append_text(&reference, &listing->via);
+static struct error *name_holder(struct listing *listing, uint32_t node) {
+    struct traced_heap *heap = listing->heap;
+    uint32_t holder = listing->tree->parents[node];
+    const struct root *root = holder == GRAPH_ROOT ? root_of_node(heap, node) : NULL;
+    if (root != NULL && root_is_last_resort(root)) {
+        const uint32_t *previous = NULL;
+        TRY(best_path(heap, PATHS_SHORT, node, &previous));
+        holder = previous[node];
     }
+    struct java_reference reference = {0};
+    if (holder != GRAPH_ROOT && graph_degree(heap->rows, holder) < 1000) {
+        TRY(find_reference(heap, holder, node, &reference));
+    }
+    if (reference.target != 0) {
+        reference_append_text(&reference, &listing->via);
+    } else if (holder == GRAPH_ROOT && root != NULL && root->kind != ROOT_CLASS &&
+               root->kind != ROOT_THREAD) {
+        root_append_text(root, &listing->via);
+    }
+    return NULL;
 }
 
 static struct error *emit_row(struct listing *listing, const struct outline_row *row) {
@@ -156,7 +166,7 @@ static struct error *emit_row(struct listing *listing, const struct outline_row 
     text_clear(&listing->description);
     text_clear(&listing->via);
     node_append_name(heap, row->node, &listing->description);
-    name_holder(listing, row->node);
+    TRY(name_holder(listing, row->node));
     const struct value values[] = {
         address_value(node_address(heap, row->node)),
         text_value(node_class(heap, row->node)->name),
@@ -410,7 +420,13 @@ static struct error *ask_dominators(struct call *call, struct traced_heap *heap)
     text_free(&listing.description);
     text_free(&listing.via);
     if (error == NULL || error->kind == ERROR_ENOUGH) {
-        error_free(traced_heap_complete_index(heap));
+        /* The answer is out, so only Ctrl-C matters: the next run can work the paths out itself. */
+        struct error *unsaved = traced_heap_complete_index(heap);
+        if (unsaved != NULL && unsaved->kind == ERROR_CANCELLED) {
+            error_free(error);
+            return unsaved;
+        }
+        error_free(unsaved);
     }
     return error;
 }

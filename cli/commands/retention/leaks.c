@@ -8,8 +8,6 @@ enum {
     LINE_WIDTH = 95,
     INDENT = 3,
     VALUE_COLUMN = 13,
-    /* A JVM that has done nothing keeps about half of this. */
-    SMALL_HEAP_BYTES = 2 << 20,
 };
 
 /* The first line has been begun, as far as the indent. */
@@ -36,6 +34,29 @@ static void begin_line(struct page *page, const char *title) {
     page_pad(page, VALUE_COLUMN);
 }
 
+static void print_path(struct page *page, const char *title, const char *path) {
+    for (const char *step = path, *arrow = path; arrow != NULL;) {
+        arrow = strstr(step, PATH_ARROW);
+        begin_line(page, step == path ? title : "");
+        page_print(page, "%s%.*s", step == path ? "" : "-> ",
+                   (int)(arrow != NULL ? (size_t)(arrow - step) : strlen(step)), step);
+        page_end_line(page);
+        step = arrow != NULL ? arrow + strlen(PATH_ARROW) : step;
+    }
+}
+
+/* Where it takes several holders to free the suspect, each has its path. */
+static void print_paths(struct page *page, const struct record *record) {
+    const struct value *holders = record_value(record, "holders");
+    if (holders->count < 2 || record_value(record, "freed")->number == 0) {
+        print_path(page, "path", record_value(record, "path")->text);
+        return;
+    }
+    for (size_t index = 0; index < holders->count; index++) {
+        print_path(page, index == 0 ? "path" : "also", holders->items[index].items[1].text);
+    }
+}
+
 static void print_suspect(struct page *page, const struct record *record, void *state) {
     uint32_t *count = state;
     if ((*count)++ > 0) {
@@ -48,15 +69,7 @@ static void print_suspect(struct page *page, const struct record *record, void *
     begin_line(page, "object");
     page_pointer(page, "!object", record_value(record, "address")->address);
     page_end_line(page);
-    const char *path = record_value(record, "path")->text;
-    for (const char *step = path, *arrow = path; arrow != NULL;) {
-        arrow = strstr(step, PATH_ARROW);
-        begin_line(page, step == path ? "path" : "");
-        page_print(page, "%s%.*s", step == path ? "" : "-> ",
-                   (int)(arrow != NULL ? (size_t)(arrow - step) : strlen(step)), step);
-        page_end_line(page);
-        step = arrow != NULL ? arrow + strlen(PATH_ARROW) : step;
-    }
+    print_paths(page, record);
     const struct value *contents = record_value(record, "contents");
     for (size_t index = 0; index < contents->count; index++) {
         const struct value *share = contents->items[index].items;
@@ -81,6 +94,9 @@ static const struct column suspect_columns[] = {
     {"path", "from a root, a lasting one sooner than a frame; it goes on to a pinned loader", NULL,
      0},
     {"contents", "the largest classes retained, each with `name`, `count` and `bytes`", NULL, 0},
+    {"holders", "what has to let go of it, each with `holder` and `path`", NULL, 0},
+    {"freed", "how many of the instances would go if all of those did; null if none is named", NULL,
+     0},
 };
 
 static const struct text_layout suspect_layout = {sizeof(uint32_t), print_suspect, NULL};
@@ -127,6 +143,8 @@ static struct error *emit_suspect(struct call *call, struct traced_heap *heap,
         text_value(diagnosis.summary),
         text_value(diagnosis.path),
         take_contents(heap, suspect),
+        holders_value(heap, &suspect->holders),
+        suspect->holders.count > 0 ? count_value(suspect->holders.freed) : unknown_value(),
     };
     return call_emit(call, &suspect_schema, values);
 }
@@ -138,10 +156,14 @@ static struct error *ask_leaks(struct call *call, struct traced_heap *heap) {
     TRY(traced_heap_dominators(heap, &tree));
     TRY(find_suspects(heap, suspects, &count));
     if (count == 0) {
-        notes_warn(call->notes, "no suspect: nothing holds %d%% of the reachable heap",
-                   SUSPECT_PERCENT);
-    } else if (tree->retained[GRAPH_ROOT] < SMALL_HEAP_BYTES) {
-        notes_warn(call->notes, "under 2 MiB is reachable in all, so these are hardly leaks");
+        notes_warn(call->notes,
+                   "no suspect: nothing piles up to both %d MiB and %d%% of the reachable heap; "
+                   "!dominators shows what is largest",
+                   SUSPECT_MEBIBYTES, SUSPECT_PERCENT);
+    } else {
+        notes_warn(call->notes,
+                   "these are large, which does not make them leaks: a cache looks the same. "
+                   "!histo --live --diff EARLIER shows what grows");
     }
     for (size_t index = 0; index < count; index++) {
         TRY(emit_suspect(call, heap, &suspects[index], tree->retained[GRAPH_ROOT]));
@@ -156,7 +178,8 @@ static struct error *run_leaks(struct call *call) {
 COMMAND(leaks, .name = "leaks", .group = GROUP_RETENTION, .arguments = "",
         .summary = "Name the likely leaks: what accumulates, how much, and what holds it",
         .details = "A suspect is one container, or the many objects of one class, that retains at "
-                   "least 5% of the reachable heap. One dump cannot tell a leak from a large "
+                   "least 4 MiB and 5% of the reachable heap. Its holders are cut one by one, and "
+                   "named, until a trace shows it freed. One dump cannot tell a leak from a large "
                    "cache: !histo --diff shows what grows.",
         .example = "!leaks", .needs = NEEDS_VM, .yields = YIELDS(&suspect_schema),
         .run = run_leaks);

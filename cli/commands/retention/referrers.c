@@ -116,16 +116,15 @@ static struct error *ask_liveness(struct call *call, struct traced_heap *heap) {
     struct node_choice choice;
     const uint32_t *previous = NULL;
     TRY(choose_nodes(call, heap, &choice));
-    TRY((call_has_option(call, "--strong") ? strong_paths : traced_heap_paths)(heap, &previous));
+    TRY(choose_paths(call, &choice, &previous));
     FOR_EACH_NODE(node, heap, choice.nodes) {
         struct text path = {0};
-        if (choice.count <= MOST_PATHS) {
-            path_append_text(heap, previous, node, &path);
-        }
+        struct error *error =
+            choice.count <= MOST_PATHS ? path_append_text(heap, previous, node, &path) : NULL;
         const struct value values[] = {
             address_value(node_address(heap, node)), text_value(node_class(heap, node)->name),
             boolean_value(previous[node] != GRAPH_NO_NODE), text_value(path.bytes)};
-        struct error *error = call_emit(call, &liveness_schema, values);
+        error = error != NULL ? error : call_emit(call, &liveness_schema, values);
         text_free(&path);
         TRY(error);
     }

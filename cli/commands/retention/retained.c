@@ -5,7 +5,6 @@
 #include "ddr/analysis/retention/cuts.h"
 #include "ddr/analysis/retention/owners.h"
 #include "ddr/analysis/retention/root_path.h"
-#include "ddr/model/lookup.h"
 
 static void print_retained(struct page *page, const struct record *record, void *state) {
     (void)state;
@@ -119,32 +118,8 @@ COMMAND(retained, .name = "retained", .group = GROUP_RETENTION, .arguments = "OB
         .yields = YIELDS(&retained_schema, &each_schema, &thread_schema), .records_shown = 30,
         .run = run_retained);
 
-static struct error *cut_object(void *context, const struct java_object *object) {
-    struct cut *cut = context;
-    uint32_t node = 0;
-    TRY(object_graph_require_node(cut->heap->graph, object->address, &node));
-    bitmap_set(cut->nodes, node);
-    return NULL;
-}
-
-static struct error *cut_word(struct call *call, struct cut *cut, const char *word) {
-    const char *dot = strrchr(word, '.');
-    bool is_field = false;
-    if (dot != NULL) {
-        const char *class_name = arena_copy(call->arena, word, (size_t)(dot - word));
-        struct class_list classes = {0};
-        struct error *error = succeeded(lookup_classes(call->vm, class_name, call->notes, &classes))
-                                  ? cut_field(cut, &classes, dot + 1, &is_field)
-                                  : NULL;
-        VECTOR_FREE(&classes);
-        TRY(error);
-    }
-    if (is_field) {
-        return NULL;
-    }
-    struct java_object object;
-    TRY(lookup_object(call->vm, word, call->notes, &object));
-    return cut_object(cut, &object);
+static struct error *cut_piped_object(void *context, const struct java_object *object) {
+    return cut_object(context, object->address);
 }
 
 static struct error *ask_whatif(struct call *call, struct traced_heap *heap) {
@@ -152,9 +127,9 @@ static struct error *ask_whatif(struct call *call, struct traced_heap *heap) {
     const struct total *freed = NULL;
     TRY(cut_begin(heap, &cut));
     for (size_t index = 0; index < call->argument_count; index++) {
-        TRY(cut_word(call, &cut, call->arguments[index]));
+        TRY(cut_named(&cut, call->arguments[index]));
     }
-    TRY(call_each_piped_object(call, cut_object, &cut));
+    TRY(call_each_piped_object(call, cut_piped_object, &cut));
     TRY(cut_freed(&cut, &freed));
     if (sum_totals(heap, freed).objects == 0) {
         notes_warn(call->notes,
@@ -175,6 +150,27 @@ COMMAND(whatif, .name = "whatif", .group = GROUP_RETENTION, .arguments = "OBJ-or
                    "address or a piped record is an object, and every reference to it is cut.",
         .example = "!whatif shop.Order.receipt", .needs = NEEDS_VM, .input = INPUT_OBJECTS,
         .yields = YIELDS(&class_total_schema), .records_shown = 30, .run = run_whatif);
+
+/* One holder is plain from the path. */
+static void print_holders(struct page *page, const struct record *record) {
+    const struct value *holders = record_value(record, "holders");
+    const struct value *freed = record_value(record, "holders_complete");
+    if (holders->kind != VALUE_LIST || holders->count < 2) {
+        return;
+    }
+    if (!freed->boolean) {
+        page_print(page, "    it has more than %zu holders, as a loader in use does",
+                   holders->count);
+        page_end_line(page);
+        return;
+    }
+    page_print(page, "    clearing all of these would free it:");
+    page_end_line(page);
+    for (size_t index = 0; index < holders->count; index++) {
+        page_print(page, "      %s", holders->items[index].items[0].text);
+        page_end_line(page);
+    }
+}
 
 static void print_loader(struct page *page, const struct record *record, void *state) {
     (void)state;
@@ -200,6 +196,7 @@ static void print_loader(struct page *page, const struct record *record, void *s
     page_print(page, "    %s%s", record_value(record, "alive")->boolean ? "alive: " : "",
                record_value(record, "path")->text);
     page_end_line(page);
+    print_holders(page, record);
 }
 
 static const struct column loader_columns[] = {
@@ -211,7 +208,11 @@ static const struct column loader_columns[] = {
     {"bytes", "their sizes together", NULL, COLUMN_SIZE},
     {"retained", "what only it and its classes keep alive, other loaders aside", NULL, COLUMN_SIZE},
     {"alive", "whether it is reachable", NULL, 0},
-    {"path", "why: the shortest path from a root", NULL, 0},
+    {"path", "why: a path from a root, a lasting one sooner than a frame", NULL, 0},
+    {"holders",
+     "what has to let go of it, each with `holder` and an example `path`; null if not sought", NULL,
+     0},
+    {"holders_complete", "whether clearing all of those would free it", NULL, 0},
 };
 
 static const struct text_layout loader_layout = {.add = print_loader};
@@ -223,9 +224,11 @@ static struct error *emit_loader(struct call *call, struct traced_heap *heap,
     struct text path = {0};
     const bool in_heap = loader->node != GRAPH_NO_NODE;
     const bool alive = in_heap ? previous[loader->node] != GRAPH_NO_NODE : loader->address == 0;
+    const struct holders *holders = loader->holders;
+    struct error *error = NULL;
     if (in_heap) {
         node_append_name(heap, loader->node, &description);
-        path_append_text(heap, previous, loader->node, &path);
+        error = path_append_text(heap, previous, loader->node, &path);
     } else {
         text_append(&description, alive ? "the boot loader" : "a loader that is not in the dump");
         text_append(&path, alive ? "it is part of the VM" : "no object is at its address");
@@ -240,19 +243,22 @@ static struct error *emit_loader(struct call *call, struct traced_heap *heap,
         count_value(loader->retained.bytes),
         boolean_value(alive),
         whole_text_value(&path),
+        holders != NULL ? holders_value(heap, holders) : unknown_value(),
+        holders != NULL ? boolean_value(holders->count == 0 || holders->freed > 0)
+                        : unknown_value(),
     };
-    struct error *error = call_emit(call, &loader_schema, values);
+    error = error != NULL ? error : call_emit(call, &loader_schema, values);
     text_free(&description);
     text_free(&path);
     return error;
 }
 
 static struct error *ask_loaders(struct call *call, struct traced_heap *heap) {
-    const struct loader_retention *loaders = NULL;
+    struct loader_retention *loaders = NULL;
     const uint32_t *previous = NULL;
     size_t count = 0;
     TRY(retention_of_loaders(heap, &loaders, &count));
-    TRY(traced_heap_paths(heap, &previous));
+    TRY(find_loader_holders(heap, loaders, count, &previous));
     for (size_t index = 0; index < count; index++) {
         TRY(emit_loader(call, heap, previous, &loaders[index]));
     }

@@ -31,6 +31,34 @@ struct error *choose_nodes(struct call *call, struct traced_heap *heap,
     return call_each_object(call, choose_object, choice);
 }
 
+struct error *choose_paths(struct call *call, const struct node_choice *choice,
+                           const uint32_t **previous) {
+    struct cut cut;
+    TRY(cut_begin(choice->heap, &cut));
+    TRY(call_has_option(call, "--strong") ? cut_soft_references(&cut) : NULL);
+    const char *const *excluded = NULL;
+    for (size_t use = 0; (excluded = call_option(call, "--exclude", use)) != NULL; use++) {
+        TRY(cut_named_or_instances(&cut, excluded[0]));
+    }
+    /* An object is not in its own way. */
+    FOR_EACH_NODE(node, choice->heap, choice->nodes) {
+        bitmap_clear(cut.nodes, node);
+    }
+    return best_paths_around(&cut, choice->nodes, previous);
+}
+
+struct value holders_value(struct traced_heap *heap, const struct holders *holders) {
+    static const char *const names[] = {"holder", "path"};
+    struct value *items = arena_allocate(&heap->arena, holders->count, sizeof(*items));
+    for (size_t index = 0; index < holders->count; index++) {
+        const struct value parts[] = {text_value(holders->items[index].name),
+                                      text_value(holders->items[index].path)};
+        const struct value item = map_value(names, parts, COUNT_OF(parts));
+        items[index] = value_copy(&heap->arena, &item);
+    }
+    return list_value(items, holders->count);
+}
+
 struct value percent_value(uint64_t part, uint64_t whole) {
     return real_value(round(1000 * (double)part / (double)larger(whole, 1)) / 10);
 }

@@ -4,7 +4,7 @@
 
 #include "cli/query/command.h"
 #include "cli/render/page.h"
-#include "ddr/analysis/retention/traced_heap.h"
+#include "ddr/analysis/retention/holders.h"
 
 typedef struct error *heap_question(struct call *call, struct traced_heap *heap);
 
@@ -21,6 +21,13 @@ struct node_choice {
 /* The objects that are named or piped in, each once. */
 MUST_USE struct error *choose_nodes(struct call *call, struct traced_heap *heap,
                                     struct node_choice *choice);
+
+/* The best paths to the chosen nodes that the options --strong and --exclude allow. */
+MUST_USE struct error *choose_paths(struct call *call, const struct node_choice *choice,
+                                    const uint32_t **previous);
+
+/* A list in the heap's arena, of maps with `holder` and `path`. */
+struct value holders_value(struct traced_heap *heap, const struct holders *holders);
 
 /* To one decimal place. */
 struct value percent_value(uint64_t part, uint64_t whole);

@@ -140,7 +140,7 @@ static struct error *emit_step(struct path_listing *listing, struct shown_step s
     struct traced_heap *heap = listing->heap;
     text_clear(&listing->via);
     text_clear(&listing->description);
-    via_append_text(heap, listing->previous[step.node], step.node, &listing->via);
+    TRY(via_append_text(heap, listing->previous[step.node], step.node, &listing->via));
     node_append_name(heap, step.node, &listing->description);
     if (listing->as_dot) {
         return emit_dot_step(listing, &step);
@@ -219,12 +219,15 @@ static void note_unreachable(const struct path_listing *listing, const struct no
     FOR_EACH_NODE(node, listing->heap, choice->nodes) {
         count += listing->previous[node] == GRAPH_NO_NODE;
     }
+    const char *when =
+        call_has_option(listing->call, "--exclude") ? " once the exclusions are cut" : "";
     if (count > 0 && choice->count == 1) {
-        notes_warn(listing->call->notes, "the object is unreachable: no %spath leads to it", how);
+        notes_warn(listing->call->notes, "the object is unreachable%s: no %spath leads to it", when,
+                   how);
     } else if (count > 0) {
         notes_warn(listing->call->notes,
-                   "no %spath leads to %" PRIu64 " of the %" PRIu64 " objects", how, count,
-                   choice->count);
+                   "no %spath leads to %" PRIu64 " of the %" PRIu64 " objects%s", how, count,
+                   choice->count, when);
     }
 }
 
@@ -248,8 +251,7 @@ static struct error *ask_rootpath(struct call *call, struct traced_heap *heap) {
         .call = call, .heap = heap, .as_dot = call_has_option(call, "--dot")};
     struct node_choice choice;
     TRY(choose_nodes(call, heap, &choice));
-    TRY((call_has_option(call, "--strong") ? strong_paths : traced_heap_paths)(heap,
-                                                                               &listing.previous));
+    TRY(choose_paths(call, &choice, &listing.previous));
     note_unreachable(&listing, &choice);
     struct error *error = list_paths(&listing, &choice);
     text_free(&listing.via);
@@ -265,11 +267,15 @@ static struct error *run_rootpath(struct call *call) {
 COMMAND(rootpath, .name = "rootpath", .aliases = "!rootpathfind", .group = GROUP_RETENTION,
         .arguments = "OBJ...", .fewest_arguments = 1, .most_arguments = ANY_NUMBER,
         .options = OPTIONS({"--strong", NULL, "do not go through soft references"},
+                           {"--exclude", "WHAT",
+                            "do not go through this CLASS.FIELD, object or class; may be repeated"},
                            {"--each", NULL, "a path for each object, not merged"},
                            {"--all", NULL, "do not fold a long path, or leave out rare branches"},
                            {"--dot", NULL, "write a graph for Graphviz"}),
         .summary = "Show the shortest path from a root to an object",
-        .details = "The paths of several objects are merged by class into a tree, commonest first. "
+        .details = "A constant in compiled code, a soft reference or a finalizer is on the path "
+                   "only if no other way leads to the object. "
+                   "The paths of several objects are merged by class into a tree, commonest first. "
                    "Each step then counts the objects that lie that way, and shows one example.",
         .example = "!objects shop.Order | !rootpath", .needs = NEEDS_VM, .input = INPUT_OBJECTS,
         .yields = YIELDS(&step_schema, &dot_schema), .run = run_rootpath);

@@ -5,17 +5,18 @@
 #include "core/base/progress.h"
 #include "core/base/workers.h"
 
-struct soft_search {
+struct referent_search {
     struct object_graph *graph;
     const struct class_list *classes;
+    enum strength strength;
     uint64_t *edges;
     uint32_t node;
 };
 
 /* If a strong field holds the referent too, the row names it twice, and one edge stays. */
 static struct error *cut_referent(void *context, const struct java_reference *reference) {
-    const struct soft_search *search = context;
-    if (reference->strength == STRENGTH_SOFT) {
+    const struct referent_search *search = context;
+    if (reference->strength == search->strength) {
         const struct graph *rows = object_graph_rows(search->graph);
         const uint32_t referent = object_graph_node(search->graph, reference->target);
         const uint64_t end = graph_row_start(rows, search->node + 1);
@@ -30,31 +31,38 @@ static struct error *cut_referent(void *context, const struct java_reference *re
     return NULL;
 }
 
-static struct error *cut_soft_references(void *context, uint32_t worker, uint64_t begin,
-                                         uint64_t end) {
+static struct error *cut_referents(void *context, uint32_t worker, uint64_t begin, uint64_t end) {
     (void)worker;
-    struct soft_search search = *(const struct soft_search *)context;
+    struct referent_search search = *(const struct referent_search *)context;
     const struct graph *rows = object_graph_rows(search.graph);
     for (search.node = (uint32_t)larger(begin, 1); search.node < end; search.node++) {
         const uint32_t class_index = graph_shape(rows, search.node)->class_index;
-        if (search.classes->items[class_index]->referent_strength == STRENGTH_SOFT) {
+        if (search.classes->items[class_index]->referent_strength == search.strength) {
             TRY(object_graph_each_reference(search.graph, search.node, cut_referent, &search));
         }
     }
     return NULL;
 }
 
+struct error *target_mark_referent_edges(struct target *target, enum strength strength,
+                                         struct notes *notes, uint64_t *edges) {
+    struct vm *vm = NULL;
+    struct referent_search search = {.strength = strength};
+    search.edges = edges;
+    TRY(target_vm(target, &vm));
+    TRY(vm_classes(vm, notes, &search.classes));
+    TRY(target_graph(target, notes, &search.graph));
+    return workers_for(object_graph_rows(search.graph)->node_count, 1 << 16, cut_referents,
+                       &search);
+}
+
 static struct error *find_soft_edges(void *owner, void *product, struct notes *notes) {
     uint64_t **edges = product;
-    struct vm *vm = NULL;
-    struct soft_search search = {0};
-    TRY(target_vm(owner, &vm));
-    TRY(vm_classes(vm, notes, &search.classes));
-    TRY(target_graph(owner, notes, &search.graph));
-    const struct graph *rows = object_graph_rows(search.graph);
-    TRY(LARGE_ALLOCATE(*edges, bitmap_words(rows->edge_count), "the soft references"));
-    search.edges = *edges;
-    return workers_for(rows->node_count, 1 << 16, cut_soft_references, &search);
+    struct object_graph *graph = NULL;
+    TRY(target_graph(owner, notes, &graph));
+    TRY(LARGE_ALLOCATE(*edges, bitmap_words(object_graph_rows(graph)->edge_count),
+                       "the soft references"));
+    return target_mark_referent_edges(owner, STRENGTH_SOFT, notes, *edges);
 }
 
 static void release_bitmap(void *product) {

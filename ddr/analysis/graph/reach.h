@@ -21,6 +21,10 @@ MUST_USE struct error *target_nodes_alive(struct target *target, enum liveness l
 MUST_USE struct error *target_soft_edges(struct target *target, struct notes *notes,
                                          const uint64_t **edges);
 
+/* Sets in the bitmap `edges` those from references of this strength to their referents. */
+MUST_USE struct error *target_mark_referent_edges(struct target *target, enum strength strength,
+                                                  struct notes *notes, uint64_t *edges);
+
 struct reach_request {
     const struct address_list *starts; /* null for the roots */
     bool strong;

@@ -1,11 +1,38 @@
 #include "ddr/analysis/retention/cuts.h"
 
+#include <string.h>
+
 #include "core/base/progress.h"
 #include "core/base/workers.h"
+#include "ddr/analysis/graph/reach.h"
+#include "ddr/analysis/objects/class_choice.h"
+#include "ddr/model/lookup.h"
 
 struct error *cut_begin(struct traced_heap *heap, struct cut *cut) {
     *cut = (struct cut){.heap = heap};
     return SCRATCH_SET(heap, cut->nodes);
+}
+
+struct error *cut_allow_edges(struct cut *cut) {
+    struct traced_heap *heap = cut->heap;
+    if (cut->edges == NULL) {
+        TRY(SCRATCH_ARRAY(heap, cut->edges, bitmap_words(heap->rows->edge_count), "the cut"));
+        cut->fields = arena_allocate(&heap->arena, heap->classes->count, sizeof(*cut->fields));
+    }
+    return NULL;
+}
+
+struct error *cut_object(struct cut *cut, uint64_t address) {
+    uint32_t node = 0;
+    TRY(object_graph_require_node(cut->heap->graph, address, &node));
+    bitmap_set(cut->nodes, node);
+    return NULL;
+}
+
+struct error *cut_soft_references(struct cut *cut) {
+    TRY(cut_allow_edges(cut));
+    return target_mark_referent_edges(cut->heap->target, STRENGTH_SOFT, cut->heap->notes,
+                                      cut->edges);
 }
 
 /* Edges have no names, but those of a row that lead to one target are interchangeable: a field
@@ -94,14 +121,12 @@ static struct error *cut_in_instances(struct cut *cut, const struct java_field *
     return error;
 }
 
-struct error *cut_field(struct cut *cut, const struct class_list *classes, const char *name,
-                        bool *found) {
+/* `*found` says whether any of the classes has a reference field of that name. */
+static struct error *cut_field(struct cut *cut, const struct class_list *classes, const char *name,
+                               bool *found) {
     struct traced_heap *heap = cut->heap;
     const size_t class_count = heap->classes->count;
-    if (cut->edges == NULL) {
-        TRY(SCRATCH_ARRAY(heap, cut->edges, bitmap_words(heap->rows->edge_count), "the cut"));
-        cut->fields = arena_allocate(&heap->arena, class_count, sizeof(*cut->fields));
-    }
+    TRY(cut_allow_edges(cut));
     const struct java_field **named = arena_allocate(&heap->arena, class_count, sizeof(*named));
     const struct java_field *primitive = NULL;
     bool in_instances = false;
@@ -127,6 +152,59 @@ struct error *cut_field(struct cut *cut, const struct class_list *classes, const
                             primitive->owner->name, name);
     }
     return in_instances ? cut_in_instances(cut, named) : NULL;
+}
+
+struct error *cut_named(struct cut *cut, const char *word) {
+    struct traced_heap *heap = cut->heap;
+    const char *dot = strrchr(word, '.');
+    bool is_field = false;
+    if (dot != NULL) {
+        const char *class_name = arena_copy(&heap->arena, word, (size_t)(dot - word));
+        struct class_list classes = {0};
+        struct error *error = match_classes(heap->vm, class_name, heap->notes, &classes);
+        if (error == NULL && classes.count > 0) {
+            error = cut_field(cut, &classes, dot + 1, &is_field);
+        }
+        VECTOR_FREE(&classes);
+        TRY(error);
+    }
+    if (is_field) {
+        return NULL;
+    }
+    struct java_object object;
+    TRY(lookup_object(heap->vm, word, heap->notes, &object));
+    return cut_object(cut, object.address);
+}
+
+static void cut_instances(struct cut *cut, const struct class_list *classes) {
+    struct traced_heap *heap = cut->heap;
+    bool *is_cut = mark_chosen_classes(&heap->arena, heap->classes, classes);
+    for (size_t index = 0; index < heap->classes->count; index++) {
+        for (const struct java_class *ancestor = heap->classes->items[index]->super;
+             ancestor != NULL && !is_cut[index]; ancestor = ancestor->super) {
+            is_cut[index] = is_cut[ancestor->index];
+        }
+    }
+    for (uint32_t node = 1; node < heap->rows->node_count; node++) {
+        if (is_cut[graph_shape(heap->rows, node)->class_index]) {
+            bitmap_set(cut->nodes, node);
+        }
+    }
+}
+
+struct error *cut_named_or_instances(struct cut *cut, const char *word) {
+    struct class_list classes = {0};
+    /* The address of a Class object would name its class too. */
+    struct error *error = parse_address(word, &(uint64_t){0})
+                              ? NULL
+                              : match_classes(cut->heap->vm, word, cut->heap->notes, &classes);
+    if (error == NULL && classes.count > 0) {
+        cut_instances(cut, &classes);
+    } else if (error == NULL) {
+        error = cut_named(cut, word);
+    }
+    VECTOR_FREE(&classes);
+    return error;
 }
 
 static struct error *trace_survivors(const struct cut *cut, uint64_t **survivors) {

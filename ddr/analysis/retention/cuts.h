@@ -14,16 +14,27 @@ struct cut_field {
 struct cut {
     struct traced_heap *heap;
     uint64_t *nodes;
-    uint64_t *edges;                 /* null until a field is cut */
+    uint64_t *edges;                 /* null until cut_allow_edges */
     const struct cut_field **fields; /* by class index: those that have been cut */
 };
 
 MUST_USE struct error *cut_begin(struct traced_heap *heap, struct cut *cut);
 
-/* Cuts the reference field `name` of the classes: a static, or that of every instance, those of
- * subclasses included. `*found` says whether any of the classes has a field of that name. */
-MUST_USE struct error *cut_field(struct cut *cut, const struct class_list *classes,
-                                 const char *name, bool *found);
+/* Makes room for cutting edges, unless there is some already. */
+MUST_USE struct error *cut_allow_edges(struct cut *cut);
+
+/* Cuts every reference to the object at this address. */
+MUST_USE struct error *cut_object(struct cut *cut, uint64_t address);
+
+/* Cuts what a user names. CLASS.FIELD is a reference field: a static, or that of every instance,
+ * those of subclasses included. Any other word is an object, as for lookup_object. */
+MUST_USE struct error *cut_named(struct cut *cut, const char *word);
+
+/* The same, but the word may also name classes, whose instances are then cut. */
+MUST_USE struct error *cut_named_or_instances(struct cut *cut, const char *word);
+
+/* Cuts the edges from soft references to their referents. */
+MUST_USE struct error *cut_soft_references(struct cut *cut);
 
 /* By class index, in the heap's arena: the reachable objects that the cut frees. */
 MUST_USE struct error *cut_freed(const struct cut *cut, const struct total **totals);

@@ -4,6 +4,7 @@
 #include "ddr/analysis/objects/collections.h"
 #include "ddr/analysis/retention/leaks.h"
 #include "ddr/analysis/retention/root_path.h"
+#include "ddr/model/lookup.h"
 
 enum {
     ITEMS_SAMPLED = 1000,
@@ -21,7 +22,31 @@ struct writer {
     const uint32_t *previous;
     struct diagnosis *diagnosis;
     struct text text;
+    struct error *error; /* the first; the words are then thrown away */
 };
+
+static void keep_error(struct writer *writer, struct error *error) {
+    if (writer->error == NULL) {
+        writer->error = error;
+    } else {
+        error_free(error);
+    }
+}
+
+/* For a detail that not every dump has. Only Ctrl-C and a lack of memory stop the work. */
+static void do_without(struct writer *writer, struct error *error) {
+    struct notes unsaid = {0};
+    keep_error(writer, notes_absorb(&unsaid, error, "a detail"));
+    notes_free(&unsaid);
+}
+
+/* The field by which `holder` refers to `node`, or null if it is none. */
+static const struct java_field *field_between(struct writer *writer, uint32_t holder,
+                                              uint32_t node) {
+    struct java_reference reference;
+    keep_error(writer, find_reference(writer->heap, holder, node, &reference));
+    return reference.field;
+}
 
 static void say(struct writer *writer, const char *words) {
     text_append(&writer->text, words);
@@ -85,9 +110,15 @@ static bool say_items(struct writer *writer) {
     struct diagnosis *diagnosis = writer->diagnosis;
     struct item_sample sample = {.heap = heap};
     struct java_object object;
-    if (!succeeded(vm_object_at(heap->vm, node_address(heap, collection), &object)) ||
-        !succeeded(collection_each_item(heap->vm, &object, sample_item, &sample)) ||
-        !succeeded(collection_size(heap->vm, &object, &diagnosis->items))) {
+    struct error *error = vm_object_at(heap->vm, node_address(heap, collection), &object);
+    error =
+        error != NULL
+            ? error
+            : error_unless_enough(collection_each_item(heap->vm, &object, sample_item, &sample));
+    error = error != NULL ? error : collection_size(heap->vm, &object, &diagnosis->items);
+    if (error != NULL) {
+        /* The caller then counts the objects under it, which needs no reading. */
+        do_without(writer, error);
         diagnosis->items = 0;
         return false;
     }
@@ -142,15 +173,17 @@ static void say_heavy_fields(struct writer *writer) {
     size_t followed = 0;
     for (; followed < FIELDS_FOLLOWED; followed++) {
         const uint32_t next = heaviest_referent(heap, writer->tree, node);
-        struct java_reference reference;
         if (next == GRAPH_NO_NODE ||
             collection_kind_of(node_class(heap, node)) != COLLECTION_NONE ||
-            writer->tree->retained[next] < writer->tree->retained[writer->suspect->node] / 2 ||
-            !find_reference(heap, node, next, &reference) || reference.field == NULL) {
+            writer->tree->retained[next] < writer->tree->retained[writer->suspect->node] / 2) {
+            break;
+        }
+        const struct java_field *field = field_between(writer, node, next);
+        if (field == NULL) {
             break;
         }
         say(writer, followed == 0 ? " Most of what the one shown retains is in its field " : ".");
-        say(writer, reference.field->name);
+        say(writer, field->name);
         node = next;
     }
     if (followed > 0) {
@@ -184,15 +217,16 @@ static void say_group(struct writer *writer) {
 }
 
 /* The last static on the way to the suspect, or else its root: where a person starts to look. */
-static void say_holder(struct writer *writer, const struct path *path) {
+static void say_origin(struct writer *writer, const struct path *path) {
     const struct suspect *suspect = writer->suspect;
     size_t step = path->count - 1;
     for (; step > 0; step--) {
         const uint32_t node = path->items[step].node;
-        struct java_reference reference;
-        if (node_mirrored(writer->heap, writer->previous[node]) != NULL &&
-            find_reference(writer->heap, writer->previous[node], node, &reference) &&
-            reference.field != NULL && field_is_static(reference.field)) {
+        const uint32_t holder = writer->previous[node];
+        const struct java_field *field = node_mirrored(writer->heap, holder) != NULL
+                                             ? field_between(writer, holder, node)
+                                             : NULL;
+        if (field != NULL && field_is_static(field)) {
             break;
         }
     }
@@ -211,9 +245,55 @@ static void say_holder(struct writer *writer, const struct path *path) {
     if (step == 0 && !is_direct && node_mirrored(writer->heap, node) != NULL) {
         node_append_name(writer->heap, node, &writer->text);
     } else {
-        via_append_text(writer->heap, writer->previous[node], node, &writer->text);
+        keep_error(writer,
+                   via_append_text(writer->heap, writer->previous[node], node, &writer->text));
     }
     say(writer, ".");
+}
+
+static void say_holder_names(struct writer *writer) {
+    const struct holders *holders = &writer->suspect->holders;
+    for (size_t index = 0; index < holders->count; index++) {
+        say(writer, index == 0 ? "" : index + 1 < holders->count ? "; by " : "; and by ");
+        say(writer, holders->items[index].name);
+    }
+    say(writer, ".");
+}
+
+/* Every claim here has been tested by a trace. */
+static void say_holders(struct writer *writer) {
+    const struct suspect *suspect = writer->suspect;
+    const struct holders *holders = &suspect->holders;
+    const bool one = suspect->instances == 1;
+    say(writer, suspect->has_many_holders
+                    ? " Many ways lead to it, but in the end it is held only by "
+                : one ? " It is held by "
+                      : " They are held by ");
+    say_holder_names(writer);
+    if (holders->freed == 0) {
+        say(writer, one ? " Clearing all of these would not free it"
+                        : " Clearing all of these would free none");
+        say(writer, ": !rootpath --exclude shows the other holders.");
+        return;
+    }
+    say(writer, holders->count == 1   ? " Clearing that would free "
+                : holders->count == 2 ? " Clearing both would free "
+                                      : " Clearing all of these would free ");
+    if (holders->freed < suspect->instances) {
+        say_count(writer, holders->freed, " of the ");
+        say_count(writer, suspect->instances, "; the rest are held in other ways.");
+    } else {
+        say(writer, one ? "it." : "them.");
+    }
+}
+
+static bool is_named_holder(const struct writer *writer, const struct java_thread *thread) {
+    const struct holders *holders = &writer->suspect->holders;
+    bool named = false;
+    for (size_t index = 0; index < holders->count; index++) {
+        named |= holders->items[index].thread == thread;
+    }
+    return named;
 }
 
 static bool is_or_refers_to(const struct traced_heap *heap, uint32_t node, uint32_t target) {
@@ -232,7 +312,8 @@ static void say_threads(struct writer *writer, const struct root *named) {
     size_t root_count = 0;
     const struct root *roots = object_graph_roots(writer->heap->graph, &root_count);
     for (size_t index = 0; index < root_count && user_count < COUNT_OF(users); index++) {
-        bool is_new = roots[index].kind == ROOT_FRAME && roots[index].thread != NULL;
+        bool is_new = roots[index].kind == ROOT_FRAME && roots[index].thread != NULL &&
+                      !is_named_holder(writer, roots[index].thread);
         for (size_t user = 0; user < user_count; user++) {
             is_new &= users[user] != roots[index].thread;
         }
@@ -256,13 +337,32 @@ static bool passes_through(const struct writer *writer, uint32_t node, const cha
     return false;
 }
 
+/* Every object with a finalize() is on the Finalizer's list from its birth. Only the queue tells
+ * whether the finalizer thread is behind. */
+static void say_finalizers(struct writer *writer) {
+    struct java_value length = {0};
+    struct error *error =
+        lookup_value(writer->heap->vm, "java.lang.ref.Finalizer.queue.queueLength",
+                     writer->heap->notes, &length);
+    if (error != NULL) {
+        do_without(writer, error);
+        say(writer,
+            " The path goes through a finalizer; the dump does not show how many are queued.");
+    } else if (length.bits > 0) {
+        say(writer, " The path goes through a finalizer, and the queue for finalize() holds ");
+        say_count(writer, length.bits, ": it may not be keeping up.");
+    } else {
+        say(writer, " The path goes through a finalizer, but nothing is queued for finalize().");
+    }
+}
+
 static void say_advice(struct writer *writer, uint32_t end) {
     if (passes_through(writer, end, "java.lang.ThreadLocal$ThreadLocalMap")) {
         say(writer, " The path goes through a ThreadLocal, whose value stays for as long as its "
                     "thread lives unless remove() is called.");
     }
     if (passes_through(writer, end, "java.lang.ref.Finalizer")) {
-        say(writer, " The path goes through a finalizer: finalize() may not be keeping up.");
+        say_finalizers(writer);
     }
     if (writer->suspect->soft_bytes > writer->suspect->retained / 10) {
         say(writer, " But ");
@@ -290,19 +390,28 @@ struct error *diagnose_suspect(struct traced_heap *heap, const struct suspect *s
         class_append_name(node_class(heap, suspect->loader), &writer.text);
         say(&writer, ", with all their classes.");
     }
-    if (suspect->type != heap->mirror_class || path.count > 1) {
-        say_holder(&writer, &path);
+    if (suspect->holders.count > 0) {
+        say_holders(&writer);
+    } else if (suspect->type != heap->mirror_class || path.count > 1) {
+        say_origin(&writer, &path);
     }
     if (suspect->instances == 1) {
         say_threads(&writer, root_of_node(heap, path.items[0].node));
     }
     const uint32_t end = pins_loaders ? suspect->loader : suspect->node;
-    say_advice(&writer, end);
+    if (pins_loaders) {
+        keep_error(&writer, best_path(heap, PATHS_LASTING, end, &writer.previous));
+    }
+    if (writer.error == NULL) {
+        say_advice(&writer, end);
+    }
     diagnosis->summary = arena_string(&heap->arena, text_string(&writer.text));
     text_clear(&writer.text);
-    path_append_text(heap, writer.previous, end, &writer.text);
+    keep_error(&writer, writer.error == NULL
+                            ? path_append_text(heap, writer.previous, end, &writer.text)
+                            : NULL);
     diagnosis->path = arena_string(&heap->arena, text_string(&writer.text));
     text_free(&writer.text);
     VECTOR_FREE(&path);
-    return NULL;
+    return writer.error;
 }

@@ -13,6 +13,8 @@ enum {
     DEEPEST_SUSPECT = 64,
     /* So many large children of one class are a crowd, and not separate findings. */
     CROWD = 3,
+    /* Classes have nothing in common, and every program has many: they need a larger share. */
+    CLASSES_PERCENT = 33,
     MEMBERS_SAMPLED = 10000,
     LABEL_NONE = UINT8_MAX,
 };
@@ -22,7 +24,8 @@ struct search {
     const struct dominator_tree *tree;
     uint64_t least_bytes;
     struct outline outline;
-    bool *descend; /* by row */
+    bool *descend;     /* by row */
+    uint64_t *members; /* of the suspect that is being examined */
     VECTOR(struct suspect) found;
 };
 
@@ -138,11 +141,14 @@ static void add_group(struct search *search, const struct outline_row *row,
     for (size_t index = 0; index < search->found.count; index++) {
         const struct suspect *earlier = &search->found.items[index];
         if (earlier->instances > 1 && earlier->dominator == row->node &&
-            earlier->type == share.type) {
+            strcmp(earlier->type->name, share.type->name) == 0) {
             return;
         }
     }
-    if (share.total.objects > 1 && share.total.bytes >= search->least_bytes) {
+    const bool is_usual =
+        share.type == search->heap->mirror_class &&
+        share.total.bytes < search->tree->retained[GRAPH_ROOT] * CLASSES_PERCENT / 100;
+    if (share.total.objects > 1 && share.total.bytes >= search->least_bytes && !is_usual) {
         VECTOR_PUSH(&search->found, (struct suspect){.type = share.type,
                                                      .instances = share.total.objects,
                                                      .node = GRAPH_NO_NODE,
@@ -150,6 +156,32 @@ static void add_group(struct search *search, const struct outline_row *row,
                                                      .is_crowd = is_crowd(search, row, share.type),
                                                      .retained = share.total.bytes});
     }
+}
+
+static int compare_share_names(const void *left_item, const void *right_item) {
+    const struct class_share *left = left_item;
+    const struct class_share *right = right_item;
+    const int order = strcmp(left->type->name, right->type->name);
+    return order != 0 ? order : compare_unsigned(left->type->index, right->type->index);
+}
+
+/* Classes of one name are one group, since leaked loaders each have their own copy of a class. */
+static void add_small_groups(struct search *search, const struct outline_row *row) {
+    VECTOR(struct class_share) shares = {0};
+    for (size_t index = 0; index < row->children->share_count; index++) {
+        VECTOR_PUSH(&shares, row->children->shares[index]);
+    }
+    VECTOR_SORT(&shares, compare_share_names);
+    for (size_t index = 0; index < shares.count;) {
+        struct class_share group = shares.items[index];
+        while (++index < shares.count &&
+               strcmp(shares.items[index].type->name, group.type->name) == 0) {
+            group.total.objects += shares.items[index].total.objects;
+            group.total.bytes += shares.items[index].total.bytes;
+        }
+        add_group(search, row, group);
+    }
+    VECTOR_FREE(&shares);
 }
 
 /* Takes the groups among the row's children as suspects, and descends into its other large ones. */
@@ -165,9 +197,7 @@ static void spread_out(struct search *search, const struct outline_row *row) {
             search->descend[number] = true;
         }
     }
-    for (size_t index = 0; index < children->share_count; index++) {
-        add_group(search, row, children->shares[index]);
-    }
+    add_small_groups(search, row);
 }
 
 /* Whether the row is a container that is big for its many items, and not for one or two. */
@@ -225,17 +255,25 @@ static struct error *choose_suspects(struct search *search, struct suspect *susp
     return NULL;
 }
 
-/* Labels the members of a group, and lists an even sample of them. */
+/* For a child of the group's dominator. */
+static bool is_member(const struct search *search, const struct suspect *group, uint32_t node) {
+    const struct java_class *type = node_class(search->heap, node);
+    return group->is_crowd
+               ? type == group->type
+               : search->tree->retained[node] < search->least_bytes &&
+                     (type == group->type || strcmp(type->name, group->type->name) == 0);
+}
+
+/* Labels and marks the members of a group, and lists an even sample of them. */
 static void label_group(const struct search *search, const struct suspect *suspect, uint8_t label,
                         uint8_t *labels, struct node_list *sample) {
     const struct traced_heap *heap = search->heap;
     const uint64_t stride = suspect->instances / MEMBERS_SAMPLED + 1;
     uint64_t count = 0;
     for (uint32_t node = 1; node < heap->rows->node_count; node++) {
-        if (search->tree->parents[node] == suspect->dominator &&
-            node_class(heap, node) == suspect->type &&
-            (suspect->is_crowd || search->tree->retained[node] < search->least_bytes)) {
+        if (search->tree->parents[node] == suspect->dominator && is_member(search, suspect, node)) {
             labels[node] = label;
+            bitmap_set(search->members, node);
             if (count++ % stride == 0) {
                 VECTOR_PUSH(sample, node);
             }
@@ -281,12 +319,8 @@ static struct error *find_example(const struct search *search, const struct node
 
 static struct error *explain_group(const struct search *search, const struct node_list *sample,
                                    struct suspect *suspect) {
-    const uint32_t *shortest = NULL;
-    TRY(traced_heap_paths(search->heap, &shortest));
-    suspect->previous = shortest;
-    TRY(find_example(search, sample, suspect));
-    TRY(prefer_lasting_paths(search->heap, suspect->node, &suspect->previous));
-    return suspect->previous != shortest ? find_example(search, sample, suspect) : NULL;
+    TRY(best_paths(search->heap, PATHS_LASTING, search->members, &suspect->previous));
+    return find_example(search, sample, suspect);
 }
 
 static struct error *examine_group(const struct search *search, struct suspect *suspect,
@@ -310,6 +344,50 @@ static uint8_t inherit_label(const uint32_t *parents, uint8_t *labels, uint32_t 
     return labels[ancestor];
 }
 
+/* Until JDK 21, reflection makes a loader for each method that is called often. */
+static bool is_reflection_loader(const struct java_class *type) {
+    return strstr(type->name, ".reflect.DelegatingClassLoader") != NULL;
+}
+
+static struct error *find_holders_of(const struct search *search, struct holder_search *holders,
+                                     struct suspect *suspect) {
+    if (suspect->type == search->heap->mirror_class ||
+        bitmap_test(holders->live_threads, suspect->node)) {
+        return NULL;
+    }
+    TRY(find_holders(holders, search->members, HOLDERS_OUTER, &suspect->holders));
+    if (suspect->instances == 1 && suspect->holders.count > 0 && suspect->holders.freed == 0) {
+        struct holders nearest;
+        TRY(find_holders(holders, search->members, HOLDERS_NEAREST, &nearest));
+        suspect->has_many_holders = nearest.freed > 0;
+        suspect->holders = nearest.freed > 0 ? nearest : suspect->holders;
+    }
+    return NULL;
+}
+
+/* Finds each suspect's paths and holders, and labels its members with its number. */
+static struct error *explain_suspects(struct search *search, struct suspect *suspects, size_t count,
+                                      uint8_t *labels) {
+    struct traced_heap *heap = search->heap;
+    const size_t scratch_before = heap->scratch.count;
+    struct holder_search holders;
+    TRY(holder_search_open(heap, &holders));
+    for (size_t index = 0; index < count; index++) {
+        struct suspect *suspect = &suspects[index];
+        TRY(SCRATCH_SET(heap, search->members));
+        if (suspect->instances > 1) {
+            TRY(examine_group(search, suspect, (uint8_t)(index + 1), labels));
+        } else {
+            labels[suspect->node] = (uint8_t)(index + 1);
+            bitmap_set(search->members, suspect->node);
+            TRY(best_path(heap, PATHS_LASTING, suspect->node, &suspect->previous));
+        }
+        TRY(find_holders_of(search, &holders, suspect));
+    }
+    traced_heap_release_scratch(heap, scratch_before);
+    return NULL;
+}
+
 static struct error *total_contents(struct search *search, struct suspect *suspects, size_t count) {
     struct traced_heap *heap = search->heap;
     uint8_t *labels = NULL;
@@ -317,16 +395,10 @@ static struct error *total_contents(struct search *search, struct suspect *suspe
     TRY(target_nodes_alive(heap->target, LIVENESS_STRONG, heap->notes, &strong));
     TRY(SCRATCH_ARRAY(heap, labels, heap->rows->node_count, "the suspects' objects"));
     labels[GRAPH_ROOT] = LABEL_NONE;
+    TRY(explain_suspects(search, suspects, count, labels));
     for (size_t index = 0; index < count; index++) {
-        struct suspect *suspect = &suspects[index];
-        suspect->contents =
+        suspects[index].contents =
             arena_allocate(&heap->arena, heap->classes->count, sizeof(struct total));
-        if (suspect->instances > 1) {
-            TRY(examine_group(search, suspect, (uint8_t)(index + 1), labels));
-        } else {
-            labels[suspect->node] = (uint8_t)(index + 1);
-            TRY(prefer_lasting_paths(heap, suspect->node, &suspect->previous));
-        }
     }
     progress_begin("examining suspects", 0);
     const bool *is_loader = traced_heap_subclasses(heap, "java.lang.ClassLoader");
@@ -340,7 +412,8 @@ static struct error *total_contents(struct search *search, struct suspect *suspe
             suspect->contents[shape->class_index].objects++;
             suspect->contents[shape->class_index].bytes += shape->bytes;
             suspect->soft_bytes += bitmap_test(strong, node) ? 0 : shape->bytes;
-            if (is_loader[shape->class_index] && suspect->loaders++ == 0) {
+            if (is_loader[shape->class_index] && !is_reflection_loader(node_class(heap, node)) &&
+                suspect->loaders++ == 0) {
                 suspect->loader = node;
             }
         }
@@ -352,7 +425,8 @@ static struct error *total_contents(struct search *search, struct suspect *suspe
 struct error *find_suspects(struct traced_heap *heap, struct suspect *suspects, size_t *count) {
     struct search search = {.heap = heap};
     TRY(traced_heap_dominators(heap, &search.tree));
-    search.least_bytes = larger(search.tree->retained[GRAPH_ROOT] * SUSPECT_PERCENT / 100, 1);
+    search.least_bytes = larger(search.tree->retained[GRAPH_ROOT] * SUSPECT_PERCENT / 100,
+                                (uint64_t)SUSPECT_MEBIBYTES << 20);
     struct error *error = choose_suspects(&search, suspects, count);
     VECTOR_FREE(&search.outline);
     VECTOR_FREE(&search.found);

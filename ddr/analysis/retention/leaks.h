@@ -2,12 +2,16 @@
 #ifndef DDR_ANALYSIS_RETENTION_LEAKS_H
 #define DDR_ANALYSIS_RETENTION_LEAKS_H
 
+#include "ddr/analysis/retention/holders.h"
 #include "ddr/analysis/retention/outline.h"
 
 enum {
     MOST_SUSPECTS = 6,
     /* A suspect retains at least this share of the reachable heap. */
     SUSPECT_PERCENT = 5,
+    /* And at least this much. In an idle server or a build tool, the JDK's own statics, strings and
+     * jar indexes each come to under 3 MiB. */
+    SUSPECT_MEBIBYTES = 4,
 };
 
 /* One object under which others pile up; or many objects of one class that have the same
@@ -19,6 +23,7 @@ struct suspect {
     uint32_t dominator;     /* of the many */
     uint32_t percent_alike; /* of them that are reached as `node` is, going by a sample */
     bool is_crowd;          /* it includes any that are large enough to be suspects */
+    bool has_many_holders;  /* too many outer ones, so `holders` are the nearest */
     uint64_t retained;
     const uint32_t *previous; /* the paths that explain it best */
     struct class_share piled; /* the largest class among the one object's children, if any */
@@ -26,6 +31,7 @@ struct suspect {
     uint64_t soft_bytes;      /* of that, what is reachable only through soft references */
     uint64_t loaders;         /* class loaders among that, */
     uint32_t loader;          /* and one of them */
+    struct holders holders;   /* none for classes and live threads, which nobody need hold */
 };
 
 /* Whether its instances are the nodes of one of the JDK's collections. */

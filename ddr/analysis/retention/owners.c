@@ -5,6 +5,13 @@
 #include "ddr/analysis/retention/cuts.h"
 #include "ddr/analysis/threads/target_threads.h"
 
+enum {
+    /* The search for loaders' holders ends when it has traced the heap this often, */
+    LEAST_TRACES = 4 * MOST_HOLDERS,
+    /* and this many objects in all: about a second's work. */
+    LEAST_OBJECTS_TRACED = 50 * 1000 * 1000,
+};
+
 struct ownership {
     struct cut cut;
     struct owner_part_list parts;
@@ -63,7 +70,7 @@ struct error *retention_of_threads(struct traced_heap *heap,
     struct ownership ownership = {0};
     TRY(target_threads(heap->target, true, heap->notes, &all));
     TRY(cut_begin(heap, &ownership.cut));
-    TRY(SCRATCH_ARRAY(heap, ownership.cut.edges, bitmap_words(heap->rows->edge_count), "the cut"));
+    TRY(cut_allow_edges(&ownership.cut));
     struct thread_retention *found = arena_allocate(&heap->arena, all->count, sizeof(*found));
     *threads = found;
     *count = 0;
@@ -130,8 +137,8 @@ static int compare_loaders(const void *left_item, const void *right_item) {
     return order != 0 ? order : compare_unsigned(left->address, right->address);
 }
 
-struct error *retention_of_loaders(struct traced_heap *heap,
-                                   const struct loader_retention **loaders, size_t *count) {
+struct error *retention_of_loaders(struct traced_heap *heap, struct loader_retention **loaders,
+                                   size_t *count) {
     struct ownership ownership = {0};
     struct total *totals = arena_allocate(&heap->arena, heap->classes->count, sizeof(*totals));
     TRY(target_histogram(heap->target, LIVENESS_LIVE, heap->notes, totals));
@@ -144,6 +151,7 @@ struct error *retention_of_loaders(struct traced_heap *heap,
     for (size_t index = 0; index < addresses.count; index++) {
         found[index].address = addresses.items[index];
         found[index].node = object_graph_node(heap->graph, addresses.items[index]);
+        found[index].is_permanent = vm_loader_is_built_in(heap->vm, addresses.items[index]);
         add_member(&ownership, index, addresses.items[index]);
     }
     add_classes(&ownership, &addresses, totals, found);
@@ -153,5 +161,67 @@ struct error *retention_of_loaders(struct traced_heap *heap,
         found[index].retained = totals[index];
     }
     qsort(found, *count, sizeof(*found), compare_loaders);
+    return NULL;
+}
+
+static bool awaits_holders(const struct loader_retention *loader, const uint32_t *previous) {
+    return loader->holders == NULL && !loader->is_permanent && loader->node != GRAPH_NO_NODE &&
+           previous[loader->node] != GRAPH_NO_NODE;
+}
+
+/* Finds the holders of the first loader, and gives them to the others that they fit. `alone` is an
+ * empty bitmap, and is left so. */
+static struct error *share_holders(struct holder_search *search, struct loader_retention *loaders,
+                                   size_t count, const uint32_t *previous, uint64_t *alone) {
+    struct holders *holders = arena_allocate(&search->cut.heap->arena, 1, sizeof(*holders));
+    bitmap_set(alone, loaders[0].node);
+    TRY(find_holders(search, alone, HOLDERS_OUTER, holders));
+    bitmap_clear(alone, loaders[0].node);
+    loaders[0].holders = holders;
+    for (struct loader_retention *other = loaders + 1; other < loaders + count; other++) {
+        bool fit = false;
+        if (awaits_holders(other, previous)) {
+            TRY(holders_also_fit(search, holders, previous, other->node, &fit));
+        }
+        /* If no holder was found, the trace was of all that has any. */
+        fit |= holders->count == 0 && awaits_holders(other, previous) &&
+               !bitmap_test(search->survivors, other->node);
+        other->holders = fit ? holders : other->holders;
+    }
+    return NULL;
+}
+
+struct error *find_loader_holders(struct traced_heap *heap, struct loader_retention *loaders,
+                                  size_t count, const uint32_t **previous) {
+    uint64_t *nodes = NULL;
+    uint64_t *alone = NULL;
+    TRY(SCRATCH_SET(heap, nodes));
+    TRY(SCRATCH_SET(heap, alone));
+    for (size_t index = 0; index < count; index++) {
+        if (loaders[index].node != GRAPH_NO_NODE) {
+            bitmap_set(nodes, loaders[index].node);
+        }
+    }
+    TRY(best_paths(heap, PATHS_LASTING, nodes, previous));
+    struct holder_search search = {0};
+    uint64_t left_out = 0;
+    for (size_t index = 0; index < count; index++) {
+        if (!awaits_holders(&loaders[index], *previous)) {
+            continue;
+        }
+        TRY(search.traces == 0 ? holder_search_open(heap, &search) : NULL);
+        if (search.traces < LEAST_TRACES ||
+            search.traces * heap->rows->node_count < LEAST_OBJECTS_TRACED) {
+            TRY(share_holders(&search, loaders + index, count - index, *previous, alone));
+        } else {
+            left_out++;
+        }
+    }
+    if (left_out > 0) {
+        notes_warn(heap->notes,
+                   "%" PRIu64 " of the smallest loaders may have more holders than the path "
+                   "shown: !rootpath --exclude finds them",
+                   left_out);
+    }
     return NULL;
 }

@@ -3,8 +3,7 @@
 #include <string.h>
 
 #include "core/base/large.h"
-#include "core/base/progress.h"
-#include "ddr/analysis/graph/reach.h"
+#include "ddr/analysis/retention/path_search.h"
 
 enum {
     LONGEST_PERIOD = 4, /* of classes that repeat along a path */
@@ -13,90 +12,6 @@ enum {
     LARGE_ARRAY = 256,
     SEARCHES_BEFORE_INDEXING = 8,
 };
-
-/* As engine_shortest_paths, on one thread, but over none of the `avoided` edges. */
-static struct error *find_paths_avoiding(struct traced_heap *heap, const uint64_t *avoided,
-                                         uint32_t *previous) {
-    const struct graph *rows = heap->rows;
-    uint32_t *queue = NULL;
-    TRY(LARGE_ALLOCATE(queue, rows->node_count, "the shortest paths"));
-    memset(previous, 0xff, rows->node_count * sizeof(*previous));
-    progress_begin("finding other paths", 0);
-    queue[0] = GRAPH_ROOT;
-    for (uint64_t head = 0, tail = 1; head < tail && !progress_cancelled(); head++) {
-        const uint64_t start = graph_row_start(rows, queue[head]);
-        for (uint64_t edge = start; edge < start + graph_degree(rows, queue[head]); edge++) {
-            if (!bitmap_test(avoided, edge) && previous[rows->edges[edge]] == GRAPH_NO_NODE) {
-                previous[rows->edges[edge]] = queue[head];
-                queue[tail++] = rows->edges[edge];
-            }
-        }
-    }
-    progress_end();
-    large_free(queue);
-    return progress_check();
-}
-
-struct error *strong_paths(struct traced_heap *heap, const uint32_t **previous) {
-    const uint64_t *soft_edges = NULL;
-    uint32_t *found = NULL;
-    TRY(target_soft_edges(heap->target, heap->notes, &soft_edges));
-    TRY(SCRATCH_ARRAY(heap, found, heap->rows->node_count, "the shortest paths"));
-    *previous = found;
-    return find_paths_avoiding(heap, soft_edges, found);
-}
-
-static bool is_passing(const struct root *root) {
-    return root->conservative || root->kind == ROOT_FRAME || root->kind == ROOT_JNI_LOCAL ||
-           root->kind == ROOT_MONITOR || root->kind == ROOT_CODE;
-}
-
-/* Passing roots; and soft and finalizer references, which are no better reason than a frame. */
-static struct error *find_passing_edges(struct traced_heap *heap, uint64_t **edges) {
-    const struct graph *rows = heap->rows;
-    const uint64_t *soft_edges = NULL;
-    TRY(target_soft_edges(heap->target, heap->notes, &soft_edges));
-    TRY(SCRATCH_ARRAY(heap, *edges, bitmap_words(rows->edge_count), "the shortest paths"));
-    memcpy(*edges, soft_edges, bitmap_words(rows->edge_count) * sizeof(**edges));
-    size_t root_count = 0;
-    const struct root *roots = object_graph_roots(heap->graph, &root_count);
-    const bool *is_finalizer = traced_heap_subclasses(heap, "java.lang.ref.Finalizer");
-    for (size_t index = 0; index < root_count; index++) {
-        if (is_passing(&roots[index])) {
-            bitmap_set(*edges, index);
-        }
-    }
-    for (uint32_t node = 1; node < rows->node_count; node++) {
-        if (is_finalizer[graph_shape(rows, node)->class_index]) {
-            for (uint32_t edge = 0; edge < graph_degree(rows, node); edge++) {
-                bitmap_set(*edges, graph_row_start(rows, node) + edge);
-            }
-        }
-    }
-    return NULL;
-}
-
-struct error *prefer_lasting_paths(struct traced_heap *heap, uint32_t node,
-                                   const uint32_t **previous) {
-    const uint32_t *shortest = NULL;
-    TRY(traced_heap_paths(heap, &shortest));
-    while (shortest[node] != GRAPH_ROOT) {
-        node = shortest[node];
-    }
-    const bool passes = is_passing(root_of_node(heap, node));
-    if (passes && heap->lasting_paths == NULL) {
-        uint64_t *passing_edges = NULL;
-        TRY(find_passing_edges(heap, &passing_edges));
-        TRY(LARGE_ALLOCATE(heap->lasting_paths, heap->rows->node_count, "the shortest paths"));
-        uint32_t *lasting = heap->lasting_paths;
-        TRY(find_paths_avoiding(heap, passing_edges, lasting));
-        for (uint32_t other = 0; other < heap->rows->node_count; other++) {
-            lasting[other] = lasting[other] != GRAPH_NO_NODE ? lasting[other] : shortest[other];
-        }
-    }
-    *previous = passes ? heap->lasting_paths : shortest;
-    return NULL;
-}
 
 static bool repeats_a_class(const struct traced_heap *heap, const struct path *path, size_t step) {
     const struct java_class *type = node_class(heap, path->items[step].node);
@@ -171,7 +86,7 @@ static uint32_t root_rank(const struct root *root) {
     while (rank < COUNT_OF(best_first) && best_first[rank] != root->kind) {
         rank++;
     }
-    return root->conservative ? rank + (uint32_t)COUNT_OF(best_first) + 1 : rank;
+    return root_is_last_resort(root) ? rank + (uint32_t)COUNT_OF(best_first) + 1 : rank;
 }
 
 static int compare_root_order(const void *left_item, const void *right_item) {
@@ -276,7 +191,7 @@ static struct error *index_element(void *context, const struct java_reference *r
 }
 
 /* Looks the node up in the index of a large array, which is made once it has been searched a few
- * times. False leaves it to a plain search. */
+ * times. False leaves it to a plain search, which meets and reports any failure of this one. */
 static bool find_element(struct traced_heap *heap, uint32_t holder, uint32_t node,
                          struct java_reference *reference) {
     if (node_class(heap, holder)->kind != CLASS_OBJECT_ARRAY ||
@@ -293,8 +208,9 @@ static bool find_element(struct traced_heap *heap, uint32_t holder, uint32_t nod
          !succeeded(LARGE_ALLOCATE(heap->element_indexes, heap->rows->node_count, "indexes")))) {
         return false;
     }
-    if (*searches == SEARCHES_BEFORE_INDEXING) {
-        error_free(object_graph_each_reference(heap->graph, holder, index_element, heap));
+    if (*searches == SEARCHES_BEFORE_INDEXING &&
+        !succeeded(object_graph_each_reference(heap->graph, holder, index_element, heap))) {
+        return false;
     }
     struct java_object array;
     struct java_value element;
@@ -309,56 +225,70 @@ static bool find_element(struct traced_heap *heap, uint32_t holder, uint32_t nod
     return true;
 }
 
-bool find_reference(struct traced_heap *heap, uint32_t holder, uint32_t node,
-                    struct java_reference *reference) {
+struct error *find_reference(struct traced_heap *heap, uint32_t holder, uint32_t node,
+                             struct java_reference *reference) {
     *reference = (struct java_reference){0};
     if (find_element(heap, holder, node, reference)) {
-        return true;
+        return NULL;
     }
     struct reference_search search = {node_address(heap, node), reference};
     struct error *error = error_unless_enough(
         object_graph_each_reference(heap->graph, holder, consider_reference, &search));
-    error_free(notes_absorb(heap->notes, error, "a step of the path cannot be named"));
-    return reference->target != 0;
+    return notes_absorb(heap->notes, error, "a step of the path cannot be named");
 }
 
-void via_append_text(struct traced_heap *heap, uint32_t holder, uint32_t node, struct text *text) {
+struct error *via_append_text(struct traced_heap *heap, uint32_t holder, uint32_t node,
+                              struct text *text) {
     const struct root *root = holder == GRAPH_ROOT ? root_of_node(heap, node) : NULL;
-    struct java_reference reference;
+    struct java_reference reference = {0};
+    TRY(holder != GRAPH_ROOT ? find_reference(heap, holder, node, &reference) : NULL);
     if (root != NULL) {
         root_append_text(root, text);
-    } else if (holder != GRAPH_ROOT && find_reference(heap, holder, node, &reference)) {
+    } else if (reference.target != 0) {
         reference_append_text(&reference, text);
     } else {
         text_append(text, "<unknown>");
     }
+    return NULL;
 }
 
 /* A permanent class is no news when the next step is its static, which names it. */
-static bool starts_at_static(struct traced_heap *heap, const struct path *path) {
+static struct error *first_telling_step(struct traced_heap *heap, const struct path *path,
+                                        size_t *step) {
     const struct root *root = path->count > 1 ? root_of_node(heap, path->items[0].node) : NULL;
-    struct java_reference reference;
-    return root != NULL && root->kind == ROOT_CLASS &&
-           find_reference(heap, path->items[0].node, path->items[1].node, &reference) &&
-           reference.field != NULL && field_is_static(reference.field);
+    struct java_reference reference = {0};
+    if (root != NULL && root->kind == ROOT_CLASS) {
+        TRY(find_reference(heap, path->items[0].node, path->items[1].node, &reference));
+    }
+    *step = reference.field != NULL && field_is_static(reference.field) ? 1 : 0;
+    return NULL;
 }
 
-void path_append_text(struct traced_heap *heap, const uint32_t *previous, uint32_t node,
-                      struct text *text) {
-    struct path path = {0};
-    path_find(heap, previous, node, STEPS_ON_A_LINE, &path);
-    text_append(text, path.count == 0 ? "unreachable" : "");
-    for (size_t index = starts_at_static(heap, &path) ? 1 : 0; index < path.count; index++) {
-        const struct path_step step = path.items[index];
+static struct error *append_steps(struct traced_heap *heap, const uint32_t *previous,
+                                  const struct path *path, struct text *text) {
+    size_t index = 0;
+    TRY(first_telling_step(heap, path, &index));
+    for (; index < path->count; index++) {
+        const struct path_step step = path->items[index];
         if (step.skipped > 0) {
             text_append(text, "... ");
             text_append_count(text, step.skipped);
             text_append(text, " more steps" PATH_ARROW);
         }
-        via_append_text(heap, previous[step.node], step.node, text);
+        TRY(via_append_text(heap, previous[step.node], step.node, text));
         text_append(text, " (");
         node_append_name(heap, step.node, text);
-        text_append(text, index + 1 < path.count ? ")" PATH_ARROW : ")");
+        text_append(text, index + 1 < path->count ? ")" PATH_ARROW : ")");
     }
+    return NULL;
+}
+
+struct error *path_append_text(struct traced_heap *heap, const uint32_t *previous, uint32_t node,
+                               struct text *text) {
+    struct path path = {0};
+    path_find(heap, previous, node, STEPS_ON_A_LINE, &path);
+    text_append(text, path.count == 0 ? "unreachable" : "");
+    struct error *error = append_steps(heap, previous, &path, text);
     VECTOR_FREE(&path);
+    return error;
 }

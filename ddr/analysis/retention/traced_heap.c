@@ -33,6 +33,8 @@ void traced_heap_close(struct traced_heap *heap) {
     VECTOR_FREE(&heap->scratch);
     address_map_free(&heap->searched_arrays);
     large_free(heap->element_indexes);
+    large_free(heap->last_resorts);
+    large_free(heap->short_paths);
     large_free(heap->lasting_paths);
     arena_free(&heap->arena);
 }

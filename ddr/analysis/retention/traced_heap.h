@@ -22,6 +22,9 @@ struct traced_heap {
     struct root_order *root_order;
     struct address_map searched_arrays;
     uint32_t *element_indexes; /* by node: its place in the large array that was indexed last */
+    /* What path_search.c has worked out. */
+    uint64_t *last_resorts;
+    uint32_t *short_paths;
     uint32_t *lasting_paths;
 };
 
@@ -49,7 +52,7 @@ void traced_heap_release_scratch(struct traced_heap *heap, size_t kept);
 MUST_USE struct error *traced_heap_dominators(struct traced_heap *heap,
                                               const struct dominator_tree **tree);
 
-/* As engine_shortest_paths fills it. */
+/* As engine_shortest_paths fills it. A path that is to be shown comes from path_search.h. */
 MUST_USE struct error *traced_heap_paths(struct traced_heap *heap, const uint32_t **previous);
 
 /* Where this run is saving the dominators, works out and saves the paths too: they are what the
