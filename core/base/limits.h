@@ -11,6 +11,7 @@
 #define LIMIT_THREADS (UINT32_C(1) << 20)
 #define LIMIT_MODULES (UINT32_C(1) << 16)
 #define LIMIT_MODULE_SEGMENTS 256
+#define LIMIT_SYSROOT_FILES 500000 /* looked at in a search by build id */
 #define LIMIT_DYNAMIC_ENTRIES 4096
 #define LIMIT_BUILD_ID_BYTES 64
 #define LIMIT_CALL_FRAME_BYTES (UINT32_C(1) << 30) /* the .eh_frame of one module */

@@ -100,7 +100,9 @@ Dwarf_Frame *call_frame_at(struct image *image, uint64_t address) {
     if (frame != NULL) {
         return frame;
     }
-    if (dwarf_cfi_addrframe(frames->rules, address - image->bias, &frame) != 0) {
+    if (dwarf_cfi_addrframe(frames->rules, address - image->bias, &frame) != 0 &&
+        dwarf_cfi_addrframe(dwarf_getcfi(image_dwarf_with(image, "frame")), address - image->bias,
+                            &frame) != 0) {
         return NULL;
     }
     address_map_put(&frames->cache, address, frame);

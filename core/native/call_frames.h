@@ -1,4 +1,5 @@
-/* A module's call frame information, taken from the .eh_frame in the process's own memory. */
+/* A module's call frame information, taken from the .eh_frame in the process's own memory, or else
+ * from the .debug_frame of its file or of its separate debug file. */
 #ifndef CORE_NATIVE_CALL_FRAMES_H
 #define CORE_NATIVE_CALL_FRAMES_H
 

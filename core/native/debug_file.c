@@ -85,3 +85,50 @@ Elf *image_debug_file(struct image *image) {
     static const struct lazy_recipe recipe = {sizeof(Elf *), find_debug_file, release_debug_file};
     return *(Elf **)lazy_infallible(&image->lazies, &recipe, image);
 }
+
+/* Asked first, because opening a file's DWARF unpacks all of its compressed sections. */
+static bool has_debug_section(Elf *elf, const char *wanted) {
+    size_t names = 0;
+    if (elf == NULL || elf_getshdrstrndx(elf, &names) != 0) {
+        return false;
+    }
+    Elf_Scn *section = NULL;
+    GElf_Shdr header;
+    while ((section = elf_nextscn(elf, section)) != NULL &&
+           gelf_getshdr(section, &header) != NULL) {
+        const char *name = elf_strptr(elf, names, header.sh_name);
+        if (name != NULL && header.sh_type != SHT_NOBITS &&
+            (string_starts_with(name, ".debug_") || string_starts_with(name, ".zdebug_")) &&
+            strcmp(strchr(name, '_') + 1, wanted) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static struct error *open_module_dwarf(void *owner, void *product, struct notes *notes) {
+    (void)notes;
+    *(Dwarf **)product = dwarf_begin_elf(image_file(owner)->elf, DWARF_C_READ, NULL);
+    return NULL;
+}
+
+static struct error *open_separate_dwarf(void *owner, void *product, struct notes *notes) {
+    (void)notes;
+    *(Dwarf **)product = dwarf_begin_elf(image_debug_file(owner), DWARF_C_READ, NULL);
+    return NULL;
+}
+
+static void close_dwarf(void *product) {
+    dwarf_end(*(Dwarf **)product);
+}
+
+Dwarf *image_dwarf_with(struct image *image, const char *section) {
+    static const struct lazy_recipe own = {sizeof(Dwarf *), open_module_dwarf, close_dwarf};
+    static const struct lazy_recipe separate = {sizeof(Dwarf *), open_separate_dwarf, close_dwarf};
+    if (has_debug_section(image_file(image)->elf, section)) {
+        return *(Dwarf **)lazy_infallible(&image->lazies, &own, image);
+    }
+    return has_debug_section(image_debug_file(image), section)
+               ? *(Dwarf **)lazy_infallible(&image->lazies, &separate, image)
+               : NULL;
+}

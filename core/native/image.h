@@ -2,6 +2,8 @@
 #ifndef CORE_NATIVE_IMAGE_H
 #define CORE_NATIVE_IMAGE_H
 
+#include <elfutils/libdw.h>
+
 #include "core/dump/elf_bytes.h"
 #include "core/native/modules.h"
 
@@ -53,6 +55,9 @@ const char *find_build_id(struct process *process, struct cursor notes);
 /* Null unless it is a regular file in ELF. A path that comes from a dump may name anything. */
 Elf *open_elf_file(const char *path);
 
+/* Moves `section`, null at first, to the next one that holds instructions. */
+bool next_code_section(Elf *elf, Elf_Scn **section, GElf_Shdr *header);
+
 typedef bool file_test(void *context, const char *path);
 
 /* Offers each place on this machine where the crashed one's `path` may be, until one is accepted.
@@ -60,8 +65,13 @@ typedef bool file_test(void *context, const char *path);
 bool search_for_file(const struct file_search *search, const char *path, file_test *accept,
                      void *context);
 
+/* The same for the files under the sysroot that have the image's build id, whatever their names. */
+bool search_sysroot_by_build_id(const struct image *image, file_test *accept, void *context);
+
 struct image_file {
     enum file_state state;
+    bool is_compared; /* the dump has something of the module to compare it with */
+    bool is_doubted;  /* it was turned down as a likely rebuild, which the dump cannot prove */
     const char *path;
     Elf *elf; /* null unless it may be used; so are the next two empty */
     struct cursor bytes;
@@ -84,6 +94,10 @@ char *debuginfod_fetch(const struct image *image, enum fetched_file kind);
 
 /* The separate file of debug information, or null. */
 Elf *image_debug_file(struct image *image);
+
+/* The DWARF of the module's file, or else of its debug file, whichever has the section that is
+ * named without its ".debug_": "line" or "frame". Null if neither has. */
+Dwarf *image_dwarf_with(struct image *image, const char *section);
 
 /* The dynamic symbol table, as it lay in memory. */
 struct dynamic_symbols {

@@ -28,6 +28,16 @@ Elf *open_elf_file(const char *path) {
     return elf;
 }
 
+bool next_code_section(Elf *elf, Elf_Scn **section, GElf_Shdr *header) {
+    while ((*section = elf_nextscn(elf, *section)) != NULL) {
+        if (gelf_getshdr(*section, header) != NULL && header->sh_type == SHT_PROGBITS &&
+            (header->sh_flags & SHF_EXECINSTR) != 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static struct cursor content_of(const struct image_file *file, const Elf64_Phdr *header) {
     struct cursor cursor = file->bytes;
     cursor_take(&cursor, header->p_offset);
@@ -91,7 +101,27 @@ static void compare_dynamic(const struct image *image, const struct image_file *
     }
 }
 
-static enum file_state compare_with_dump(const struct image *image, const struct image_file *file) {
+/* A rebuild can change one instruction and leave all else as it was, so only the whole of the code
+ * proves a file that has no build id. */
+static enum file_state compare_code(const struct image *image, const struct image_file *file) {
+    uint64_t size = 0;
+    uint64_t compared = 0;
+    Elf_Scn *section = NULL;
+    GElf_Shdr header;
+    while (next_code_section(file->elf, &section, &header)) {
+        const struct cursor stored = content_of(
+            file, &(Elf64_Phdr){.p_offset = header.sh_offset, .p_filesz = header.sh_size});
+        const struct cursor dumped = image_bytes(image, image->bias + header.sh_addr, stored.size);
+        if (dumped.size > 0 && memcmp(dumped.bytes, stored.bytes, dumped.size) != 0) {
+            return FILE_OTHER_BUILD;
+        }
+        size += header.sh_size;
+        compared += dumped.size;
+    }
+    return size > 0 && compared == size ? FILE_SAME_BUILD : FILE_UNCHECKED;
+}
+
+static enum file_state compare_with_dump(const struct image *image, struct image_file *file) {
     if (image->module.build_id != NULL) {
         return compare_build_ids(image, file);
     }
@@ -111,10 +141,28 @@ static enum file_state compare_with_dump(const struct image *image, const struct
     if (entries.differing > 0 || pages.differing > pages.agreeing / 16) {
         return FILE_OTHER_BUILD;
     }
-    if (entries.agreeing + pages.agreeing > 0) {
-        return FILE_SAME_BUILD;
+    file->is_compared = entries.agreeing + pages.agreeing > 0;
+    return file->is_compared || image->process->mappings.count > 0 ? compare_code(image, file)
+                                                                   : FILE_OTHER_BUILD;
+}
+
+static bool is_newer(const char *path, const char *other) {
+    struct stat first;
+    struct stat second;
+    if (stat(path, &first) != 0 || stat(other, &second) != 0 || !S_ISREG(second.st_mode)) {
+        return false;
     }
-    return image->process->mappings.count > 0 ? FILE_UNCHECKED : FILE_OTHER_BUILD;
+    return first.st_mtim.tv_sec != second.st_mtim.tv_sec
+               ? first.st_mtim.tv_sec > second.st_mtim.tv_sec
+               : first.st_mtim.tv_nsec > second.st_mtim.tv_nsec;
+}
+
+/* Copying and stripping leave the same signs, so they do not count against a file that the user
+ * has pointed to. */
+static bool seems_rebuilt(const struct image *image, const struct image_file *file) {
+    const struct cursor header = image_bytes(image, image->module.start, sizeof(Elf64_Ehdr));
+    return is_newer(file->path, image->process->file->path) ||
+           (header.size > 0 && memcmp(header.bytes, file->bytes.bytes, header.size) != 0);
 }
 
 static void release_file(void *product) {
@@ -167,6 +215,10 @@ static bool try_file(void *context, const char *path) {
                       ? compare_with_dump(search->image, file)
                       : FILE_OTHER_BUILD;
     file->path = arena_string(&search->image->process->arena, path);
+    /* Every other place that is tried was named by the user. */
+    file->is_doubted = file->state == FILE_UNCHECKED && path == search->image->module.path &&
+                       seems_rebuilt(search->image, file);
+    file->state = file->is_doubted ? FILE_OTHER_BUILD : file->state;
     if (file->state == FILE_OTHER_BUILD) {
         release_file(file);
     }
@@ -178,7 +230,8 @@ static struct error *find_file(void *owner, void *product, struct notes *notes) 
     struct image_search search = {owner, product};
     const struct image *image = owner;
     search.file->state = FILE_ABSENT;
-    if (!search_for_file(&image->process->search, image->module.path, try_file, &search)) {
+    if (!search_for_file(&image->process->search, image->module.path, try_file, &search) &&
+        !search_sysroot_by_build_id(image, try_file, &search)) {
         char *fetched = debuginfod_fetch(image, FETCH_MODULE);
         if (fetched != NULL) {
             try_file(&search, fetched);
@@ -197,4 +250,15 @@ enum file_state module_file_state(const struct module *module, const char **path
     const struct image_file *file = image_file(image_of(module));
     *path = file->path;
     return file->state;
+}
+
+bool module_warn_if_unproven(const struct module *module, struct notes *notes) {
+    const bool unproven = image_file(image_of(module))->state == FILE_UNCHECKED;
+    if (unproven) {
+        notes_warn(notes,
+                   "the core has no build id of %s, and lacks its code: its names, lines and "
+                   "instructions are those of a file that may be another build",
+                   module->name);
+    }
+    return unproven;
 }

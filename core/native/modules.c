@@ -169,8 +169,14 @@ void images_open(struct process *process, struct notes *notes) {
         struct image *image = &images->items[index];
         read_build_id(image);
         if (needs_file(image) && complete_image(image, &patches) == FILE_UNCHECKED &&
-            unchecked++ == 0) {
+            !image_file(image)->is_compared && unchecked++ == 0) {
             example = image->module.name;
+        }
+        if (image->module.is_incomplete && image_file(image)->is_doubted) {
+            notes_warn(notes,
+                       "%s has no build id and seems to have changed since the crash, so it is not "
+                       "used: if it is the same build, give its folder as --sysroot",
+                       image->module.path);
         }
     }
     if (patches.segments.count > 0) {

@@ -21,6 +21,10 @@ const struct module *module_numbered(const struct process *process, size_t index
 const struct module *module_named(struct process *process, const char *name);
 const struct module *module_at(struct process *process, uint64_t address);
 
+/* A name that is the same in every run, also of a library that ran as a temporary file: its
+ * soname, or else its file's name without the random part. */
+const char *module_lasting_name(const struct module *module);
+
 /* Looks in the dynamic symbol table in the process's own memory, so it needs no file. */
 MUST_USE struct error *module_exported_symbol(struct process *process, const struct module *module,
                                               const char *name, uint64_t *address);
@@ -31,13 +35,16 @@ bool module_private_symbol(const struct module *module, const char *name, uint64
 
 enum file_state {
     FILE_SAME_BUILD,
-    FILE_UNCHECKED, /* it is laid out alike, and the dump holds nothing more to compare it with */
+    FILE_UNCHECKED, /* it is laid out alike, but the dump has no build id and not all of the code */
     FILE_OTHER_BUILD,
     FILE_ABSENT,
 };
 
 /* Looks for the module's file on this machine, once. `path` is then what was found, or null. */
 enum file_state module_file_state(const struct module *module, const char **path);
+
+/* For an answer that shows what the module's file holds. Returns whether it warned. */
+bool module_warn_if_unproven(const struct module *module, struct notes *notes);
 
 struct native_location {
     const struct module *module;

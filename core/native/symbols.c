@@ -191,20 +191,6 @@ bool native_symbol(struct process *process, uint64_t address, struct native_loca
     return true;
 }
 
-static struct error *open_dwarf(void *owner, void *product, struct notes *notes) {
-    (void)notes;
-    Dwarf **dwarf = product;
-    *dwarf = dwarf_begin_elf(image_file(owner)->elf, DWARF_C_READ, NULL);
-    if (*dwarf == NULL) {
-        *dwarf = dwarf_begin_elf(image_debug_file(owner), DWARF_C_READ, NULL);
-    }
-    return NULL;
-}
-
-static void close_dwarf(void *product) {
-    dwarf_end(*(Dwarf **)product);
-}
-
 /* clang writes no table of address ranges unless told to, and then each unit has to be asked. */
 static bool find_unit(Dwarf *dwarf, uint64_t address, Dwarf_Die *unit) {
     Dwarf_Aranges *ranges = NULL;
@@ -222,12 +208,11 @@ static bool find_unit(Dwarf *dwarf, uint64_t address, Dwarf_Die *unit) {
 }
 
 bool native_locate(struct process *process, uint64_t address, struct native_location *location) {
-    static const struct lazy_recipe recipe = {sizeof(Dwarf *), open_dwarf, close_dwarf};
     if (!native_symbol(process, address, location)) {
         return false;
     }
     struct image *image = image_of(location->module);
-    Dwarf *dwarf = *(Dwarf **)lazy_infallible(&image->lazies, &recipe, image);
+    Dwarf *dwarf = image_dwarf_with(image, "line");
     Dwarf_Die unit;
     if (dwarf == NULL || !find_unit(dwarf, address - image->bias, &unit)) {
         return true;

@@ -138,6 +138,31 @@ static bool guess_from_frame_pointer(const struct process *process,
     return may_be_code(process, caller->values[processor->pc]);
 }
 
+/* In a function that keeps none, the frame pointer is still that of a caller, and leads past every
+ * frame up to that one. */
+static bool keeps_frame_pointer(struct process *process, uint64_t pc, bool interrupted) {
+    static const uint8_t branch_target[] = {0xf3, 0x0f, 0x1e, 0xfa}; /* endbr64 */
+    static const uint8_t prologue[] = {0x55, 0x48, 0x89, 0xe5};      /* push rbp; mov rbp, rsp */
+    static const uint8_t pop_rbp = 0x5d;
+    static const uint8_t leave = 0xc9;
+    const uint64_t inside = interrupted ? pc : pc - 1;
+    struct native_location place;
+    if (process->processor->architecture != ARCHITECTURE_X86_64 ||
+        !native_symbol(process, inside, &place) || place.symbol == NULL) {
+        return false;
+    }
+    const uint8_t *code = memory_view(&process->memory, inside - place.offset, place.offset);
+    if (code == NULL || place.offset < sizeof(prologue)) {
+        return false;
+    }
+    const size_t start =
+        memcmp(code, branch_target, sizeof(branch_target)) == 0 ? sizeof(branch_target) : 0;
+    const uint8_t last = code[place.offset - 1];
+    return place.offset >= start + sizeof(prologue) &&
+           memcmp(code + start, prologue, sizeof(prologue)) == 0 &&
+           !(interrupted && (last == pop_rbp || last == leave));
+}
+
 static struct error *unwind_by_guess(struct process *process, const struct registers *registers,
                                      bool interrupted, struct native_step *step) {
     const uint64_t pc = registers->values[process->processor->pc];
@@ -151,8 +176,12 @@ static struct error *unwind_by_guess(struct process *process, const struct regis
         return NULL;
     }
     step->guessed = true;
-    if (((interrupted || in_code) && guess_from_frame_pointer(process, registers, &step->caller)) ||
-        (interrupted && guess_from_entry(process, registers, &step->caller))) {
+    if ((interrupted || in_code) && guess_from_frame_pointer(process, registers, &step->caller)) {
+        step->may_skip = !keeps_frame_pointer(process, pc, interrupted);
+        return NULL;
+    }
+    if (interrupted && guess_from_entry(process, registers, &step->caller)) {
+        step->may_skip = true;
         return NULL;
     }
     const uint64_t sp = registers->values[process->processor->sp];

@@ -11,6 +11,7 @@ struct native_step {
     bool outermost;    /* there is no caller: the thread starts here */
     bool signal_frame; /* the frame was a signal's return: `caller` is the interrupted code */
     bool guessed;      /* no call frame information: the frame pointer or the stack top served */
+    bool may_skip;     /* and nothing shows that the guess leads to the very next frame */
 };
 
 /* `interrupted` says that the pc is the instruction being run (in a top frame, or one that took a

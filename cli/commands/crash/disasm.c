@@ -3,6 +3,7 @@
 #include "cli/render/page.h"
 #include "core/base/text.h"
 #include "core/coresight/trace.h"
+#include "core/native/modules.h"
 #include "core/native/unwind.h"
 #include "ddr/analysis/memory/code_places.h"
 #include "ddr/analysis/memory/describe.h"
@@ -149,6 +150,11 @@ static struct error *emit_listing(struct call *call, const struct listing *listi
         if (!disassemble_at(listing->disassembler, listing->memory, address, &instruction)) {
             notes_warn(call->notes, "some bytes are no instruction that capstone knows: what "
                                     "follows \"(bad)\" may be out of step");
+        }
+        const struct module *module =
+            call->process != NULL ? module_at(call->process, address) : NULL;
+        if (module != NULL) {
+            module_warn_if_unproven(module, call->notes);
         }
         TRY(emit_instruction(call, listing, &instruction));
         /* Whatever came before, the pc is where an instruction begins. */

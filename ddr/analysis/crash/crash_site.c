@@ -84,7 +84,7 @@ size_t stack_skip_abort(struct process *process, const struct stack *stack) {
         "report_",   "JVM_handle_linux_signal", "crash_handler", NULL};
     size_t index = 0;
     while (index + 1 < stack->frames.count &&
-           (frame_is_runtime(&stack->frames.items[index]) ||
+           (frame_is_runtime(&stack->frames.items[index]) || stack->frames.items[index].sp == 0 ||
             (!is_foreign_frame(process, &stack->frames.items[index]) &&
              starts_with_any(stack->frames.items[index].method, reporters)))) {
         index++;

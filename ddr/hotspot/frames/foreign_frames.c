@@ -82,6 +82,9 @@ static void name_frame(struct walk *walk, struct frame *frame, const struct code
         frame->method = location.symbol;
         frame->module = location.module->name;
         frame->offset = location.offset + back;
+        if (module_warn_if_unproven(location.module, walk->notes)) {
+            frame->remark = "from a file that may be another build";
+        }
     }
 }
 
@@ -93,6 +96,24 @@ void frame_add_source_line(struct process *process, struct frame *frame) {
         frame->file = location.file;
         frame->line = (int32_t)location.line;
     }
+}
+
+static void note_skipped_frames(struct walk *walk, uint64_t pc) {
+    const struct module *module = module_at(walk->process, pc);
+    if (module == NULL) {
+        notes_gap(walk->notes, "C frames may be missing above code that is in no library");
+    } else if (module->is_incomplete) {
+        notes_gap(walk->notes,
+                  "C frames may be missing, since %s is not here or is another build: name it with "
+                  "--sysroot or --jdk",
+                  module->path);
+    } else {
+        notes_gap(walk->notes,
+                  "C frames may be missing, since code in %s has no unwinding rules: its "
+                  "unstripped file or its debug file may have them (--sysroot)",
+                  module->path);
+    }
+    walk_mark_gap(walk, "C frames may be missing here");
 }
 
 struct error *step_foreign(struct walk *walk, const struct code_blob *stub) {
@@ -124,14 +145,11 @@ struct error *step_foreign(struct walk *walk, const struct code_blob *stub) {
         walk->done = true;
         return NULL;
     }
-    const struct module *module = step.guessed ? module_at(walk->process, physical->pc) : NULL;
-    if (module != NULL && module->is_incomplete && !walk->java_only) {
-        notes_gap(walk->notes,
-                  "C frames may be missing, since %s is not here or is another build: name it with "
-                  "--sysroot or --jdk",
-                  module->path);
-    }
     move_to(walk, physical, &step.caller, ARRIVAL_FROM_C);
+    /* The VM's stubs that C calls all keep a frame pointer. */
+    if (step.may_skip && stub == NULL && !walk->java_only) {
+        note_skipped_frames(walk, physical->pc);
+    }
     walk->guessed = step.guessed;
     return NULL;
 }

@@ -35,6 +35,9 @@ static struct error *walk_without_registers(struct walk *walk) {
     if (walk_to_anchor(walk)) {
         notes_gap(walk->notes, "the core has no registers for some threads, so their innermost C "
                                "frames are missing");
+        if (!walk->java_only) {
+            walk_mark_gap(walk, "C frames for which the core has no registers");
+        }
         return walk_run(walk);
     }
     /* A thread that has not started, or has no Java frames, has nothing to find. */

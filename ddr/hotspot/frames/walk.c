@@ -115,14 +115,24 @@ bool walk_to_anchor(struct walk *walk) {
     return true;
 }
 
+void walk_mark_gap(struct walk *walk, const char *remark) {
+    const struct stack *stack = walk->stack;
+    if (stack->frames.count > 0 && stack->frames.items[stack->frames.count - 1].sp == 0) {
+        return;
+    }
+    const struct physical_frame *callee = walk->callee;
+    struct frame *gap =
+        walk_add_frame(walk, walk_begin_frame(walk, PHYSICAL_FOREIGN, NULL), FRAME_NATIVE, NULL);
+    gap->pc = gap->sp = gap->fp = 0;
+    gap->approximate = true;
+    gap->remark = remark;
+    walk->callee = callee;
+}
+
 static void note_lost_frames(struct walk *walk, const char *reason) {
     notes_gap(walk->notes, "C frames are missing from the stack of thread %" PRIu32 ": %s",
               walk->os_thread != NULL ? walk->os_thread->tid : walk->thread->java.tid, reason);
-    walk_add_frame(walk, walk_begin_frame(walk, PHYSICAL_FOREIGN, NULL), FRAME_NATIVE, NULL);
-    struct frame *gap = &walk->stack->frames.items[walk->stack->frames.count - 1];
-    gap->pc = gap->sp = gap->fp = 0;
-    gap->approximate = true;
-    gap->remark = "C frames that could not be walked";
+    walk_mark_gap(walk, "C frames that could not be walked");
 }
 
 /* Where C frames cannot be followed, a signal frame or the VM's anchor may lead on. */

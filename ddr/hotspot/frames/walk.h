@@ -83,6 +83,9 @@ struct physical_frame *walk_begin_frame(struct walk *walk, enum physical_kind ki
 struct frame *walk_add_frame(struct walk *walk, const struct physical_frame *physical,
                              enum frame_kind kind, const char *name);
 
+/* Adds a frame that stands for C frames which are not shown, unless the last one is such a mark. */
+void walk_mark_gap(struct walk *walk, const char *remark);
+
 /* Records the registers that the frame keeps in its own words. */
 void walk_note_saved(struct walk *walk, struct physical_frame *physical,
                      const struct registers *caller);
