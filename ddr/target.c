@@ -7,6 +7,7 @@
 
 #include "core/base/output_file.h"
 #include "core/coresight/snapshot.h"
+#include "ddr/hotspot/fatal_error.h"
 #include "ddr/hotspot/hotspot.h"
 #include "ddr/hprof/hprof.h"
 #include "ddr/hprof/object_model.h"
@@ -31,9 +32,10 @@ static struct error *open_openj9_core(struct target *target) {
 static const struct core_reader {
     bool (*recognises)(const struct process *process); /* null: always tried */
     struct error *(*open)(struct target *target);      /* sets `target->vm` */
+    const struct crash_operations *crash; /* serves where `open` fails, too; may be null */
 } core_readers[] = {
-    {NULL, open_hotspot_core},
-    {is_openj9_process, open_openj9_core},
+    {NULL, open_hotspot_core, &hotspot_crash_operations},
+    {is_openj9_process, open_openj9_core, NULL},
 };
 
 /* An ELF file that is too short to tell counts, so that process_open says where it is cut off. */
@@ -53,6 +55,7 @@ static struct error *open_core(struct target *target) {
         if (reader->recognises == NULL || reader->recognises(target->process)) {
             error_free(target->vm_absence);
             target->vm_absence = reader->open(target);
+            target->core_crash = reader->crash;
         }
     }
     return NULL;
@@ -237,6 +240,13 @@ struct error *target_vm(struct target *target, struct vm **vm) {
     return target->vm != NULL
                ? NULL
                : error_create(target->vm_absence->kind, "%s", target->vm_absence->message);
+}
+
+const struct crash_operations *target_crash_operations(const struct target *target) {
+    static const struct crash_operations none = {0};
+    const struct crash_operations *crash =
+        target->vm != NULL ? target->vm->operations->crash : target->core_crash;
+    return crash != NULL ? crash : &none;
 }
 
 struct error *target_process(struct target *target, struct process **process) {

@@ -25,6 +25,7 @@ struct target {
     struct snapshot *snapshot;   /* null unless it is an Arm trace snapshot */
     struct vm *vm;               /* null if it holds no Java state that we can read, */
     struct error *vm_absence;    /* and then this says why */
+    const struct crash_operations *core_crash; /* see target_crash_operations */
     struct notes opening_notes;
     struct lazy_set lazies; /* whose owner is the target */
 };
@@ -56,6 +57,10 @@ bool target_paths_pair(const char *first, const char *second);
 MUST_USE struct error *target_vm(struct target *target, struct vm **vm);
 MUST_USE struct error *target_process(struct target *target, struct process **process);
 MUST_USE struct error *target_memory(struct target *target, const struct memory **memory);
+
+/* What the source knows of the VM's death (ddr/model/crash.h), even in a core whose VM cannot be
+ * read. Never null, though each operation may be. */
+const struct crash_operations *target_crash_operations(const struct target *target);
 
 /* A core of an Arm snapshot, as it stopped. */
 struct target_cpu {

@@ -3,6 +3,7 @@
 #include "core/base/limits.h"
 #include "core/base/text.h"
 #include "ddr/hotspot/frames/code.h"
+#include "ddr/hotspot/gc/collector.h"
 
 #define JAVA_MEMORY_PREFIX "OutOfMemory encountered: "
 #define DETAIL_BYTES 1024
@@ -14,7 +15,8 @@
 #define ID_MPROTECT UINT32_C(0xe0000003)
 #define ID_JAVA_HEAP UINT32_C(0xe0000004)
 
-uint64_t hotspot_reporting_thread(const struct hotspot *hotspot) {
+static uint64_t reporting_thread(struct vm *vm) {
+    const struct hotspot *hotspot = hotspot_of(vm);
     struct reader reader = hotspot_reader(hotspot);
     const uint64_t thread = reader_named(&reader, &hotspot->layout, 0, "VMError::_thread");
     return succeeded(reader.error) ? thread : 0;
@@ -115,14 +117,15 @@ static const char *first_line(struct arena *arena, const char *string) {
     return arena_copy(arena, string, smaller(strcspn(string, "\n"), LIMIT_REASON_BYTES));
 }
 
-struct fatal_error hotspot_fatal_error(const struct hotspot *hotspot, struct process *process,
-                                       const struct native_thread *thread, struct arena *arena) {
+static struct fatal_error read_fatal_error(struct vm *vm, struct process *process,
+                                           const struct native_thread *thread,
+                                           struct arena *arena) {
     const struct module *jvm = module_named(process, "libjvm.so");
     struct error_record record = {0};
     if (jvm == NULL) {
         return (struct fatal_error){0};
     }
-    if (!read_record(hotspot, &process->memory, jvm, &record)) {
+    if (!read_record(hotspot_of(vm), &process->memory, jvm, &record)) {
         record.detail = search_for_detail(process, jvm, thread);
         record.id = record.detail != NULL ? ID_JAVA_HEAP : 0;
     }
@@ -165,7 +168,8 @@ static bool lists_null_check(struct hotspot *hotspot, const struct code_blob *bl
     return succeeded(reader.error) && plausible && listed;
 }
 
-bool hotspot_is_null_check(struct hotspot *hotspot, uint64_t pc) {
+/* Whether the VM would turn a fault near address 0 at `pc` into a NullPointerException. */
+static bool is_null_check(struct hotspot *hotspot, uint64_t pc) {
     const struct code_blob *blob = hotspot_blob_at(hotspot, pc);
     if (blob == NULL) {
         return false;
@@ -175,3 +179,38 @@ bool hotspot_is_null_check(struct hotspot *hotspot, uint64_t pc) {
     }
     return blob->kind == BLOB_INTERPRETER || strcmp(blob->name, "vtable chunks") == 0;
 }
+
+/* A poll reads the start of a page that the VM has protected, and drops what it read. */
+static bool is_poll(const char *instruction) {
+    return string_starts_with(instruction, "ldr wzr, [") ||
+           (string_starts_with(instruction, "test dword ptr [") &&
+            strstr(instruction, "], eax") != NULL);
+}
+
+static enum provoked_fault provoked_fault(struct vm *vm, uint64_t pc, const char *instruction,
+                                          uint64_t address) {
+    /* The VM trusts only a fault within the first page to be a null check. */
+    const uint64_t page_bytes = 4096;
+    struct hotspot *hotspot = hotspot_of(vm);
+    /* A compressed null expands to the heap's base, where the VM keeps a page unmapped too. */
+    if (address < page_bytes || address - hotspot->format.reference_base < page_bytes) {
+        return is_null_check(hotspot, pc) ? PROVOKED_NULL_CHECK : PROVOKED_NOT;
+    }
+    return is_poll(instruction) && address % page_bytes <= sizeof(uint64_t)
+               ? PROVOKED_SAFEPOINT_POLL
+               : PROVOKED_NOT;
+}
+
+static bool is_collecting(struct vm *vm) {
+    struct collected_heap heap;
+    return succeeded(hotspot_collected_heap(hotspot_of(vm), &heap)) && heap.in_pause;
+}
+
+const struct crash_operations hotspot_crash_operations = {
+    .reporting_thread = reporting_thread,
+    .is_collecting = is_collecting,
+    .provoked_fault = provoked_fault,
+    .library = "libjvm.so",
+    .reporter_symbol = "VMError::report_and_die",
+    .fatal_error = read_fatal_error,
+};

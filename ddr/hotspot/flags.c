@@ -147,7 +147,8 @@ static struct error *append_value(const struct hotspot *hotspot, const struct fl
     return NULL;
 }
 
-struct error *hotspot_each_flag(struct hotspot *hotspot, flag_visitor *visit, void *context) {
+struct error *hotspot_each_flag(struct vm *vm, flag_visitor *visit, void *context) {
+    struct hotspot *hotspot = hotspot_of(vm);
     const struct flag_list *flags = NULL;
     TRY(lazy_get(&hotspot->vm.lazies, &recipe, hotspot, NULL, &flags));
     struct text value = {0};

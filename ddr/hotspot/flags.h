@@ -10,12 +10,7 @@ MUST_USE struct error *hotspot_read_flags(struct hotspot *hotspot);
 /* A boolean or integer flag's value, or `otherwise` if this VM has no such flag. */
 int64_t hotspot_flag(struct hotspot *hotspot, const char *name, int64_t otherwise);
 
-/* `origin` is "default", "command line", "ergonomic" and so on. `value` is null if it is lost. */
-typedef struct error *flag_visitor(void *context, const char *name, const char *value,
-                                   const char *origin);
-
 /* In the order of their names. */
-MUST_USE struct error *hotspot_each_flag(struct hotspot *hotspot, flag_visitor *visit,
-                                         void *context);
+MUST_USE struct error *hotspot_each_flag(struct vm *vm, flag_visitor *visit, void *context);
 
 #endif

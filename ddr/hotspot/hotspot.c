@@ -2,9 +2,11 @@
 
 #include "core/base/limits.h"
 #include "ddr/hotspot/facts.h"
+#include "ddr/hotspot/fatal_error.h"
 #include "ddr/hotspot/flags.h"
 #include "ddr/hotspot/gc/collector.h"
 #include "ddr/hotspot/objects.h"
+#include "ddr/hotspot/operations.h"
 #include "ddr/hotspot/roots/roots.h"
 #include "ddr/hotspot/threads/threads.h"
 #include "ddr/model/java_text.h"
@@ -154,24 +156,27 @@ static struct error *list_classes(struct vm *vm, struct notes *notes,
     return NULL;
 }
 
-#define OBJECT_OPERATIONS                                                                          \
+#define COMMON_OPERATIONS                                                                          \
     .close = close_vm, .each_fact = hotspot_each_fact, .classes = list_classes,                    \
     .object_at = hotspot_object_at, .read_field = hotspot_read_field,                              \
     .read_static = hotspot_read_static, .read_element = hotspot_read_element,                      \
     .read_primitives = hotspot_read_primitives, .read_fields = hotspot_read_field_values,          \
     .read_references = hotspot_read_references, .class_of_mirror = hotspot_class_of_mirror,        \
-    .each_reference = hotspot_each_reference, .heap = &hotspot_heap_operations
+    .each_reference = hotspot_each_reference, .heap = &hotspot_heap_operations,                    \
+    .each_flag = hotspot_each_flag, .code = &hotspot_code_operations,                              \
+    .crash = &hotspot_crash_operations, .structures = &hotspot_structure_operations,               \
+    .addresses = &hotspot_address_operations
 
 static const struct vm_operations whole_operations = {
     .source_name = "a HotSpot core",
     .roots = &hotspot_root_operations,
     .threads = &hotspot_thread_operations,
-    OBJECT_OPERATIONS,
+    COMMON_OPERATIONS,
 };
 
 static const struct vm_operations salvage_operations = {
     .source_name = "a salvaged HotSpot core",
-    OBJECT_OPERATIONS,
+    COMMON_OPERATIONS,
 };
 
 static struct error *load_vm(struct hotspot *hotspot, const struct module *library,

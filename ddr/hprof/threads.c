@@ -1,7 +1,7 @@
 /* The threads and roots of an HPROF file, and what it says about why it was written. */
 #include "core/base/limits.h"
 #include "ddr/hprof/reader.h"
-#include "ddr/model/recorded_verdict.h"
+#include "ddr/model/crash.h"
 #include "ddr/model/thread_objects.h"
 
 struct hprof_thread {
@@ -326,9 +326,10 @@ void hprof_offer_threads(struct hprof *hprof) {
                                                         .virtual_threads = virtual_threads,
                                                         .stack = read_stack,
                                                         .each_local = each_local};
+    static const struct crash_operations crash = {.recorded_verdict = read_verdict};
     hprof->root_operations =
         (struct root_operations){.each_root = each_root, .each_holding = each_holding};
     hprof->operations.roots = &hprof->root_operations;
     hprof->operations.threads = &operations;
-    hprof->operations.recorded_verdict = read_verdict;
+    hprof->operations.crash = &crash;
 }

@@ -2,7 +2,8 @@
 #ifndef DDR_MODEL_THREADS_H
 #define DDR_MODEL_THREADS_H
 
-#include "ddr/model/vm.h"
+#include "core/arch/processor.h"
+#include "ddr/model/slots.h"
 
 struct java_thread {
     const char *name;  /* null if it has none that we can find */
@@ -15,6 +16,7 @@ struct java_thread {
     bool is_virtual;
     bool is_daemon;
     const struct java_thread *carrier; /* of a mounted virtual thread */
+    const struct java_thread *mounted; /* the virtual thread that a carrier runs, or null */
     uint64_t stack_low;                /* both 0 if unknown */
     uint64_t stack_high;
 };
@@ -107,6 +109,17 @@ struct thread_operations {
     /* Damage is no error: it gives the frames before it, and a `stop_reason`. */
     struct error *(*stack)(struct vm *vm, const struct java_thread *thread, struct notes *notes,
                            struct stack *stack);
+    /* The same for a platform thread, from registers of which pc and sp are known. */
+    struct error *(*stack_from)(struct vm *vm, const struct java_thread *thread,
+                                const struct registers *registers, struct notes *notes,
+                                struct stack *stack);
+    /* Visits every word, from the innermost frame's to the outermost one's. */
+    struct error *(*each_slot)(struct vm *vm, const struct stack *stack, stack_slot_visitor *visit,
+                               void *context, struct notes *notes);
+    /* The primitive or the reference that a claim holds. False if it holds neither, or is
+     * unreadable. Null only if `each_slot` is. */
+    bool (*claim_value)(struct vm *vm, const struct stack *stack, const struct slot_claim *claim,
+                        struct java_value *value);
     struct error *(*each_local)(struct vm *vm, const struct stack *stack, size_t frame,
                                 local_visitor *visit, void *context, struct notes *notes);
     /* Every lock that is held or wanted. Only with `unwanted_too` do the notes cover those that no

@@ -94,8 +94,12 @@ typedef struct error *reference_visitor(void *context, const struct java_referen
 /* A line of `!coreinfo`. */
 typedef struct error *fact_visitor(void *context, const char *name, const char *value);
 
+/* An -XX flag. `origin` is "default", "command line", "ergonomic" and so on. `value` is null if it
+ * is lost. */
+typedef struct error *flag_visitor(void *context, const char *name, const char *value,
+                                   const char *origin);
+
 struct vm;
-struct verdict;
 
 struct vm_operations {
     const char *source_name; /* for messages: "a HotSpot core", "a portable heap dump" */
@@ -103,9 +107,8 @@ struct vm_operations {
     const char *layout_caveat;
     void (*close)(struct vm *vm);
     struct error *(*each_fact)(struct vm *vm, fact_visitor *visit, void *context);
-    /* Why the dump was written, where the source records it: ddr/model/recorded_verdict.h. */
-    struct error *(*recorded_verdict)(struct vm *vm, struct arena *arena, struct notes *notes,
-                                      struct verdict *verdict);
+    /* In the order of their names. */
+    struct error *(*each_flag)(struct vm *vm, flag_visitor *visit, void *context);
 
     struct error *(*classes)(struct vm *vm, struct notes *notes, const struct class_list **classes);
     struct error *(*object_at)(struct vm *vm, uint64_t address, struct java_object *object);
@@ -126,9 +129,13 @@ struct vm_operations {
     struct error *(*each_reference)(struct vm *vm, const struct java_object *object,
                                     reference_visitor *visit, void *context);
 
-    const struct heap_operations *heap;      /* ddr/model/heap.h */
-    const struct root_operations *roots;     /* ddr/model/roots.h */
-    const struct thread_operations *threads; /* ddr/model/threads.h */
+    const struct heap_operations *heap;            /* ddr/model/heap.h */
+    const struct root_operations *roots;           /* ddr/model/roots.h */
+    const struct thread_operations *threads;       /* ddr/model/threads.h */
+    const struct code_operations *code;            /* ddr/model/code.h */
+    const struct crash_operations *crash;          /* ddr/model/crash.h */
+    const struct structure_operations *structures; /* ddr/model/structures.h */
+    const struct address_operations *addresses;    /* ddr/model/addresses.h */
 };
 
 /* A source's own structure begins with this one. */

@@ -4,7 +4,7 @@
 
 #include "core/base/address_map.h"
 #include "core/dump/dump_file.h"
-#include "ddr/model/threads.h"
+#include "ddr/model/crash.h"
 
 struct javacore_thread {
     struct java_thread thread;

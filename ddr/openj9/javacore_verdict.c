@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "core/dump/signals.h"
-#include "ddr/model/recorded_verdict.h"
+#include "ddr/model/crash.h"
 #include "ddr/openj9/javacore.h"
 
 static bool fact_number(const struct javacore *javacore, const char *name, uint64_t *number) {

@@ -1,5 +1,6 @@
 /* Offers what a portable heap dump and a javacore have, each alone or the two together. */
 #include "ddr/openj9/openj9.h"
+#include "ddr/model/crash.h"
 
 #include <stdio.h>
 
@@ -223,12 +224,13 @@ static void close_source(struct vm *vm) {
 static struct error *open_parts(struct openj9 *source, const struct dump_file *javacore) {
     static const struct thread_operations threads = {
         .platform_threads = platform_threads, .stack = read_stack, .locks = get_locks};
+    static const struct crash_operations crash = {.recorded_verdict = read_verdict};
     static const struct root_operations roots = {.each_root = each_root, .needs_inference = true};
     struct vm_operations *operations = &source->operations;
     if (javacore != NULL) {
         TRY(javacore_read(javacore, &source->javacore_notes, &source->javacore));
         operations->threads = &threads;
-        operations->recorded_verdict = read_verdict;
+        operations->crash = &crash;
     }
     if (source->phd_file != NULL) {
         TRY(phd_read_header(source->phd_file, &(struct phd_header){0}));

@@ -4,7 +4,7 @@
 
 #include "ddr/hotspot/metadata/bytecodes.h"
 #include "ddr/hotspot/metadata/dataflow.h"
-#include "ddr/hotspot/metadata/method_lookup.h"
+#include "ddr/model/code.h"
 #include "ddr/target.h"
 #include "tests/support/dumps.h"
 
@@ -106,8 +106,9 @@ static void check_load(struct survey *survey, const struct hotspot_method *metho
 }
 
 /* The last load before any handler is the one that most of the flow leads to. */
-static struct error *check_method(void *context, const struct hotspot_method *method) {
+static struct error *check_method(void *context, const struct java_method *named) {
     struct survey *survey = context;
+    const struct hotspot_method *method = hotspot_method_at(survey->hotspot, named->address);
     uint32_t end = method->code_size;
     for (uint32_t row = 0; row < method->handler_count; row++) {
         end = (uint32_t)smaller(end, method->handlers[row].handler);
@@ -133,7 +134,7 @@ START_TEST(the_dataflow_agrees_with_the_verifier_on_every_loaded_method) {
     assert_ok(target_open(dump_of(releases[_i]).core, &(struct target_options){0}, &target));
     assert_ok(target_vm(target, &vm));
     struct survey survey = {.hotspot = hotspot_of(vm)};
-    assert_ok(hotspot_each_method_named(survey.hotspot, "*", check_method, &survey, &notes));
+    assert_ok(vm_each_method_named(vm, "*", check_method, &survey, &notes));
     ck_assert_uint_gt(survey.loads, 4000);
     ck_assert(!notes.partial);
     notes_free(&notes);

@@ -3,7 +3,6 @@
 #include "cli/render/page.h"
 #include "core/coresight/snapshot.h"
 #include "ddr/analysis/crash/losses.h"
-#include "ddr/hotspot/flags.h"
 
 static const struct column fact_columns[] = {
     {"name", "what the fact is about", NULL, 0},
@@ -143,17 +142,18 @@ static struct error *emit_facts(struct call *call) {
 }
 
 static struct error *run(struct call *call) {
-    struct hotspot *hotspot = hotspot_of(call->vm);
+    const bool has_flags = call->vm != NULL && call->vm->operations->each_flag != NULL;
     if (call_has_option(call, "--flags")) {
         TRY(target_vm(call->target, &call->vm));
-        return hotspot != NULL ? hotspot_each_flag(hotspot, emit_flag, call)
-                               : vm_lacks(call->vm, "flags");
+        return has_flags ? call->vm->operations->each_flag(call->vm, emit_flag, call)
+                         : vm_lacks(call->vm, "flags");
     }
     TRY(emit_facts(call));
     TRY(target_each_loss(call->target, emit_loss, call));
-    return hotspot != NULL ? notes_absorb(call->notes, hotspot_each_flag(hotspot, emit_flag, call),
-                                          "no flags are shown")
-                           : NULL;
+    return has_flags ? notes_absorb(call->notes,
+                                    call->vm->operations->each_flag(call->vm, emit_flag, call),
+                                    "no flags are shown")
+                     : NULL;
 }
 
 COMMAND(

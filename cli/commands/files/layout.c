@@ -2,7 +2,7 @@
 #include <strings.h>
 
 #include "cli/query/command.h"
-#include "ddr/hotspot/hotspot.h"
+#include "ddr/model/structures.h"
 
 static const struct column columns[] = {
     {"file", "the file that was written", NULL, 0},
@@ -17,15 +17,16 @@ static struct error *run(struct call *call) {
         return error_create(ERROR_USAGE, "write it as !layout save FILE");
     }
     TRY(target_vm(call->target, &call->vm));
-    struct hotspot *hotspot = hotspot_of(call->vm);
-    if (hotspot == NULL) {
+    const struct structure_operations *structures = vm_structures(call->vm);
+    if (structures == NULL || structures->save_layout == NULL) {
         return vm_lacks(call->vm, "VM structures");
     }
-    TRY(hotspot_save_layout(hotspot, call->arguments[1]));
+    struct layout_size size = {0};
+    TRY(structures->save_layout(call->vm, call->arguments[1], &size));
     const struct value values[] = {
         text_value(call->arguments[1]),
-        count_value(hotspot->layout.types.count),
-        count_value(hotspot->layout.fields.count),
+        count_value(size.types),
+        count_value(size.fields),
     };
     return call_emit(call, &schema, values);
 }

@@ -1,13 +1,10 @@
 /* !structure: any of the VM's own structures, by the name that its tables give it. */
 #include "cli/commands/memory/structure.h"
 
-#include <strings.h>
-
 #include "cli/query/command.h"
 #include "cli/render/page.h"
-#include "core/base/limits.h"
-#include "ddr/hotspot/hotspot.h"
 #include "ddr/model/lookup.h"
+#include "ddr/model/structures.h"
 
 static const struct column columns[] = {
     {"structure", "the structure or base class that declares the field", NULL, 0},
@@ -68,189 +65,83 @@ static const struct column name_columns[] = {
 
 static const struct schema name_schema = SCHEMA("structure", name_columns, NULL);
 
-static bool has_fields(const struct layout *tables, const char *name) {
-    for (size_t index = 0; index < tables->fields.count; index++) {
-        if (strcmp(tables->fields.items[index].owner, name) == 0) {
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool is_structure(const struct layout *tables, const struct layout_type *type) {
-    return type != NULL && !type->is_integer && !type->is_oop &&
-           (type->super_name != NULL || has_fields(tables, type->name));
-}
-
-static const struct layout_type *find_structure(const struct layout *tables, const char *name) {
-    const struct layout_type *type = layout_type(tables, name);
-    for (size_t index = 0; index < tables->types.count && !is_structure(tables, type); index++) {
-        type = strcasecmp(tables->types.items[index].name, name) == 0 ? &tables->types.items[index]
-                                                                      : NULL;
-    }
-    return is_structure(tables, type) ? type : NULL;
-}
-
 bool structure_is_known(struct target *target, const char *name) {
-    const struct hotspot *hotspot = hotspot_of(target->vm);
-    return hotspot != NULL && find_structure(&hotspot->layout, name) != NULL;
+    const struct structure_operations *structures = vm_structures(target->vm);
+    return structures != NULL && structures->find(target->vm, name, &(struct structure){0});
 }
 
-struct member {
-    struct value value;
-    const char *opener;
-};
-
-static struct member read_pointer(struct call *call, struct reader *reader, const char *type,
-                                  uint64_t pointer) {
-    const struct layout *tables = &hotspot_of(call->vm)->layout;
-    type += strncmp(type, "const ", strlen("const ")) == 0 ? strlen("const ") : 0;
-    const char *pointed = arena_copy(call->arena, type, strlen(type) - 1);
-    if (pointer == 0) {
-        return (struct member){address_value(0), NULL};
+static struct value member_value(const struct structure_member *member) {
+    switch (member->form) {
+    case MEMBER_NUMBER:
+        return number_value((int64_t)member->bits);
+    case MEMBER_ADDRESS:
+        return address_value(member->bits);
+    case MEMBER_TEXT:
+        return text_value(member->text);
+    default:
+        return unknown_value();
     }
-    if (strcmp(pointed, "char") == 0) {
-        return (struct member){text_value(reader_string(reader, pointer)), NULL};
-    }
-    if (strcmp(pointed, "Symbol") == 0) {
-        return (struct member){
-            text_value(hotspot_read_symbol(hotspot_of(call->vm), reader, pointer, call->arena)),
-            NULL};
-    }
-    return (struct member){address_value(pointer),
-                           is_structure(tables, layout_type(tables, pointed))
-                               ? arena_format(call->arena, "!%s", pointed)
-                               : "!whatis"};
 }
 
-static struct member read_member(struct call *call, struct reader *reader,
-                                 const struct layout_field *field, uint64_t base) {
-    const struct hotspot *hotspot = hotspot_of(call->vm);
-    const struct layout_type *type = layout_type_of(&hotspot->layout, field);
-    const struct vm_field bound = layout_bind_field(&hotspot->layout, field);
-    const char *name = field->type != NULL ? field->type : "";
-    if (name[0] == '\0') {
-        return (struct member){address_value(base + field->offset), "!hexdump"};
-    }
-    if (name[strlen(name) - 1] == '*') {
-        return read_pointer(call, reader, name, reader_word(reader, base + field->offset));
-    }
-    if (strcmp(name, "OopHandle") == 0 || strcmp(name, "oop") == 0) {
-        const uint64_t object = hotspot_read_object_field(hotspot, reader, base, field);
-        return (struct member){address_value(object), object != 0 ? "!object" : NULL};
-    }
-    if (is_structure(&hotspot->layout, type)) {
-        return (struct member){address_value(base + field->offset),
-                               arena_format(call->arena, "!%s", type->name)};
-    }
-    const uint64_t bits = reader_field(reader, base, bound);
-    if (bound.width < sizeof(bits) || (type != NULL && type->is_integer && bits >> 40 == 0)) {
-        return (struct member){number_value((int64_t)bits), NULL};
-    }
-    const bool is_address = memory_segment(hotspot->memory, bits) != NULL;
-    return (struct member){address_value(bits), is_address ? "!whatis" : NULL};
-}
-
-static struct error *emit_member(struct call *call, const struct layout_field *field,
-                                 uint64_t base) {
-    struct reader reader = hotspot_reader(hotspot_of(call->vm));
-    struct member member = read_member(call, &reader, field, base);
-    if (reader.error != NULL) {
-        member = (struct member){0};
-    }
-    TRY(notes_absorb(call->notes, reader.error, "%s::%s", field->owner, field->name));
+static struct error *emit_member(void *context, const struct structure_member *member) {
     const struct value values[] = {
-        text_value(field->owner),
-        field->is_static ? unknown_value() : count_value(field->offset),
-        address_value(base + field->offset),
-        text_value(field->type),
-        text_value(field->name),
-        member.value,
-        text_value(member.opener),
+        text_value(member->owner),
+        member->is_static ? unknown_value() : count_value(member->offset),
+        address_value(member->address),
+        text_value(member->type),
+        text_value(member->name),
+        member_value(member),
+        text_value(member->opener),
     };
-    return call_emit(call, &schema, values);
+    return call_emit(context, &schema, values);
 }
 
-static int compare_members(const void *left, const void *right) {
-    const struct layout_field *first = *(const struct layout_field *const *)left;
-    const struct layout_field *second = *(const struct layout_field *const *)right;
-    return first->offset != second->offset ? compare_unsigned(first->offset, second->offset)
-                                           : strcmp(first->name, second->name);
-}
-
-static struct error *emit_declared(struct call *call, const char *owner, bool statics,
-                                   uint64_t base) {
-    const struct layout *tables = &hotspot_of(call->vm)->layout;
-    VECTOR(const struct layout_field *) members = {0};
-    for (size_t index = 0; index < tables->fields.count; index++) {
-        const struct layout_field *field = &tables->fields.items[index];
-        if (field->is_static == statics && strcmp(field->owner, owner) == 0) {
-            VECTOR_PUSH(&members, field);
+static struct error *emit_members(struct call *call, const struct structure *structure) {
+    struct member_query query = {.structure = structure,
+                                 .statics = call->argument_count == 1,
+                                 .visit = emit_member,
+                                 .context = call,
+                                 .arena = call->arena,
+                                 .notes = call->notes};
+    if (!query.statics) {
+        TRY(call_parse_address(call->arguments[1], &query.base));
+        if (memory_view(&call->process->memory, query.base, 1) == NULL) {
+            return memory_explain(&call->process->memory, query.base, 1);
         }
     }
-    VECTOR_SORT(&members, compare_members);
-    struct error *error = NULL;
-    for (size_t index = 0; index < members.count && error == NULL; index++) {
-        error = emit_member(call, members.items[index], base);
-    }
-    VECTOR_FREE(&members);
-    return error;
-}
-
-static struct error *emit_structure(struct call *call, const struct layout_type *type) {
-    const struct hotspot *hotspot = hotspot_of(call->vm);
-    const char *chain[LIMIT_CLASS_DEPTH];
-    size_t depth = 0;
-    uint64_t base = 0;
-    const bool statics = call->argument_count == 1;
-    if (!statics) {
-        TRY(call_parse_address(call->arguments[1], &base));
-        if (memory_view(hotspot->memory, base, 1) == NULL) {
-            return memory_explain(hotspot->memory, base, 1);
-        }
-    }
-    for (; type != NULL && depth < COUNT_OF(chain); depth++) {
-        chain[depth] = type->name;
-        type = type->super_name != NULL ? layout_type(&hotspot->layout, type->super_name) : NULL;
-    }
-    while (depth > 0) {
-        TRY(emit_declared(call, chain[--depth], statics, base));
-    }
-    if (statics) {
-        notes_warn(call->notes, "with no address, only the statics of %s are shown", chain[0]);
+    TRY(vm_structures(call->vm)->each_member(call->vm, &query));
+    if (query.statics) {
+        notes_warn(call->notes, "with no address, only the statics of %s are shown",
+                   structure->name);
     }
     return NULL;
 }
 
-static struct error *list_structures(struct call *call, const struct layout *tables,
-                                     const char *pattern) {
-    for (size_t index = 0; index < tables->types.count; index++) {
-        const struct layout_type *type = &tables->types.items[index];
-        const struct value values[] = {text_value(type->name), count_value(type->size),
-                                       text_value(type->super_name)};
-        if (name_matches(pattern, type->name) && is_structure(tables, type)) {
-            TRY(call_emit(call, &name_schema, values));
-        }
-    }
-    return NULL;
+static const char *wanted_name(const struct call *call) {
+    return call->argument_count > 0 ? call->arguments[0] : "*";
+}
+
+static struct error *emit_name(void *context, const struct structure *structure) {
+    const struct value values[] = {text_value(structure->name), count_value(structure->bytes),
+                                   text_value(structure->base)};
+    return name_matches(wanted_name(context), structure->name)
+               ? call_emit(context, &name_schema, values)
+               : NULL;
 }
 
 static struct error *run(struct call *call) {
     TRY(target_vm(call->target, &call->vm));
-    const struct hotspot *hotspot = hotspot_of(call->vm);
-    if (hotspot == NULL) {
+    const struct structure_operations *structures = vm_structures(call->vm);
+    if (structures == NULL) {
         return vm_lacks(call->vm, "VM structures");
     }
-    const char *name = call->argument_count > 0 ? call->arguments[0] : "*";
-    const struct layout_type *type = find_structure(&hotspot->layout, name);
-    if (type != NULL) {
-        /* References can be followed only once the classes are read; the rest works without. */
-        const struct class_list *classes = NULL;
-        error_free(vm_classes(call->vm, NULL, &classes));
-        return emit_structure(call, type);
+    const char *name = wanted_name(call);
+    struct structure structure;
+    if (structures->find(call->vm, name, &structure)) {
+        return emit_members(call, &structure);
     }
     if (strchr(name, '*') != NULL) {
-        return list_structures(call, &hotspot->layout, name);
+        return structures->each_structure(call->vm, emit_name, call);
     }
     return error_create(ERROR_NOT_FOUND, "this VM has no structure %s; !structure lists them",
                         name);

@@ -1,8 +1,8 @@
 /* !class, !classforname and !classshape. */
 #include "cli/query/command.h"
 #include "cli/render/java_values.h"
-#include "ddr/hotspot/hotspot.h"
 #include "ddr/model/lookup.h"
+#include "ddr/model/structures.h"
 
 typedef struct error *class_emitter(struct call *call, const struct java_class *type);
 
@@ -79,11 +79,7 @@ static const struct schema list_schema = SCHEMA("classinfo", class_columns, NULL
 
 static struct error *emit_class_as(struct call *call, const struct java_class *type,
                                    const struct schema *schema) {
-    static const char *const structures[] = {
-        [CLASS_INSTANCE] = "!InstanceKlass",
-        [CLASS_OBJECT_ARRAY] = "!ObjArrayKlass",
-        [CLASS_PRIMITIVE_ARRAY] = "!TypeArrayKlass",
-    };
+    const struct structure_operations *structures = vm_structures(call->vm);
     struct java_object loader = {0};
     const bool has_loader =
         type->loader != 0 && succeeded(vm_object_at(call->vm, type->loader, &loader));
@@ -105,7 +101,7 @@ static struct error *emit_class_as(struct call *call, const struct java_class *t
                                                                  : unknown_value(),
         has_fields ? count_value(type->field_count - statics) : unknown_value(),
         has_fields ? count_value(statics) : unknown_value(),
-        text_value(hotspot_of(call->vm) != NULL ? structures[type->kind] : NULL),
+        text_value(structures != NULL ? structures->class_opener(type) : NULL),
     };
     return call_emit(call, schema, values);
 }

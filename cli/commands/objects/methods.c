@@ -1,9 +1,7 @@
 /* !methodforname, !method and !bytecodes. */
 #include "cli/query/command.h"
 #include "cli/render/page.h"
-#include "ddr/hotspot/frames/code.h"
-#include "ddr/hotspot/metadata/bytecodes.h"
-#include "ddr/hotspot/metadata/method_lookup.h"
+#include "ddr/model/code.h"
 
 enum {
     METHODS_SHOWN = 200
@@ -11,9 +9,7 @@ enum {
 
 static struct error *each_method_named(struct call *call, const char *pattern,
                                        method_visitor *visit) {
-    struct hotspot *hotspot = hotspot_of(call->vm);
-    return hotspot != NULL ? hotspot_each_method_named(hotspot, pattern, visit, call, call->notes)
-                           : vm_lacks(call->vm, "methods");
+    return vm_each_method_named(call->vm, pattern, visit, call, call->notes);
 }
 
 static const struct column method_columns[] = {
@@ -24,7 +20,7 @@ static const struct column method_columns[] = {
 
 static const struct schema method_schema = SCHEMA("method", method_columns, NULL);
 
-static struct error *emit_method(void *context, const struct hotspot_method *method) {
+static struct error *emit_method(void *context, const struct java_method *method) {
     const struct value values[] = {address_value(method->address), text_value(method->full_name),
                                    text_value(method->signature)};
     return call_emit(context, &method_schema, values);
@@ -90,9 +86,9 @@ static struct value line_value(int32_t line) {
     return line >= 0 ? number_value(line) : unknown_value();
 }
 
-static struct error *emit_details(void *context, const struct hotspot_method *method) {
+static struct error *emit_details(void *context, const struct java_method *method) {
     struct call *call = context;
-    const struct code_blob *code = hotspot_blob_at(hotspot_of(call->vm), method->compiled);
+    const struct compiled_method compiled = call->vm->operations->code->compiled(call->vm, method);
     struct text modifiers = {0};
     append_modifiers(&modifiers, method->access);
     const struct value values[] = {
@@ -102,14 +98,14 @@ static struct error *emit_details(void *context, const struct hotspot_method *me
         address_value(method->address),
         address_value(method->holder->address),
         text_value(method->source_file),
-        line_value(method_line_at(method, 0)),
-        pointer_value(method->code_size > 0 ? method->address : 0),
-        count_value(method->code_size),
+        line_value(method->first_line),
+        pointer_value(method->code_bytes > 0 ? method->address : 0),
+        count_value(method->code_bytes),
         count_value(method->max_locals),
         count_value(method->max_stack),
-        pointer_value(code != NULL ? code->verified_entry : 0),
-        code != NULL && code->kind == BLOB_COMPILED ? count_value(code->tier) : unknown_value(),
-        boolean_value(method->is_old),
+        pointer_value(compiled.entry),
+        compiled.has_tier ? count_value(compiled.tier) : unknown_value(),
+        boolean_value(method->is_redefined),
     };
     struct error *error = call_emit(call, &details_schema, values);
     text_free(&modifiers);
@@ -175,85 +171,35 @@ static const struct text_layout bytecode_layout = {sizeof(struct listing_state),
                                                    NULL};
 static const struct schema bytecode_schema = SCHEMA("bytecode", bytecode_columns, &bytecode_layout);
 
-static const char *variable_of(const struct hotspot_method *method,
-                               const struct instruction *instruction) {
-    const enum operand_form form = instruction->opcode->form;
-    if (form < FORM_LOCAL || form > FORM_INCREMENT) {
-        return NULL;
-    }
-    /* A variable's scope begins only after its first store. */
-    const uint32_t after = instruction->opcode->pops > 0 ? instruction->length : 0;
-    const uint32_t slot = (uint32_t)instruction->operand;
-    const struct method_variable *variable =
-        method_variable_at(method, slot, (int32_t)(instruction->index + after));
-    variable =
-        variable != NULL ? variable : method_variable_at(method, slot, (int32_t)instruction->index);
-    return variable != NULL ? variable->name : NULL;
-}
+struct listing {
+    struct call *call;
+    const struct java_method *method;
+};
 
-static void append_catches(const struct hotspot_method *method, struct constant_pool *pool,
-                           uint32_t index, struct text *text) {
-    for (uint32_t row = 0; row < method->handler_count; row++) {
-        const struct method_handler *handler = &method->handlers[row];
-        if (handler->handler != index) {
-            continue;
-        }
-        text_append(text, text->length > 0 ? ", " : "");
-        if (handler->catch_type != 0) {
-            constant_pool_describe(pool, handler->catch_type, text);
-        } else {
-            text_append(text, "anything");
-        }
-        text_format(text, " from %" PRIu32 " to before %" PRIu32, handler->start, handler->end);
-    }
-}
-
-static struct error *emit_bytecode(struct call *call, const struct hotspot_method *method,
-                                   struct constant_pool *pool,
-                                   const struct instruction *instruction) {
-    struct text operands = {0};
-    struct text catches = {0};
-    instruction_append_operands(instruction, pool, &operands);
-    append_catches(method, pool, instruction->index, &catches);
+static struct error *emit_bytecode(void *context, const struct bytecode *bytecode) {
+    const struct listing *listing = context;
     const struct value values[] = {
-        text_value(method->full_name),
-        text_value(method->signature),
-        count_value(instruction->index),
-        address_value(method->code_address + instruction->index),
-        line_value(method_line_at(method, (int32_t)instruction->index)),
-        text_value(instruction->opcode->name),
-        counted_text_value(text_string(&operands), operands.length),
-        text_value(variable_of(method, instruction)),
-        text_value(catches.bytes),
+        text_value(listing->method->full_name),
+        text_value(listing->method->signature),
+        count_value(bytecode->index),
+        address_value(bytecode->address),
+        line_value(bytecode->line),
+        text_value(bytecode->opcode),
+        counted_text_value(text_string(&bytecode->operands), bytecode->operands.length),
+        text_value(bytecode->variable),
+        text_value(bytecode->catches.bytes),
     };
-    struct error *error =
-        pool->reader.error == NULL ? call_emit(call, &bytecode_schema, values) : NULL;
-    text_free(&operands);
-    text_free(&catches);
-    return error;
+    return call_emit(listing->call, &bytecode_schema, values);
 }
 
-static struct error *emit_bytecodes(void *context, const struct hotspot_method *method) {
+static struct error *emit_bytecodes(void *context, const struct java_method *method) {
     struct call *call = context;
-    if (method->code_size == 0) {
+    if (method->code_bytes == 0) {
         notes_warn(call->notes, "%s is %s, and has no bytecodes", method->full_name,
-                   method_is_native(method) ? "native" : "abstract");
+                   (method->access & JAVA_ACCESS_NATIVE) != 0 ? "native" : "abstract");
     }
-    struct constant_pool pool;
-    constant_pool_open(hotspot_of(call->vm), method->constants, &pool);
-    struct error *error = NULL;
-    struct instruction instruction;
-    for (uint32_t index = 0; index < method->code_size && error == NULL &&
-                             bytecode_decode(method, &pool, index, &instruction);
-         index += instruction.length) {
-        error = emit_bytecode(call, method, &pool, &instruction);
-    }
-    struct error *damage = constant_pool_close(&pool);
-    if (error != NULL) {
-        error_free(damage);
-        return error;
-    }
-    return notes_absorb(call->notes, damage, "the bytecodes of %s stop early", method->full_name);
+    return call->vm->operations->code->each_bytecode(call->vm, method, emit_bytecode,
+                                                     &(struct listing){call, method}, call->notes);
 }
 
 static struct error *run_bytecodes(struct call *call) {

@@ -61,7 +61,7 @@ static struct error *walk_from(struct call *call, const struct java_thread *thre
                                const struct registers *registers) {
     struct stack stack = {0};
     struct error *error =
-        hotspot_stack_from(hotspot_of(call->vm), thread, registers, call->notes, &stack);
+        call->vm->operations->threads->stack_from(call->vm, thread, registers, call->notes, &stack);
     if (error == NULL && stack.stop_reason != NULL) {
         notes_gap(call->notes, "the stack stops early: %s", stack.stop_reason);
     }
@@ -81,7 +81,8 @@ static struct error *run_jitstack(struct call *call) {
     if (count != JIT_FP && count != JIT_WORDS) {
         return error_create(ERROR_USAGE, "say where to start: !jitstack THREAD,SP,PC[,FP]");
     }
-    if (hotspot_of(call->vm) == NULL) {
+    const struct thread_operations *operations = call->vm->operations->threads;
+    if (operations == NULL || operations->stack_from == NULL) {
         return vm_lacks(call->vm, "stack memory");
     }
     const struct processor *processor = call->process->processor;

@@ -2,7 +2,7 @@
 #include "cli/commands/threads/each_stack.h"
 #include "cli/render/frames.h"
 #include "ddr/analysis/memory/describe.h"
-#include "ddr/hotspot/frames/slots.h"
+#include "ddr/analysis/threads/target_threads.h"
 #include "ddr/model/java_text.h"
 
 enum {
@@ -117,7 +117,6 @@ static const struct schema validated_schema = SCHEMA("slot", columns, &validatin
 
 struct emitting {
     struct call *call;
-    struct hotspot *hotspot;
     const struct java_thread *thread;
     const struct stack *stack;
     bool validate;
@@ -148,7 +147,7 @@ static void describe_claim(struct emitting *emitting, const struct stack_slot *s
     text_clear(text);
     if (claim->holding == HOLDS_NOTHING) {
         text_append(text, "not in use");
-    } else if (!hotspot_claim_value(emitting->hotspot, emitting->stack, claim, &value)) {
+    } else if (!target_claim_value(emitting->call->target, emitting->stack, claim, &value)) {
         /* Where a later claim says what a saved register held, that is the better account. */
         if (claim->holding != HOLDS_PRIMITIVE && claim + 1 == slot->claims + slot->claim_count) {
             describe_word(emitting->call->target, slot->value, text);
@@ -217,21 +216,17 @@ static struct error *emit_slot(void *context, const struct stack_slot *slot) {
 static struct error *emit_slots(struct call *call, const struct java_thread *thread,
                                 struct stack *stack) {
     struct emitting emitting = {.call = call,
-                                .hotspot = hotspot_of(call->vm),
+
                                 .thread = thread,
                                 .stack = stack,
                                 .validate = call_has_option(call, "--validate")};
-    struct error *error = hotspot_each_stack_slot(call->process, emitting.hotspot, stack, emit_slot,
-                                                  &emitting, call->notes);
+    struct error *error = target_each_slot(call->target, stack, emit_slot, &emitting, call->notes);
     text_free(&emitting.description);
     text_free(&emitting.value);
     return error;
 }
 
 static struct error *run_stackslots(struct call *call) {
-    if (call->vm != NULL && hotspot_of(call->vm) == NULL) {
-        return vm_lacks(call->vm, "stack memory");
-    }
     return call_each_stack(call, emit_slots);
 }
 

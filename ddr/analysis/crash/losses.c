@@ -2,14 +2,16 @@
 
 #include "core/base/text.h"
 #include "core/native/archives.h"
-#include "ddr/hotspot/frames/code.h"
-#include "ddr/hotspot/gc/collector.h"
+#include "core/native/modules.h"
+#include "ddr/model/addresses.h"
+#include "ddr/model/crash.h"
 
 #define NAMES_SHOWN 4
 
 struct survey {
     struct process *process;
-    struct hotspot *hotspot; /* or null */
+    struct vm *vm;          /* or null */
+    const char *vm_library; /* or null */
     loss_visitor *visit;
     void *context;
     struct text loss;
@@ -96,37 +98,42 @@ static struct error *survey_stacks(struct survey *survey) {
                                     : "!stack, !locals and !roots lack those threads");
 }
 
-static struct error *survey_vm(struct survey *survey) {
-    static const char *const heap_commands =
-        "!histo, !objects and all that traces the heap are partial";
-    struct collected_heap heap;
-    if (succeeded(hotspot_collected_heap(survey->hotspot, &heap))) {
-        TRY(report_cut(survey, cut_off_between(survey, heap.low, heap.high), "the Java heap",
-                       heap_commands));
-    }
-    const struct address_range *ranges = NULL;
-    size_t count = 0;
-    uint64_t code = 0;
-    if (succeeded(hotspot_code_heaps(survey->hotspot, &ranges, &count))) {
-        for (size_t index = 0; index < count; index++) {
-            code += cut_off_between(survey, ranges[index].start, ranges[index].end);
+static uint64_t cut_off_of(const struct survey *survey, const struct region_list *regions,
+                           enum region_owner owner) {
+    uint64_t bytes = 0;
+    for (size_t index = 0; index < regions->count; index++) {
+        const struct vm_region *region = &regions->items[index];
+        if (region->owner == owner) {
+            bytes += cut_off_between(survey, region->range.start, region->range.end);
         }
     }
+    return bytes;
+}
+
+static struct error *survey_vm(struct survey *survey) {
+    struct region_list regions = {0};
+    survey->vm->operations->addresses->regions(survey->vm, &regions);
+    const uint64_t heap = cut_off_of(survey, &regions, REGION_JAVA_HEAP);
+    const uint64_t code = cut_off_of(survey, &regions, REGION_CODE_CACHE);
+    VECTOR_FREE(&regions);
+    TRY(report_cut(survey, heap, "the Java heap",
+                   "!histo, !objects and all that traces the heap are partial"));
     return report_cut(survey, code, "the code cache",
                       "!stack, !locals and !disasm stop at Java frames");
 }
 
 static struct error *survey_cut(struct survey *survey) {
-    const struct module *jvm = module_named(survey->process, "libjvm.so");
+    const struct module *jvm =
+        survey->vm_library != NULL ? module_named(survey->process, survey->vm_library) : NULL;
     if (jvm != NULL) {
-        TRY(report_cut(survey, cut_off_between(survey, jvm->start, jvm->end), "libjvm.so",
-                       survey->hotspot != NULL
+        TRY(report_cut(survey, cut_off_between(survey, jvm->start, jvm->end), survey->vm_library,
+                       survey->vm != NULL
                            ? "whatever needs the VM's own variables fails or is partial"
                            : "every Java command fails; with --layout FILE, saved from a whole "
                              "core of this build, !histo and !objects work"));
     }
     TRY(survey_stacks(survey));
-    if (survey->hotspot != NULL) {
+    if (survey->vm != NULL && survey->vm->operations->addresses != NULL) {
         TRY(survey_vm(survey));
     }
     uint64_t libraries = 0;
@@ -191,7 +198,8 @@ struct error *target_each_loss(struct target *target, loss_visitor *visit, void 
         return NULL;
     }
     struct survey survey = {.process = target->process,
-                            .hotspot = hotspot_of(target->vm),
+                            .vm = target->vm,
+                            .vm_library = target_crash_operations(target)->library,
                             .visit = visit,
                             .context = context};
     struct error *error = survey_all(&survey);

@@ -1,14 +1,13 @@
 #include "ddr/analysis/crash/traps.h"
 
 #include "core/base/text.h"
-#include "ddr/hotspot/fatal_error.h"
-#include "ddr/hotspot/frames/code.h"
+#include "ddr/model/code.h"
+#include "ddr/model/crash.h"
 
 enum {
     /* Linux maps nothing below this, so an address there is a field or element of null. */
     NULL_ZONE_BYTES = 64 << 10,
-    /* The VM trusts only a fault within the first page to be a null check. */
-    NULL_CHECK_BYTES = 4 << 10,
+    PAGE_BYTES = 4 << 10,
     /* How far one frame, or the VM's probe below it, can reach past the end of a stack. */
     STACK_REACH_BYTES = 256 << 10,
     SIGNAL_FRAME_MOST_BYTES = 16 << 10,
@@ -49,7 +48,7 @@ static bool is_writable(const struct memory *memory, uint64_t address) {
 }
 
 static bool stack_lies_just_above(const struct memory *memory, uint64_t address) {
-    for (uint64_t step = 0; step <= STACK_REACH_BYTES; step += NULL_CHECK_BYTES) {
+    for (uint64_t step = 0; step <= STACK_REACH_BYTES; step += PAGE_BYTES) {
         if (is_writable(memory, address + step)) {
             return true;
         }
@@ -77,17 +76,9 @@ static bool ran_out_of_stack(const struct process *process, const struct java_th
         return true;
     }
     if (!is_writable(memory, sp)) {
-        return address - (sp - NULL_CHECK_BYTES) < STACK_REACH_BYTES &&
-               stack_lies_just_above(memory, sp);
+        return address - (sp - PAGE_BYTES) < STACK_REACH_BYTES && stack_lies_just_above(memory, sp);
     }
     return address < sp && sp - address < NULL_ZONE_BYTES;
-}
-
-/* A poll reads the start of a page that the VM has protected, and drops what it read. */
-static bool is_poll(const struct trap *trap) {
-    const char *text = trap->instruction.text;
-    return string_starts_with(text, "ldr wzr, [") ||
-           (string_starts_with(text, "test dword ptr [") && strstr(text, "], eax") != NULL);
 }
 
 static enum trap_kind classify_access(struct target *target, const struct java_thread *thread,
@@ -98,25 +89,25 @@ static enum trap_kind classify_access(struct target *target, const struct java_t
     if (signal->has_address ? signal->address == trap->pc : code == NULL) {
         return TRAP_WILD_JUMP;
     }
-    struct hotspot *hotspot = hotspot_of(target->vm);
-    const bool in_java = hotspot != NULL && hotspot_blob_at(hotspot, trap->pc) != NULL;
+    const bool in_java = vm_locate_code(target->vm, trap->pc, &(struct generated_code){0});
     if (ran_out_of_stack(target->process, thread, frame)) {
         const uint64_t sp = frame->registers.values[target->process->processor->sp];
-        return in_java && signal->has_address && signal->address + NULL_CHECK_BYTES <= sp
+        return in_java && signal->has_address && signal->address + PAGE_BYTES <= sp
                    ? TRAP_STACK_BANG
                    : TRAP_STACK_OVERFLOW;
     }
-    if (!in_java || !signal->has_address || signal->number != SIGNAL_SEGV) {
+    const struct crash_operations *crash = target_crash_operations(target);
+    if (!in_java || !signal->has_address || signal->number != SIGNAL_SEGV ||
+        crash->provoked_fault == NULL) {
         return TRAP_WILD_ACCESS;
     }
-    /* A compressed null expands to the heap's base, where the VM keeps a page unmapped too. */
-    if (signal->address < NULL_CHECK_BYTES ||
-        signal->address - hotspot->format.reference_base < NULL_CHECK_BYTES) {
-        return hotspot_is_null_check(hotspot, trap->pc) ? TRAP_NULL_CHECK : TRAP_WILD_ACCESS;
-    }
-    return is_poll(trap) && signal->address % NULL_CHECK_BYTES <= sizeof(uint64_t)
-               ? TRAP_SAFEPOINT_POLL
-               : TRAP_WILD_ACCESS;
+    static const enum trap_kind kinds[] = {
+        [PROVOKED_NOT] = TRAP_WILD_ACCESS,
+        [PROVOKED_NULL_CHECK] = TRAP_NULL_CHECK,
+        [PROVOKED_SAFEPOINT_POLL] = TRAP_SAFEPOINT_POLL,
+    };
+    return kinds[crash->provoked_fault(target->vm, trap->pc, trap->instruction.text,
+                                       signal->address)];
 }
 
 struct error *trap_classify(struct target *target, const struct java_thread *thread,

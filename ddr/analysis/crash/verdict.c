@@ -4,16 +4,14 @@
 #include "core/base/text.h"
 #include "core/native/modules.h"
 #include "ddr/analysis/crash/crash_site.h"
+#include "ddr/analysis/crash/recorded_verdict.h"
 #include "ddr/analysis/crash/traps.h"
 #include "ddr/analysis/threads/target_threads.h"
-#include "ddr/hotspot/fatal_error.h"
-#include "ddr/hotspot/gc/collector.h"
-#include "ddr/hotspot/threads/threads.h"
-#include "ddr/model/recorded_verdict.h"
 
 struct inquiry {
     struct target *target;
     struct process *process;
+    const struct crash_operations *crash;
     struct arena *arena;
     struct verdict *verdict;
     const struct native_thread *native;
@@ -30,6 +28,13 @@ static bool is_snapshot(const struct process *process) {
     return number == 0 || number == SIGNAL_STOP;
 }
 
+static uint64_t reporting_thread(const struct target *target) {
+    const struct crash_operations *crash = target_crash_operations(target);
+    return target->vm != NULL && crash->reporting_thread != NULL
+               ? crash->reporting_thread(target->vm)
+               : 0;
+}
+
 /* The thread that ended the process is usually the one that crashed, but a watchdog ends a crash
  * report that hangs, and gcore may be run while one is written. */
 struct error *target_crashed_thread(struct target *target, struct notes *notes,
@@ -43,8 +48,7 @@ struct error *target_crashed_thread(struct target *target, struct notes *notes,
                             process->cut_off_bytes > 0 ? "cut off" : "missing");
     }
     TRY(target_threads(target, false, notes, &threads));
-    const struct hotspot *hotspot = hotspot_of(target->vm);
-    const uint64_t reporter = hotspot != NULL ? hotspot_reporting_thread(hotspot) : 0;
+    const uint64_t reporter = reporting_thread(target);
     for (size_t index = 0; index < threads->count; index++) {
         const struct java_thread *candidate = threads->items[index];
         if (reporter != 0 && candidate->address == reporter &&
@@ -143,10 +147,9 @@ static struct error *mention_nesting(struct inquiry *inquiry) {
 }
 
 static bool is_collecting(const struct inquiry *inquiry) {
-    const struct hotspot *hotspot = hotspot_of(inquiry->target->vm);
-    struct collected_heap heap;
-    return hotspot != NULL && !inquiry->verdict->thread->is_java &&
-           succeeded(hotspot_collected_heap(hotspot, &heap)) && heap.in_pause;
+    struct vm *vm = inquiry->target->vm;
+    return vm != NULL && !inquiry->verdict->thread->is_java &&
+           inquiry->crash->is_collecting != NULL && inquiry->crash->is_collecting(vm);
 }
 
 static const char *kind_of_trap(enum trap_kind kind) {
@@ -315,18 +318,21 @@ static bool called_abort(const struct inquiry *inquiry) {
 
 /* With no record of the error to read, the reporter's thread or its frames still tell of one. */
 static bool vm_was_reporting(const struct inquiry *inquiry) {
-    const struct hotspot *hotspot = hotspot_of(inquiry->target->vm);
-    return (hotspot != NULL && hotspot_reporting_thread(hotspot) != 0) ||
-           stack_has_symbol(&inquiry->stack, inquiry->stack.frames.count,
-                            "VMError::report_and_die");
+    const char *reporter = inquiry->crash->reporter_symbol;
+    return reporting_thread(inquiry->target) != 0 ||
+           (reporter != NULL &&
+            stack_has_symbol(&inquiry->stack, inquiry->stack.frames.count, reporter));
 }
 
 static struct error *judge(struct inquiry *inquiry) {
     const struct trap_frame in_core = {.signal = inquiry->native->signal,
                                        .registers = inquiry->native->registers};
     /* The VM's record comes first: a fault beside it is one that its reporter ran into. */
-    const struct fatal_error fatal = hotspot_fatal_error(
-        hotspot_of(inquiry->target->vm), inquiry->process, inquiry->native, inquiry->arena);
+    const struct fatal_error fatal =
+        inquiry->crash->fatal_error != NULL
+            ? inquiry->crash->fatal_error(inquiry->target->vm, inquiry->process, inquiry->native,
+                                          inquiry->arena)
+            : (struct fatal_error){0};
     const bool faulted = signal_is_fault(inquiry->frame.signal.number);
     if (fatal.kind == FATAL_JAVA_MEMORY) {
         judge_java_memory(inquiry, fatal.reason);
@@ -375,9 +381,9 @@ static void mention_circumstances(struct inquiry *inquiry, struct notes *notes) 
     const struct java_thread *thread = inquiry->verdict->thread;
     const uint64_t sp = inquiry->native->registers.values[inquiry->process->processor->sp];
     const struct segment *stack = memory_segment(&inquiry->process->memory, sp);
-    if (thread->is_java && hotspot_thread_of(thread)->mounted != NULL) {
+    if (thread->mounted != NULL) {
         text_append(&inquiry->message, ", in the virtual thread ");
-        thread_append_label(&inquiry->message, &hotspot_thread_of(thread)->mounted->java);
+        thread_append_label(&inquiry->message, thread->mounted);
     }
     if (stack != NULL && stack->state == SEGMENT_CUT_OFF && called_abort(inquiry)) {
         text_append(&inquiry->message,
@@ -401,8 +407,11 @@ struct error *target_verdict(struct target *target, struct arena *arena, struct 
         verdict->advice = "!threads --group and !deadlock show what it was doing.";
         return NULL;
     }
-    struct inquiry inquiry = {
-        .target = target, .process = target->process, .arena = arena, .verdict = verdict};
+    struct inquiry inquiry = {.target = target,
+                              .process = target->process,
+                              .crash = target_crash_operations(target),
+                              .arena = arena,
+                              .verdict = verdict};
     struct error *error = gather(&inquiry, notes);
     error = error != NULL ? error : judge(&inquiry);
     if (error == NULL) {

@@ -1,12 +1,12 @@
 #include "ddr/analysis/memory/code_places.h"
 
 #include "core/base/limits.h"
-#include "ddr/hotspot/frames/code.h"
+#include "core/native/modules.h"
+#include "ddr/model/code.h"
 
 struct code_place code_place_at(struct target *target, uint64_t address) {
-    struct hotspot *hotspot = hotspot_of(target->vm);
     struct native_location native;
-    struct code_location generated;
+    struct generated_code generated;
     if (target->process != NULL && native_locate(target->process, address, &native)) {
         return (struct code_place){.symbol = native.symbol,
                                    .start = native.symbol != NULL ? address - native.offset : 0,
@@ -14,12 +14,12 @@ struct code_place code_place_at(struct target *target, uint64_t address) {
                                    .file = native.file != NULL ? basename(native.file) : NULL,
                                    .line = native.line};
     }
-    if (hotspot == NULL || !hotspot_locate_code(hotspot, address, &generated)) {
+    if (!vm_locate_code(target->vm, address, &generated)) {
         return (struct code_place){0};
     }
     struct code_place place = {.symbol = generated.name, .start = generated.start};
     if (generated.method != NULL) {
-        place.method = generated.method->full_name;
+        place.method = generated.method;
         place.line = generated.line > 0 ? (uint32_t)generated.line : 0;
         place.approximate = !generated.exact;
     }

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "ddr/analysis/crash/verdict.h"
-#include "ddr/hotspot/frames/stacks.h"
+#include "ddr/hotspot/frames/slots.h"
 #include "ddr/model/lookup.h"
 
 struct known_threads {
@@ -213,4 +213,24 @@ struct error *target_stack(struct target *target, const struct java_thread *thre
         text_free(&label);
     }
     return NULL;
+}
+
+struct error *target_each_slot(struct target *target, const struct stack *stack,
+                               stack_slot_visitor *visit, void *context, struct notes *notes) {
+    const struct known_threads *threads = NULL;
+    TRY(platform_threads(target, NULL, &threads));
+    if (!threads->from_vm) {
+        return hotspot_each_stack_slot(target->process, NULL, stack, visit, context, notes);
+    }
+    const struct thread_operations *operations = target->vm->operations->threads;
+    return operations->each_slot != NULL
+               ? operations->each_slot(target->vm, stack, visit, context, notes)
+               : vm_lacks(target->vm, "stack memory");
+}
+
+bool target_claim_value(struct target *target, const struct stack *stack,
+                        const struct slot_claim *claim, struct java_value *value) {
+    /* The frames of a plain C stack hold only words. */
+    return claim->holding != HOLDS_WORD &&
+           target->vm->operations->threads->claim_value(target->vm, stack, claim, value);
 }

@@ -23,4 +23,12 @@ MUST_USE struct error *target_find_threads(struct target *target, const char *wo
 MUST_USE struct error *target_stack(struct target *target, const struct java_thread *thread,
                                     struct notes *notes, struct stack *stack);
 
+/* The thread_operations `each_slot` and `claim_value`, for a stack from target_stack. The target
+ * has a process. */
+MUST_USE struct error *target_each_slot(struct target *target, const struct stack *stack,
+                                        stack_slot_visitor *visit, void *context,
+                                        struct notes *notes);
+bool target_claim_value(struct target *target, const struct stack *stack,
+                        const struct slot_claim *claim, struct java_value *value);
+
 #endif

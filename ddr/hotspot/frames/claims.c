@@ -11,21 +11,6 @@ struct claiming {
     struct claim_list *claims;
 };
 
-const char *slot_role_name(enum slot_role role) {
-    static const char *const names[] = {
-        [ROLE_LOCAL] = "local",
-        [ROLE_OPERAND] = "expression stack",
-        [ROLE_MONITOR] = "monitor",
-        [ROLE_SAVED_REGISTER] = "saved register",
-        [ROLE_RETURN_ADDRESS] = "return address",
-        [ROLE_METHOD] = "Method",
-        [ROLE_BYTECODE_POINTER] = "bytecode pointer",
-        [ROLE_FRAME_STATE] = "frame state",
-        [ROLE_TEMPORARY] = "temporary",
-    };
-    return names[role];
-}
-
 /* The claim lasts until the next one is made. */
 static struct slot_claim *claim(struct claiming *claiming, uint64_t address, enum slot_role role,
                                 const char *name) {
@@ -260,8 +245,9 @@ struct error *hotspot_frame_claims(struct process *process, struct hotspot *hots
     return NULL;
 }
 
-bool hotspot_claim_value(struct hotspot *hotspot, const struct stack *stack,
-                         const struct slot_claim *claim, struct java_value *value) {
+bool hotspot_claim_value(struct vm *vm, const struct stack *stack, const struct slot_claim *claim,
+                         struct java_value *value) {
+    const struct hotspot *hotspot = hotspot_of(vm);
     const bool narrow = claim->holding == HOLDS_NARROW_REFERENCE;
     const bool is_reference = narrow || claim->holding == HOLDS_REFERENCE;
     const bool wide = is_reference ? !narrow : takes_two_slots(claim->type);

@@ -3,6 +3,7 @@
 #ifndef DDR_HOTSPOT_FRAMES_CODE_H
 #define DDR_HOTSPOT_FRAMES_CODE_H
 
+#include "core/base/address_range.h"
 #include "ddr/hotspot/metadata/methods.h"
 
 enum blob_kind {
@@ -11,15 +12,6 @@ enum blob_kind {
     BLOB_COMPILED,       /* an nmethod */
     BLOB_NATIVE_WRAPPER, /* an nmethod that calls a native method */
 };
-
-struct address_range {
-    uint64_t start;
-    uint64_t end;
-};
-
-static inline bool range_holds(struct address_range range, uint64_t address) {
-    return range.start <= address && address < range.end;
-}
 
 struct code_blob {
     uint64_t address;

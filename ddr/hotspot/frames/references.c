@@ -144,7 +144,7 @@ static struct error *visit_claim(struct search *search, const struct slot_claim 
     if (claim->holding < HOLDS_REFERENCE || claim->role == ROLE_FRAME_STATE) {
         return NULL;
     }
-    if (!hotspot_claim_value(search->hotspot, search->stack, claim, &value)) {
+    if (!hotspot_claim_value(&search->hotspot->vm, search->stack, claim, &value)) {
         if (physical->at_safepoint) {
             notes_gap(search->notes, "a reference in the frame at " ADDRESS_FORMAT " is unreadable",
                       physical->sp);

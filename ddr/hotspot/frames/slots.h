@@ -3,44 +3,7 @@
 #define DDR_HOTSPOT_FRAMES_SLOTS_H
 
 #include "ddr/hotspot/frames/stacks.h"
-
-enum slot_role {
-    ROLE_LOCAL,
-    ROLE_OPERAND,
-    ROLE_MONITOR,
-    ROLE_SAVED_REGISTER,
-    ROLE_RETURN_ADDRESS,
-    ROLE_METHOD,
-    ROLE_BYTECODE_POINTER,
-    ROLE_FRAME_STATE, /* the rest of what the interpreter keeps in a frame */
-    ROLE_TEMPORARY,   /* a reference of compiled code that is no Java variable */
-};
-
-/* "local", "expression stack" and so on. */
-const char *slot_role_name(enum slot_role role);
-
-enum slot_holding {
-    HOLDS_WORD,    /* no Java value */
-    HOLDS_UNKNOWN, /* a Java value that may be a reference */
-    HOLDS_NOTHING, /* a dead one, or the unused half of a long or a double */
-    HOLDS_PRIMITIVE,
-    HOLDS_REFERENCE,
-    HOLDS_NARROW_REFERENCE,
-};
-
-/* A frame's claim to a word, or to half of one. */
-struct slot_claim {
-    uint64_t address;
-    size_t frame;
-    enum slot_role role;
-    enum slot_holding holding;
-    char type;        /* of a primitive: one of ZBCSIJFD, or 0 if that is not known */
-    const char *name; /* a variable's, a register's; or null. It lasts as long as the vm */
-    uint32_t number;  /* of a local, an operand or a monitor */
-    bool borrowed;    /* the value is in a register, which a callee has saved in its own word */
-};
-
-struct claim_list VECTOR_OF(struct slot_claim);
+#include "ddr/model/slots.h"
 
 /* Appends the claims of the frame, and of those that are inlined into the same one. `hotspot` is
  * null for a stack from process_stack. */
@@ -50,21 +13,8 @@ MUST_USE struct error *hotspot_frame_claims(struct process *process, struct hots
 
 /* The primitive or the reference that a claim holds. False if it holds neither, or is unreadable.
  */
-bool hotspot_claim_value(struct hotspot *hotspot, const struct stack *stack,
-                         const struct slot_claim *claim, struct java_value *value);
-
-#define NO_FRAME SIZE_MAX
-
-struct stack_slot {
-    uint64_t address;
-    uint64_t value;
-    size_t frame; /* its owner; NO_FRAME past the end of a walk that stopped early */
-    size_t rival; /* another frame that claims it too, which is damage; or NO_FRAME */
-    const struct slot_claim *claims; /* the owner's first */
-    size_t claim_count;
-};
-
-typedef struct error *stack_slot_visitor(void *context, const struct stack_slot *slot);
+bool hotspot_claim_value(struct vm *vm, const struct stack *stack, const struct slot_claim *claim,
+                         struct java_value *value);
 
 /* Visits every word, from the innermost frame's to the outermost one's. */
 MUST_USE struct error *hotspot_each_stack_slot(struct process *process, struct hotspot *hotspot,

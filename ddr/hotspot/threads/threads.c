@@ -4,7 +4,7 @@
 #include <ctype.h>
 
 #include "core/native/modules.h"
-#include "ddr/hotspot/frames/stacks.h"
+#include "ddr/hotspot/frames/slots.h"
 #include "ddr/hotspot/threads/locks.h"
 #include "ddr/hotspot/threads/thread_layout.h"
 #include "ddr/model/thread_objects.h"
@@ -79,6 +79,7 @@ static struct error *read_mounted_thread(const struct thread_reading *reading,
     mounted->java = (struct java_thread){.object = object, .carrier = &carrier->java};
     TRY(hotspot_read_virtual_thread(reading->hotspot, &reading->threads->arena, mounted));
     carrier->mounted = mounted;
+    carrier->java.mounted = &mounted->java;
     return NULL;
 }
 
@@ -247,10 +248,25 @@ struct error *hotspot_platform_threads(struct vm *vm, struct notes *notes,
     return NULL;
 }
 
+static struct error *stack_from(struct vm *vm, const struct java_thread *thread,
+                                const struct registers *registers, struct notes *notes,
+                                struct stack *stack) {
+    return hotspot_stack_from(hotspot_of(vm), thread, registers, notes, stack);
+}
+
+static struct error *each_slot(struct vm *vm, const struct stack *stack, stack_slot_visitor *visit,
+                               void *context, struct notes *notes) {
+    return hotspot_each_stack_slot(hotspot_of(vm)->process, hotspot_of(vm), stack, visit, context,
+                                   notes);
+}
+
 const struct thread_operations hotspot_thread_operations = {
     .platform_threads = hotspot_platform_threads,
     .virtual_threads = hotspot_virtual_threads,
     .stack = hotspot_stack,
+    .stack_from = stack_from,
+    .each_slot = each_slot,
+    .claim_value = hotspot_claim_value,
     .each_local = hotspot_each_local,
     .locks = hotspot_locks,
 };

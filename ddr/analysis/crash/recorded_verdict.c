@@ -1,4 +1,4 @@
-#include "ddr/model/recorded_verdict.h"
+#include "ddr/analysis/crash/recorded_verdict.h"
 
 #include "core/coresight/snapshot.h"
 
@@ -24,11 +24,7 @@ struct error *recorded_verdict(struct target *target, struct arena *arena, struc
     }
     struct vm *vm = NULL;
     TRY(target_vm(target, &vm));
-    return vm->operations->recorded_verdict != NULL
-               ? vm->operations->recorded_verdict(vm, arena, notes, verdict)
-               : vm_lacks(vm, "record of why it was written");
-}
-
-const char *recorded_signature(struct arena *arena, const char *kind, const char *place) {
-    return place != NULL ? arena_format(arena, "%s in %s", kind, place) : kind;
+    const struct crash_operations *crash = target_crash_operations(target);
+    return crash->recorded_verdict != NULL ? crash->recorded_verdict(vm, arena, notes, verdict)
+                                           : vm_lacks(vm, "record of why it was written");
 }

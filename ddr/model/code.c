@@ -1,4 +1,4 @@
-#include "ddr/hotspot/metadata/method_lookup.h"
+#include "ddr/model/code.h"
 
 #include <string.h>
 
@@ -6,12 +6,12 @@
 #include "ddr/model/lookup.h"
 
 struct method_search {
-    struct hotspot *hotspot;
+    struct vm *vm;
     struct notes *notes;
     const char *class_pattern;
     const char *name_pattern;
     const char *signature_pattern;
-    VECTOR(const struct hotspot_method *) found;
+    VECTOR(struct java_method) found;
     struct arena arena;
 };
 
@@ -37,8 +37,8 @@ static void split_pattern(struct method_search *search, const char *pattern) {
 }
 
 static int compare_methods(const void *left_item, const void *right_item) {
-    const struct hotspot_method *left = *(const struct hotspot_method *const *)left_item;
-    const struct hotspot_method *right = *(const struct hotspot_method *const *)right_item;
+    const struct java_method *left = left_item;
+    const struct java_method *right = right_item;
     int order = strcmp(left->holder->name, right->holder->name);
     order = order != 0 ? order : compare_unsigned(left->holder->index, right->holder->index);
     order = order != 0 ? order : strcmp(left->name, right->name);
@@ -47,12 +47,13 @@ static int compare_methods(const void *left_item, const void *right_item) {
 
 static struct error *search_class(struct method_search *search, const struct java_class *type) {
     struct address_list addresses = {0};
-    struct error *error = hotspot_class_methods(search->hotspot, type, &addresses);
+    const struct code_operations *code = search->vm->operations->code;
+    struct error *error = code->class_methods(search->vm, type, &addresses);
     for (size_t index = 0; index < addresses.count && error == NULL; index++) {
-        const struct hotspot_method *method = NULL;
-        error = hotspot_method(search->hotspot, addresses.items[index], &method);
-        if (error == NULL && name_matches(search->name_pattern, method->name) &&
-            name_matches(search->signature_pattern, with_dots(&search->arena, method->signature))) {
+        struct java_method method;
+        error = code->method_at(search->vm, addresses.items[index], &method);
+        if (error == NULL && name_matches(search->name_pattern, method.name) &&
+            name_matches(search->signature_pattern, with_dots(&search->arena, method.signature))) {
             VECTOR_PUSH(&search->found, method);
         }
     }
@@ -65,7 +66,7 @@ static struct error *search_methods(struct method_search *search, const char *pa
     split_pattern(search, pattern);
     struct class_list classes = {0};
     struct error *error =
-        lookup_classes(&search->hotspot->vm, search->class_pattern, search->notes, &classes);
+        lookup_classes(search->vm, search->class_pattern, search->notes, &classes);
     for (size_t index = 0; index < classes.count && error == NULL; index++) {
         error = search_class(search, classes.items[index]);
     }
@@ -79,22 +80,31 @@ static struct error *search_methods(struct method_search *search, const char *pa
     return error;
 }
 
-struct error *hotspot_each_method_named(struct hotspot *hotspot, const char *pattern,
-                                        method_visitor *visit, void *context, struct notes *notes) {
+struct error *vm_each_method_named(struct vm *vm, const char *pattern, method_visitor *visit,
+                                   void *context, struct notes *notes) {
+    const struct code_operations *code = vm->operations->code;
+    if (code == NULL) {
+        return vm_lacks(vm, "methods");
+    }
     /* A name such as "add" is also a number. */
     uint64_t address = 0;
+    struct java_method method;
     if (parse_address(pattern, &address) && (strpbrk(pattern, "0123456789") == pattern ||
-                                             hotspot_method_at(hotspot, address) != NULL)) {
-        const struct hotspot_method *method = NULL;
-        TRY(hotspot_method(hotspot, address, &method));
-        return visit(context, method);
+                                             succeeded(code->method_at(vm, address, &method)))) {
+        TRY(code->method_at(vm, address, &method));
+        return visit(context, &method);
     }
-    struct method_search search = {.hotspot = hotspot, .notes = notes};
+    struct method_search search = {.vm = vm, .notes = notes};
     struct error *error = search_methods(&search, pattern);
     for (size_t index = 0; index < search.found.count && error == NULL; index++) {
-        error = visit(context, search.found.items[index]);
+        error = visit(context, &search.found.items[index]);
     }
     VECTOR_FREE(&search.found);
     arena_free(&search.arena);
     return error;
+}
+
+bool vm_locate_code(struct vm *vm, uint64_t address, struct generated_code *code) {
+    return vm != NULL && vm->operations->code != NULL &&
+           vm->operations->code->locate(vm, address, code);
 }
