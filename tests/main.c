@@ -1,4 +1,5 @@
-/* Runs the suites that the arguments name, by name or by folder ("tests/gpu"), or all of them. */
+/* Runs the suites that the arguments name, by name or by folder ("tests/gpu"), or all of them.
+ * After --files, it only prints the source files of those suites. */
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +9,7 @@
 #include <unistd.h>
 
 #include "core/base/progress.h"
+#include "core/base/suggestion.h"
 #include "core/base/workers.h"
 #include "tests/support/suite.h"
 
@@ -27,9 +29,34 @@ struct tally {
     atomic_int skipped;
 };
 
+/* A path has to match in whole parts, so that "test" does not stand for everything. */
+static bool names_suite(const char *word, const struct suite_entry *entry) {
+    const size_t length = strlen(word);
+    return strcmp(word, entry->name) == 0 ||
+           (length > 0 && strncmp(word, entry->file, length) == 0 &&
+            (word[length - 1] == '/' || strchr("/.", entry->file[length]) != NULL));
+}
+
+static bool is_known(const char *word) {
+    struct suggestion suggestion = {.typed = word};
+    for (const struct suite_entry *const *entry = __start_inquest_suites;
+         entry < __stop_inquest_suites; entry++) {
+        if (names_suite(word, *entry)) {
+            return true;
+        }
+        suggestion_offer(&suggestion, (*entry)->name);
+    }
+    fprintf(stderr, "there is no suite %s", word);
+    if (suggestion.best != NULL) {
+        fprintf(stderr, ": did you mean %s?", suggestion.best);
+    }
+    fputs("\n", stderr);
+    return false;
+}
+
 static bool is_chosen(const struct suite_entry *entry, char **words) {
     for (char **word = words; *word != NULL; word++) {
-        if (strcmp(*word, entry->name) == 0 || strncmp(*word, entry->file, strlen(*word)) == 0) {
+        if (names_suite(*word, entry)) {
             return true;
         }
     }
@@ -55,6 +82,7 @@ static void run_suite(const struct suite_entry *entry, struct tally *tally) {
     Suite *suite = suite_create(entry->name);
     TCase *tests = tcase_create(entry->name);
     tcase_set_timeout(tests, TIMEOUT_SECONDS);
+    tcase_add_checked_fixture(tests, begin_test, end_test);
     entry->add_tests(tests);
     suite_add_tcase(suite, tests);
     SRunner *runner = srunner_create(suite);
@@ -84,8 +112,27 @@ static void take_suites(char **words, struct tally *tally) {
     }
 }
 
+static void print_files(char **words) {
+    for (const struct suite_entry *const *entry = __start_inquest_suites;
+         entry < __stop_inquest_suites; entry++) {
+        if (is_chosen(*entry, words)) {
+            puts((*entry)->file);
+        }
+    }
+}
+
 int main(int argument_count, char **arguments) {
-    (void)argument_count;
+    const bool lists_files = argument_count > 1 && strcmp(arguments[1], "--files") == 0;
+    char **words = arguments + (lists_files ? 2 : 1);
+    for (char **word = words; *word != NULL; word++) {
+        if (!is_known(*word)) {
+            return 2;
+        }
+    }
+    if (lists_files) {
+        print_files(words);
+        return 0;
+    }
     struct tally *tally =
         mmap(NULL, sizeof(*tally), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (tally == MAP_FAILED || getenv("INQUEST_SCRATCH") == NULL) {
@@ -96,7 +143,7 @@ int main(int argument_count, char **arguments) {
     /* Each runner may start a JVM, so many processors do not mean as many runners. */
     for (uint64_t runner = 0; runner < smaller(workers_count(), 4); runner++) {
         if (fork() == 0) {
-            take_suites(arguments + 1, tally);
+            take_suites(words, tally);
             return 0;
         }
     }

@@ -8,15 +8,21 @@ $(TEST_OBJECTS): WARNINGS := -Wall -Wextra
 $(BUILD)/run-tests: $(TEST_OBJECTS) $(MODEL_OBJECTS)
 	$(LINK) -o $@ $^ $(LIBRARIES) $(ENGINE_LIBRARIES) $(TEST_LIBRARIES)
 
-.PHONY: test test-programs
+.PHONY: test test-programs test-quick
 test-programs: $(BUILD)/inquest $(BUILD)/run-tests
 
 test:
 	@.ci/packages install build demo test
-	@fixtures/jdk.sh --install
-	@fixtures/visualvm.sh --install
 	@$(MAKE) --no-print-directory -s -j$$(nproc) test-programs
-	@tests/run.sh $(BUILD) $(SUITES)
+	@tests/run.sh --install $(BUILD) $(SUITES)
+
+# Suites that need no JDK but the system's, and few dumps of that.
+QUICK_SUITES := lines filters scripts contents disassemble node_index
+
+test-quick:
+	@.ci/packages install build demo test
+	@$(MAKE) --no-print-directory -s -j$$(nproc) test-programs
+	@INQUEST_JDKS=/dev/null tests/run.sh $(BUILD) $(QUICK_SUITES)
 
 .PHONY: support-table
 support-table:

@@ -1,5 +1,6 @@
 #include "tests/support/suite.h"
 
+#include <ftw.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -32,6 +33,25 @@ void skip_test(const char *format, ...) {
 void skip_without_gpu(const char *reason) {
     ck_abort_msg("skipped: %s", reason);
     abort();
+}
+
+void skip_without_openj9(const char *reason) {
+    ck_abort_msg("skipped: %s", reason);
+    abort();
+}
+
+void begin_test(void) {
+    setenv("INQUEST_DUMP_USER", format("%d", getpid()), 1);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {
+    (void)status, (void)kind, (void)place;
+    remove(path);
+    return 0;
+}
+
+void end_test(void) {
+    nftw(scratch_path(""), remove_entry, 16, FTW_DEPTH | FTW_PHYS);
 }
 
 const char *scratch_path(const char *name) {

@@ -27,10 +27,16 @@ struct suite_entry {
 /* Runs `test` once for each item of an array, with the index in `_i`. */
 #define ADD_FOR_EACH(tests, test, array) tcase_add_loop_test(tests, test, 0, (int)COUNT_OF(array))
 
-/* End the test as skipped, which is counted and shown. In CI only the second is allowed: the
- * first fails there. */
+/* End the test as skipped, which is counted and shown. The first fails in CI, where only a
+ * missing GPU or OpenJ9 may skip a test. */
 void skip_test(const char *format, ...) PRINTF_LIKE(1, 2) __attribute__((noreturn));
 void skip_without_gpu(const char *reason) __attribute__((noreturn));
+void skip_without_openj9(const char *reason) __attribute__((noreturn));
+
+/* Around each test: the first claims the dumps that it will ask for, the second deletes its files.
+ */
+void begin_test(void);
+void end_test(void);
 
 #define assert_ok(call)                                                                            \
     do {                                                                                           \
@@ -43,7 +49,8 @@ void skip_without_gpu(const char *reason) __attribute__((noreturn));
 /* A formatted string that lasts until the test ends. */
 const char *format(const char *format, ...) PRINTF_LIKE(1, 2);
 
-/* A path in a folder of this test's own, which is deleted after the run. */
+/* A path in a folder of this test's own, which is deleted when the test has passed, or else
+ * after the run. */
 const char *scratch_path(const char *name);
 
 /* The whole file, with a NUL after it. `size` may be null. */
