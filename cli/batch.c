@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "cli/output_names.h"
 #include "cli/render/page_state.h"
 #include "cli/script.h"
 #include "cli/terminal.h"
@@ -16,6 +17,7 @@ struct batch {
     struct session *session;
     VECTOR(struct batch_line) lines;
     bool ran_line;
+    bool writes_files; /* some line does, or may */
     struct arena arena;
 };
 
@@ -82,6 +84,40 @@ static struct error *gather_lines(struct batch *batch) {
     return NULL;
 }
 
+/* What will go wrong with the files is said before hours are spent. A line that does not parse
+ * without its dump, as `!JavaThread` does not, is checked when its turn comes. */
+static struct error *check_files(struct batch *batch) {
+    struct error *error = NULL;
+    for (size_t index = 0; index < batch->lines.count && error == NULL; index++) {
+        const struct batch_line *typed = &batch->lines.items[index];
+        struct line line = {0};
+        const bool parsed = succeeded(line_parse(typed->text, NULL, &line));
+        batch->writes_files |= !parsed || line_may_write_files(&line);
+        error = parsed ? output_names_check(&line, batch->session->options) : NULL;
+        if (typed->origin != NULL) {
+            error = error_context(error, "%s", typed->origin);
+        }
+        line_free(&line);
+    }
+    return error;
+}
+
+static bool prepare(struct batch *batch) {
+    struct session *session = batch->session;
+    struct error *error = follows_input(session->options) ? NULL : gather_lines(batch);
+    if (error != NULL) {
+        session_conclude(session, NULL, NULL, error);
+        return false;
+    }
+    error = check_files(batch);
+    if (error != NULL) {
+        session_conclude(session, NULL, NULL, error);
+        session->status = EXIT_USAGE;
+        return false;
+    }
+    return true;
+}
+
 static void announce(const char *dump, bool first) {
     struct page page = {.stream = stdout, .colour = terminal_has_colour(stdout)};
     if (!first) {
@@ -113,9 +149,7 @@ static void run_on_dump(struct batch *batch) {
 void batch_run(struct session *session) {
     const struct options *options = session->options;
     struct batch batch = {.session = session};
-    struct error *error = follows_input(options) ? NULL : gather_lines(&batch);
-    if (error != NULL) {
-        session_conclude(session, NULL, NULL, error);
+    if (!prepare(&batch)) {
         session->stopped = true;
     } else if (options->dumps.count == 0) {
         run_on_dump(&batch);
@@ -129,6 +163,7 @@ void batch_run(struct session *session) {
             run_on_dump(&batch);
         }
         session_close(session);
+        session->stopped |= session->output_lost && !batch.writes_files;
     }
     VECTOR_FREE(&batch.lines);
     arena_free(&batch.arena);

@@ -22,8 +22,14 @@ static int standard_descriptor_of(const char *path) {
     return -1;
 }
 
+bool destination_would_replace(const char *path) {
+    struct stat status;
+    return stat(path, &status) != 0 ||
+           (S_ISREG(status.st_mode) && standard_descriptor_of(path) < 0);
+}
+
 static struct error *open_extended(struct destination *destination, int standard) {
-    TRY(output_file_check(destination->name));
+    TRY(output_file_check(destination->name, OUTPUT_EXTENDS));
     const int descriptor =
         standard >= 0
             ? fcntl(standard, F_DUPFD_CLOEXEC, 0)
@@ -95,14 +101,53 @@ static struct error *shell_failure(const char *shell_command, int status) {
     return error;
 }
 
+/* The part of a shell command that decides its status: what follows the last unquoted | or ;. */
+static const char *last_part(const char *shell_command) {
+    const char *part = shell_command;
+    char quote = '\0';
+    for (const char *at = shell_command; *at != '\0'; at++) {
+        if (*at == '\\' && quote != '\'' && at[1] != '\0') {
+            at++;
+        } else if (quote != '\0') {
+            quote = (char)(*at == quote ? '\0' : quote);
+        } else if (*at == '"' || *at == '\'') {
+            quote = *at;
+        } else if (*at == '|' || *at == ';') {
+            part = at + 1;
+        }
+    }
+    return part;
+}
+
+/* For these programs status 1 means "no", which is an answer. For gzip, tee and most others it is
+ * how they fail. */
+static bool can_say_no(const char *shell_command) {
+    static const char *const programs[] = {"grep", "egrep", "fgrep", "zgrep", "rg",
+                                           "ag",   "diff",  "cmp",   "jq"};
+    const char *word = last_part(shell_command);
+    size_t length = 0;
+    do { /* past settings such as LC_ALL=C */
+        word += length + strspn(word + length, " \t");
+        length = strcspn(word, " \t<>&");
+    } while (memchr(word, '=', length) != NULL);
+    const char *slash = memrchr(word, '/', length);
+    const char *name = slash != NULL ? slash + 1 : word;
+    length -= (size_t)(name - word);
+    for (size_t index = 0; index < COUNT_OF(programs); index++) {
+        if (strlen(programs[index]) == length && strncmp(name, programs[index], length) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static struct error *close_shell(struct destination *destination, struct notes *notes) {
     const int ending = pclose(destination->stream);
     if (ending < 0) {
         return error_from_errno("cannot wait for %s", destination->name);
     }
     const int status = WIFEXITED(ending) ? WEXITSTATUS(ending) : 128 + WTERMSIG(ending);
-    /* 1 is how grep and diff say "no", which is an answer. */
-    if (status == 1) {
+    if (status == 1 && can_say_no(destination->name)) {
         notes_warn(notes, "the shell command ended with status 1");
     } else if (status != 0 && status != 128 + SIGPIPE) {
         return shell_failure(destination->name, status);

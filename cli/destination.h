@@ -19,6 +19,10 @@ struct destination {
     struct output_file replacement;
 };
 
+/* Whether writing to `path` twice keeps only the second: not so for a device, a pipe, or the file
+ * behind standard output or standard error. */
+bool destination_would_replace(const char *path);
+
 /* Set `kind` and `name` first. */
 MUST_USE struct error *destination_open(struct destination *destination);
 

@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <fcntl.h>
 #include <locale.h>
 #include <signal.h>
 #include <unistd.h>
@@ -16,6 +17,7 @@
 static void report_exhaustion(size_t needed_bytes) {
     fflush(stdout);
     fprintf(stderr, "inquest: out of memory: %zu more bytes were needed\n", needed_bytes);
+    output_file_abandon_all();
     _exit(EXIT_FAILED);
 }
 
@@ -25,7 +27,42 @@ static void leave_to_the_write(int signal_number) {
     (void)signal_number;
 }
 
+static void die_tidily(int signal_number) {
+    output_file_abandon_all();
+    signal(signal_number, SIG_DFL);
+    raise(signal_number);
+}
+
+/* A signal that was ignored when we started, as under nohup, stays ignored. */
+static void catch_fatal_signals(void) {
+    static const int numbers[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXCPU};
+    for (size_t index = 0; index < COUNT_OF(numbers); index++) {
+        struct sigaction inherited;
+        if (sigaction(numbers[index], NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN) {
+            sigaction(numbers[index], &(struct sigaction){.sa_handler = die_tidily}, NULL);
+        }
+    }
+}
+
+/* After `>&-`, the next file to be opened would become standard output. Writes still fail. */
+static void occupy_closed_streams(void) {
+    int descriptor = 0;
+    do {
+        descriptor = open("/dev/null", O_RDONLY);
+    } while (descriptor >= 0 && descriptor <= STDERR_FILENO);
+    if (descriptor >= 0) {
+        close(descriptor);
+    }
+}
+
+/* An HPROF file of our own can be made again, and so can be replaced. */
+static bool forbids_output(const char *path, enum output_manner manner) {
+    return target_is_dump(path) && (manner == OUTPUT_EXTENDS || !target_is_own_export(path));
+}
+
 static void prepare_process(const struct options *options) {
+    catch_fatal_signals();
+    output_file_set_guard(forbids_output);
     const struct sigaction action = {.sa_handler = leave_to_the_write, .sa_flags = SA_RESTART};
     sigaction(SIGPIPE, &action, NULL);
     sigaction(SIGXFSZ, &action, NULL);
@@ -47,7 +84,11 @@ static void prepare_process(const struct options *options) {
 
 static void run(struct session *session) {
     const struct options *options = session->options;
-    if (options->triage) {
+    /* The shell's own >> may have pointed it at a dump. */
+    if (!succeeded(output_file_check("/dev/stdout", OUTPUT_EXTENDS))) {
+        terminal_say(STYLE_ALARM, "inquest", "standard output is a dump: choose another file");
+        session->status = EXIT_FAILED;
+    } else if (options->triage) {
         triage_run(session);
     } else if (options->sources.count > 0) {
         batch_run(session);
@@ -94,6 +135,7 @@ static enum exit_status describe_program(const struct options *options) {
 }
 
 int main(int count, char **words) {
+    occupy_closed_streams();
     allocate_set_handler(report_exhaustion);
     struct options options = {0};
     struct session session = {.options = &options};

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cli/destination.h"
+#include "cli/output_names.h"
 #include "cli/query/pipeline.h"
 #include "cli/render/renderer.h"
 #include "cli/terminal.h"
@@ -53,6 +54,12 @@ static void record_outcome(struct session *session, enum exit_status status) {
     session->stopped |= status == EXIT_FAILED && session->options->fail_fast && !session->at_prompt;
 }
 
+/* The prompt and --triage have nothing else to work for. */
+static void lose_output(struct session *session) {
+    session->output_lost = true;
+    session->stopped |= session->options->sources.count == 0;
+}
+
 static void send_status(struct session *session, const char *command, const struct notes *notes,
                         const struct error *error) {
     struct renderer renderer = {.page = {.stream = stdout}, .json = true};
@@ -64,7 +71,9 @@ static void send_status(struct session *session, const char *command, const stru
         terminal_say(STYLE_ALARM, "inquest", "cannot write the output: %s", strerror(cause));
         record_outcome(session, EXIT_FAILED);
     }
-    session->stopped |= cause != 0;
+    if (cause != 0) {
+        lose_output(session);
+    }
 }
 
 void session_conclude(struct session *session, const char *command, const struct notes *notes,
@@ -73,7 +82,7 @@ void session_conclude(struct session *session, const char *command, const struct
     notes = notes != NULL ? notes : &no_notes;
     const bool partial =
         notes->partial || (session->target != NULL && session->target->opening_notes.partial);
-    if (session->options->json) {
+    if (session->options->json && !session->output_lost) {
         send_status(session, command, notes, error);
     } else {
         say_notes(notes);
@@ -108,6 +117,8 @@ bool session_open(struct session *session, const char *dump, const char *compani
         return false;
     }
     say_time(session, started, "opening the dump");
+    session->output_name = output_name_of_dump(&session->arena, session->options, dump);
+    setenv("INQUEST_DUMP", session->output_name, 1);
     if (!session->options->json) {
         say_notes(&session->target->opening_notes);
     }
@@ -117,7 +128,8 @@ bool session_open(struct session *session, const char *dump, const char *compani
 void session_close(struct session *session) {
     target_close(session->target);
     session->target = NULL;
-    session->dump = NULL;
+    session->dump = session->output_name = NULL;
+    arena_free(&session->arena);
 }
 
 struct display {
@@ -193,6 +205,10 @@ static struct error *check_dump(const struct target *target, struct error *outco
 
 static struct error *run_parsed(struct session *session, const char *text, struct line *line,
                                 struct notes *notes) {
+    TRY(output_names_check(line, session->options));
+    if (session->output_name != NULL) {
+        output_names_expand(line, session->output_name);
+    }
     struct destination destination = destination_of(line);
     TRY(destination_open(&destination));
     struct display display = make_display(session, line, destination.stream);
@@ -216,7 +232,9 @@ static struct error *run_parsed(struct session *session, const char *text, struc
     page_close(&display.renderer.page);
     const int write_errno = display.renderer.page.write_errno;
     session->quit |= pipeline.quit;
-    session->stopped |= destination.kind == DESTINATION_STANDARD && write_errno != 0;
+    if (destination.kind == DESTINATION_STANDARD && write_errno != 0) {
+        lose_output(session);
+    }
     return destination_close(&destination, write_errno, notes, error);
 }
 
@@ -226,6 +244,10 @@ void session_run(struct session *session, const char *text, const char *origin) 
     struct line line = {0};
     terminal_watch_progress(session->options->timings);
     struct error *error = line_parse(text, session->target, &line);
+    if (error == NULL && session->output_lost && !line_may_write_files(&line)) {
+        line_free(&line);
+        return;
+    }
     if (error == NULL) {
         error = run_parsed(session, text, &line, &notes);
     }

@@ -16,8 +16,11 @@ struct session {
     const char *dump;      /* as the user named it; or null */
     struct target *target; /* null unless that dump is open */
     bool at_prompt;
-    bool quit;    /* no more lines for this dump */
-    bool stopped; /* nor any for another: our reader has left, or --fail-fast */
+    bool quit;        /* no more lines for this dump */
+    bool stopped;     /* nor any for another: Ctrl-C, or --fail-fast */
+    bool output_lost; /* standard output takes no more, so only lines that write files are run */
+    const char *output_name; /* what "{dump}" stands for in a file's name */
+    struct arena arena;      /* lasts until the dump is closed */
     enum exit_status status;
 };
 

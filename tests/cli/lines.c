@@ -189,7 +189,7 @@ END_TEST
 
 START_TEST(a_closed_pipe_ends_us_quietly) {
     const struct outcome outcome =
-        run_shell("\"$INQUEST\" '%s' %s -c '!objects shop.Order' -c '!mistake' | head -1",
+        run_shell("\"$INQUEST\" '%s' %s -c '!objects shop.Order' -c '!print no.such' | head -1",
                   shop_core(), _i == 0 ? "" : "--json");
     assert_status(outcome, 0);
     ck_assert_str_eq(outcome.errors, "");
