@@ -148,8 +148,7 @@ struct error *salvage_klasses(struct hotspot *hotspot, struct notes *notes,
         layout_constant(&hotspot->layout, "markWord::klass_shift");
     format->class_mark_shift = shift != NULL ? (uint32_t)shift->value % 64 : 0;
     hotspot->vm.reference_bytes = format->reference_bytes;
-    notes_gap(notes,
-              "salvaged from a cut-off core: classes and objects were found by their looks, "
-              "so some may be missing, and dead ones that a collection had freed are counted");
+    notes_gap(notes, "salvaged from a cut-off core: classes and objects were found by their looks, "
+                     "so some may be missing");
     return NULL;
 }

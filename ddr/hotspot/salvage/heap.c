@@ -99,10 +99,7 @@ static bool holds_objects(const struct hotspot *hotspot, const struct segment *s
     return false;
 }
 
-static struct error *list_areas(struct hotspot *hotspot, struct area_list *areas,
-                                struct arena *arena, struct notes *notes) {
-    (void)arena;
-    (void)notes;
+static void list_mappings(const struct hotspot *hotspot, struct area_list *areas) {
     for (size_t index = 0; index < hotspot->memory->segments.count; index++) {
         const struct segment *segment = &hotspot->memory->segments.items[index];
         if (segment->state == SEGMENT_PRESENT && segment->start % WORD == 0 &&
@@ -112,7 +109,53 @@ static struct error *list_areas(struct hotspot *hotspot, struct area_list *areas
                 areas, (struct heap_area){segment->start, end, end, AREA_GENERAL, .guessed = true});
         }
     }
-    return NULL;
+}
+
+static int compare_tops(const void *left, const void *right) {
+    return compare_unsigned(((const struct heap_area *)left)->top,
+                            ((const struct heap_area *)right)->top);
+}
+
+/* Appends what is left of the mapping without the spaces' free parts. They are sorted by top. */
+static void add_used_parts(struct heap_area rest, const struct area_list *spaces,
+                           struct area_list *areas) {
+    for (size_t index = 0; index < spaces->count && spaces->items[index].top < rest.end; index++) {
+        const struct heap_area *space = &spaces->items[index];
+        if (space->top == space->end || space->end <= rest.start) {
+            continue;
+        }
+        if (space->top > rest.start) {
+            struct heap_area used = rest;
+            used.top = used.end = space->top;
+            VECTOR_PUSH(areas, used);
+        }
+        rest.start = smaller(space->end, rest.end);
+    }
+    if (rest.start < rest.end) {
+        VECTOR_PUSH(areas, rest);
+    }
+}
+
+static struct error *list_areas(struct hotspot *hotspot, struct area_list *areas,
+                                struct arena *arena, struct notes *notes) {
+    (void)arena;
+    struct area_list mappings = {0};
+    struct area_list spaces = {0};
+    list_mappings(hotspot, &mappings);
+    struct error *error = salvage_free_space(hotspot, &mappings, &spaces);
+    VECTOR_SORT(&spaces, compare_tops);
+    for (size_t index = 0; index < mappings.count; index++) {
+        add_used_parts(mappings.items[index], &spaces, areas);
+    }
+    if (spaces.count == 0) {
+        notes_gap(notes,
+                  "counts and bytes are upper bounds, and may be several times too high: the "
+                  "collector's record of what it had freed was not found, so stale copies of "
+                  "objects are included");
+    }
+    VECTOR_FREE(&mappings);
+    VECTOR_FREE(&spaces);
+    return error;
 }
 
 static struct error *follow_no_forwarding(struct hotspot *hotspot, struct notes *notes) {
@@ -180,7 +223,7 @@ static bool choose_reference_encoding(struct hotspot *hotspot, const struct samp
 static struct error *find_reference_encoding(struct hotspot *hotspot) {
     struct area_list areas = {0};
     struct sample_list samples = {0};
-    TRY(list_areas(hotspot, &areas, NULL, NULL));
+    list_mappings(hotspot, &areas);
     for (size_t index = 0; index < areas.count && samples.count < (size_t)4 * MOST_STRINGS;
          index++) {
         sample_strings(hotspot, &areas.items[index], &samples);

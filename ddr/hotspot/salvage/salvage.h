@@ -15,7 +15,14 @@ MUST_USE struct error *salvage_klasses(struct hotspot *hotspot, struct notes *no
 /* Once the classes are read: how class pointers and references are compressed. */
 MUST_USE struct error *salvage_encodings(struct hotspot *hotspot);
 
-/* Its areas are the mappings in which objects are seen. */
+/* Fills the empty `spaces` with the collector's regions or spaces and the threads' TLABs, each of
+ * which is free from its top to its end. It stays empty unless the records of G1, Serial or
+ * Parallel are found. `mappings` are the segments in which objects are seen, ascending. */
+MUST_USE struct error *salvage_free_space(const struct hotspot *hotspot,
+                                          const struct area_list *mappings,
+                                          struct area_list *spaces);
+
+/* Its areas are the mappings in which objects are seen, without what is known to be free. */
 extern const struct collector_operations salvage_collector;
 
 #endif
