@@ -129,17 +129,20 @@ static struct error *read_core(struct snapshot *snapshot, const struct ini_file 
 static struct error *read_source(struct snapshot *snapshot, struct trace_source source) {
     if (starts_with(source.type, "ETM4")) {
         source.protocol = PROTOCOL_ETM4;
+    } else if (starts_with(source.type, "ETE")) {
+        source.protocol = PROTOCOL_ETE;
     } else if (starts_with(source.type, "PTM") || starts_with(source.type, "PFT")) {
         source.protocol = PROTOCOL_PTM;
     } else if (!starts_with(source.type, "ETM3")) {
         /* These two carry what software wrote, and no instructions. */
         if (!starts_with(source.type, "ITM") && !starts_with(source.type, "STM")) {
-            notes_gap(&snapshot->notes, "%s is an %s, and only ETMv3, PTM and ETMv4 are decoded",
-                      source.name, source.type);
+            notes_gap(&snapshot->notes,
+                      "%s is an %s, and only ETMv3, PTM, ETMv4 and ETE are decoded", source.name,
+                      source.type);
         }
         return NULL;
     }
-    const char *name = source.protocol == PROTOCOL_ETM4 ? "TRCTRACEIDR" : "ETMTRACEIDR";
+    const char *name = protocol_is_etm4_or_later(source.protocol) ? "TRCTRACEIDR" : "ETMTRACEIDR";
     const char *unused = NULL;
     uint64_t id = 0;
     TRY(ini_require(&source.device, "regs", name, &unused));
@@ -183,6 +186,21 @@ static const struct ini_entry *entry_with_value(const struct ini_file *ini, cons
     return NULL;
 }
 
+static struct error *parse_format(const char *name, enum buffer_format *format) {
+    static const char *const names[] = {[BUFFER_UNFRAMED] = "source_data",
+                                        [BUFFER_FRAMES] = "coresight",
+                                        [BUFFER_DSTREAM] = "dstream_coresight"};
+    for (size_t index = 0; index < COUNT_OF(names); index++) {
+        if (strcasecmp(name, names[index]) == 0) {
+            *format = (enum buffer_format)index;
+            return NULL;
+        }
+    }
+    return error_create(
+        ERROR_UNSUPPORTED,
+        "its buffer has the format %s, not coresight, dstream_coresight or source_data", name);
+}
+
 /* Leaves the source without a buffer if it wrote to none. */
 static struct error *connect_source(struct snapshot *snapshot, const struct ini_file *metadata,
                                     struct trace_source *source) {
@@ -202,12 +220,8 @@ static struct error *connect_source(struct snapshot *snapshot, const struct ini_
     const char *format = NULL;
     TRY(ini_require(metadata, named->section, "file", &source->buffer_name));
     TRY(ini_require(metadata, named->section, "format", &format));
-    source->framed = strcasecmp(format, "coresight") == 0;
-    if (!source->framed && strcasecmp(format, "source_data") != 0) {
-        return error_create(ERROR_UNSUPPORTED,
-                            "its buffer has the format %s, not coresight or source_data", format);
-    }
-    if (source->framed && (source->id == 0 || source->id > HIGHEST_TRACE_ID)) {
+    TRY(parse_format(format, &source->format));
+    if (source->format != BUFFER_UNFRAMED && (source->id == 0 || source->id > HIGHEST_TRACE_ID)) {
         return error_create(ERROR_FORMAT, "its trace id, 0x%x, is a reserved one", source->id);
     }
     return error_context(folder_map(&snapshot->folder, source->buffer_name, &source->buffer), "%s",

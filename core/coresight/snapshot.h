@@ -19,6 +19,17 @@ enum trace_protocol {
     PROTOCOL_ETM3,
     PROTOCOL_PTM,
     PROTOCOL_ETM4,
+    PROTOCOL_ETE, /* Armv9's successor to ETMv4, whose packets it extends */
+};
+
+static inline bool protocol_is_etm4_or_later(enum trace_protocol protocol) {
+    return protocol == PROTOCOL_ETM4 || protocol == PROTOCOL_ETE;
+}
+
+enum buffer_format {
+    BUFFER_UNFRAMED, /* one source's bytes */
+    BUFFER_FRAMES,   /* several sources' bytes in frames, as on-chip memory holds them */
+    BUFFER_DSTREAM,  /* frames and sync words from a trace port, in the blocks of Arm's probe */
 };
 
 /* A unit that traced a core's instructions into a buffer. */
@@ -31,7 +42,7 @@ struct trace_source {
     const struct snapshot_core *core; /* or null */
     const char *buffer_name;
     const struct dump_file *buffer;
-    bool framed; /* the buffer holds several sources' bytes, in frames */
+    enum buffer_format format;
 };
 
 struct snapshot {

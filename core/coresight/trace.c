@@ -139,7 +139,7 @@ static const char *exception_name(const struct trace_source *source, uint32_t nu
         (source->core != NULL && strncasecmp(source->core->type, "Cortex-M", 8) == 0)) {
         return NULL;
     }
-    return source->protocol == PROTOCOL_ETM4 ? etm4[number] : older[number];
+    return protocol_is_etm4_or_later(source->protocol) ? etm4[number] : older[number];
 }
 
 static struct error *add_exception(struct stepping *stepping, struct trace_step step,
@@ -196,7 +196,7 @@ static struct error *add_context(struct stepping *stepping, const ocsd_pe_contex
 }
 
 static void add_cycles(struct stepping *stepping, uint64_t cycles) {
-    if (stepping->source->protocol == PROTOCOL_ETM4 && stepping->holding) {
+    if (protocol_is_etm4_or_later(stepping->source->protocol) && stepping->holding) {
         stepping->held.has_cycles = true;
         stepping->held.cycles += cycles;
     } else {
@@ -238,6 +238,11 @@ static struct error *take_element(void *context, uint64_t offset,
         return stepping->holding && stepping->held.kind == TRACE_MISSING_MEMORY
                    ? NULL
                    : add_step(stepping, step, "it ran code that the snapshot does not hold");
+    case OCSD_GEN_TRC_ELEM_MEMTRANS:
+        step.kind = TRACE_GAP;
+        return element->mem_trans == OCSD_MEM_TRANS_FAIL
+                   ? add_step(stepping, step, "a memory transaction failed, and was undone")
+                   : NULL;
     case OCSD_GEN_TRC_ELEM_ADDR_UNKNOWN:
     case OCSD_GEN_TRC_ELEM_I_RANGE_NOPATH:
         step.kind = TRACE_GAP;

@@ -308,7 +308,33 @@ START_TEST(no_damage_makes_it_crash) {
 }
 END_TEST
 
+/* The figures are those of OpenCSD's trc_pkt_lister. */
+START_TEST(ete_has_the_instructions_and_packets_that_the_lister_finds) {
+    json_t *records = ask(sample("001-ack_test"), "!etm");
+    json_t *instructions = records_of_type(records, "instruction");
+    ck_assert_uint_eq(json_array_size(instructions), 90654);
+    ck_assert_uint_eq(address_of(json_array_get(instructions, 0), "address"), 0xa10c8);
+    ck_assert_uint_eq(json_array_size(records_with(records, "kind", "exception")), 196);
+    ck_assert_uint_eq(json_array_size(ask(sample("001-ack_test"), "!etm --packets")), 10215);
+}
+END_TEST
+
+/* The lister finds the same packets, and the first bad one 13,708 bytes into the trace, which is
+ * after 27 blocks with their 8 bytes of the probe's. */
+START_TEST(a_dstream_capture_has_the_packets_that_the_lister_finds) {
+    const char *snapshot = sample("a55-test-tpiu");
+    ck_assert_uint_eq(json_array_size(ask(snapshot, "!etm --packets")), 34005);
+    json_t *bad = ask(snapshot, "!etm --packets | !where text ~ I_RESERVED*");
+    ck_assert_int_eq(number_of(json_array_get(bad, 0), "offset"), 13708 + 27 * 8);
+    const struct outcome outcome = INQUEST(snapshot, "-c", "!etm");
+    assert_status(outcome, 3);
+    assert_contains(outcome.output, "code that the snapshot does not hold, at 0xdfdee8b8");
+}
+END_TEST
+
 SUITE(coresight) {
+    tcase_add_test(tests, ete_has_the_instructions_and_packets_that_the_lister_finds);
+    tcase_add_test(tests, a_dstream_capture_has_the_packets_that_the_lister_finds);
     ADD_FOR_EACH(tests, etm3_equals_ds5_in_every_address_and_cycle_count, etm3_counts);
     tcase_add_test(tests, ptm_with_a_return_stack_equals_ds5);
     tcase_add_test(tests, cycle_accurate_ptm_equals_ds5_where_there_is_memory);
