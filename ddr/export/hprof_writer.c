@@ -211,7 +211,7 @@ static struct error *put_class(struct hprof_writer *writer, const struct java_cl
     put_number(heap, type->loader, ID_BYTES);
     /* The signers, the protection domain, and two that are reserved. */
     text_append_bytes(heap, (const uint8_t[4 * ID_BYTES]){0}, 4 * ID_BYTES);
-    put_number(heap, written->value_bytes, 4);
+    put_number(heap, writer->android ? type->instance_bytes : written->value_bytes, 4);
     put_number(heap, 0, 2);
     TRY(put_statics(writer, type));
     size_t own = 0;
@@ -227,6 +227,11 @@ static struct error *put_class(struct hprof_writer *writer, const struct java_cl
     return NULL;
 }
 
+static bool is_android(const struct hprof_writer *writer) {
+    const struct java_class *runtime = vm_class_named(writer->vm, HPROF_ANDROID_CLASS);
+    return runtime != NULL && runtime->loader == 0;
+}
+
 /* After a walk of the heap, whose gaps are in the notes, and before any other string. */
 static void put_marks(struct hprof_writer *writer) {
     const struct root_operations *roots = writer->vm->operations->roots;
@@ -234,16 +239,18 @@ static void put_marks(struct hprof_writer *writer) {
     const bool incomplete = writer->notes->partial || source.incomplete;
     struct text unused_id = {0};
     put_string(writer, &unused_id,
-               arena_format(&writer->arena, HPROF_MARK "%s%s%s",
+               arena_format(&writer->arena, HPROF_MARK "%s%s%s%s",
                             writer->request.redact || source.redacted ? HPROF_MARK_REDACTED : "",
                             incomplete ? HPROF_MARK_INCOMPLETE : "",
-                            roots == NULL || roots->needs_inference ? HPROF_MARK_ROOTLESS : ""));
+                            roots == NULL || roots->needs_inference ? HPROF_MARK_ROOTLESS : "",
+                            writer->android ? HPROF_MARK_ANDROID : ""));
     text_free(&unused_id);
 }
 
 static struct error *write_all(struct hprof_writer *writer) {
     TRY(writer->request.live ? writer_need_liveness(writer) : NULL);
     TRY(choose_classes(writer));
+    writer->android = is_android(writer);
     put_marks(writer);
     TRY(writer_gather_roots(writer));
     for (size_t index = 0; index < writer->list->count; index++) {

@@ -169,13 +169,19 @@ static struct error *put_recorded_root(void *context, const struct root *root) {
     return NULL;
 }
 
+/* Other tools find a loader's classes in its field `classes`, which lacks hidden and array ones. */
+static bool is_listed_by_loader(const struct java_class *type) {
+    return type->kind == CLASS_INSTANCE && strchr(type->name, '/') == NULL;
+}
+
 /* A loader lives exactly as long as its classes do, so one of them can hold for it. */
 static struct error *put_holding(void *context, uint64_t holder, uint64_t target,
                                  const char *label) {
     struct gathering *gathering = context;
     struct hprof_writer *writer = gathering->writer;
     const struct java_class *defined = vm_class_of_mirror(writer->vm, target);
-    if (defined != NULL && defined->loader == holder) {
+    if (defined != NULL && defined->loader == holder &&
+        (is_listed_by_loader(defined) || !writer->classes[defined->index].written)) {
         return NULL;
     }
     struct written_class *written = address_map_get(&writer->classes_by_mirror, holder);
@@ -211,8 +217,7 @@ static struct error *gather(struct gathering *gathering) {
     TRY(roots->each_root(writer->vm, put_recorded_root, gathering, writer->notes));
     for (size_t index = 0; index < writer->list->count; index++) {
         const struct java_class *type = writer->list->items[index];
-        if (writer->classes[index].written && type->loader != 0 &&
-            strchr(type->name, '/') == NULL) {
+        if (writer->classes[index].written && type->loader != 0 && is_listed_by_loader(type)) {
             address_map_put(&gathering->loaders, type->loader, &writer->classes[index]);
         }
     }

@@ -36,6 +36,7 @@ struct hprof_writer {
     FILE *stream;
     struct notes *notes;
     struct hprof_summary summary;
+    bool android; /* the heap is Android's, which our reader sizes in another way */
     const struct class_list *list;
     struct written_class *classes; /* by index */
     struct address_map classes_by_mirror;

@@ -1,5 +1,6 @@
 /* The records of an HPROF file, without looking inside those of the heap. */
 #include "core/base/progress.h"
+#include "ddr/hprof/android.h"
 #include "ddr/hprof/reader.h"
 #include "ddr/model/java_text.h"
 
@@ -126,6 +127,7 @@ static void add_class(struct survey *survey, struct cursor *body) {
         address_map_put(&survey->catalog->classes_by_serial, serial, body->bytes);
         address_map_put(&survey->catalog->classes_by_id, id, body->bytes);
         survey->class_count++;
+        survey->hprof->android |= android_is_runtime_class(survey->hprof, survey->catalog, *body);
         survey->unaligned_class_count += id % 4 != 0;
     }
 }

@@ -112,7 +112,7 @@ static void read_class(struct loading *loading, const uint8_t *item) {
     struct hprof_classes *classes = loading->classes;
     struct cursor cursor = hprof_cursor(hprof, item + 1);
     const uint64_t id = cursor_big(&cursor, hprof->id_bytes);
-    const uint64_t address = id << hprof->id_shift;
+    const uint64_t address = hprof_address_of(hprof, id);
     if (address_map_get(&classes->by_id, address) != NULL) {
         return;
     }
@@ -133,7 +133,8 @@ static void read_class(struct loading *loading, const uint8_t *item) {
     add_link(type, "<loader>", type->type.loader);
     add_link(type, "<signers>", hprof_take_address(hprof, &cursor));
     add_link(type, "<protection domain>", hprof_take_address(hprof, &cursor));
-    cursor_take(&cursor, 2 * hprof->id_bytes + 4);
+    cursor_take(&cursor, 2 * (size_t)hprof->id_bytes);
+    type->recorded_bytes = (uint32_t)cursor_big(&cursor, 4);
     read_statics(loading, type, &cursor);
     read_fields(loading, type, &cursor);
 }
@@ -189,6 +190,9 @@ static void inherit(struct hprof_class *type) {
     type->super_with_references =
         super->references.count > 0 ? super : super->super_with_references;
     type->type.referent_strength = class_referent_strength(&type->type);
+    if (strcmp(type->type.name, "java.lang.ref.FinalizerReference") == 0) {
+        type->type.referent_strength = STRENGTH_FINAL; /* Android's FinalReference */
+    }
     if (type->type.referent_strength < STRENGTH_WEAK) {
         return;
     }

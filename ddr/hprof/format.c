@@ -27,5 +27,6 @@ struct hprof_marks hprof_read_marks(const struct dump_file *file) {
     return (struct hprof_marks){.present = true,
                                 .redacted = strstr(text, HPROF_MARK_REDACTED) != NULL,
                                 .incomplete = strstr(text, HPROF_MARK_INCOMPLETE) != NULL,
-                                .rootless = strstr(text, HPROF_MARK_ROOTLESS) != NULL};
+                                .rootless = strstr(text, HPROF_MARK_ROOTLESS) != NULL,
+                                .android = strstr(text, HPROF_MARK_ANDROID) != NULL};
 }

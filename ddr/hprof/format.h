@@ -40,6 +40,15 @@ enum item_tag {
     ITEM_OBJECT_ARRAY = 0x22,    /* object, trace serial, length, class, elements */
     ITEM_PRIMITIVE_ARRAY = 0x23, /* object, trace serial, length, type, elements */
     ITEM_ROOT_UNKNOWN = 0xff,    /* object */
+    /* Only in Android's version, 1.0.3. hprof-conv drops them, or makes unknown roots of them. */
+    ITEM_ROOT_INTERNED = 0x89,          /* object */
+    ITEM_ROOT_FINALIZING = 0x8a,        /* object */
+    ITEM_ROOT_DEBUGGER = 0x8b,          /* object */
+    ITEM_ROOT_REFERENCE_CLEANUP = 0x8c, /* object */
+    ITEM_ROOT_VM_INTERNAL = 0x8d,       /* object */
+    ITEM_ROOT_JNI_MONITOR = 0x8e,       /* object, thread serial, frame */
+    ITEM_UNREACHABLE = 0x90,            /* object, which is no root */
+    ITEM_HEAP_NAME = 0xfe, /* heap number, string: the heap of the record's later objects */
 };
 
 /* The format cannot say how a file differs from the heap, so !heapdump says it in a first record
@@ -48,18 +57,23 @@ enum item_tag {
 #define HPROF_MARK_REDACTED ", redacted"
 #define HPROF_MARK_INCOMPLETE ", incomplete"
 #define HPROF_MARK_ROOTLESS ", without its roots"
+#define HPROF_MARK_ANDROID ", from Android"
 
 struct hprof_marks {
     bool present;
     bool redacted;
     bool incomplete;
     bool rootless;
+    bool android; /* and then a class's instance size is the VM's, not that of the values */
 };
 
 bool is_hprof_file(const struct dump_file *file);
 
 /* All false for a file that !heapdump did not write, HPROF or not. */
 struct hprof_marks hprof_read_marks(const struct dump_file *file);
+
+/* A class that the boot loader has on Android, and nowhere else. */
+#define HPROF_ANDROID_CLASS "dalvik.system.VMRuntime"
 
 /* The line number of a native method's frame. */
 #define HPROF_LINE_NATIVE (-3)

@@ -97,7 +97,7 @@ static inline void walk_run(struct hprof *hprof, const struct hprof_run *run, bo
                       "the object at offset %" PRIu64 " has no class that fits it, and is left out",
                       hprof_offset(hprof, start));
         } else {
-            batch_add_object(batch, item.address, hprof_object_bytes(classes, type, &item),
+            batch_add_object(batch, item.address, hprof_object_bytes(hprof, classes, type, &item),
                              type->type.index);
             if (with_targets) {
                 add_targets(hprof, type, &item, batch);

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "ddr/hprof/android.h"
 #include "ddr/hprof/reader.h"
 
 static void note_marks(struct hprof_marks marks, struct notes *notes) {
@@ -44,6 +45,7 @@ static struct error *each_fact(struct vm *vm, fact_visitor *visit, void *context
     if (hprof->id_shift != 0) {
         TRY(visit(context, "addresses", "not recorded: each is 8 times the object's id"));
     }
+    TRY(hprof->android ? android_each_fact(hprof, visit, context) : NULL);
     return visit(context, "object model", hprof->classes->model_origin);
 }
 
@@ -65,10 +67,9 @@ struct error *hprof_open(const struct dump_file *file, const char *object_model,
                         "%s is cut off in its HPROF header, at offset %" PRIu64, file->path,
                         file->size);
     }
-    if ((version[0] != '1' && version[0] != '2') || version[1] != '\0') {
+    if (version[0] < '1' || version[0] > '3' || version[1] != '\0') {
         return error_create(ERROR_UNSUPPORTED,
-                            "%s is not HPROF 1.0.1 or 1.0.2, by its version at offset 13: one from "
-                            "Android has to go through hprof-conv first",
+                            "%s is not HPROF 1.0.1, 1.0.2 or 1.0.3, by its version at offset 13",
                             file->path);
     }
     if (id_bytes != 4 && id_bytes != 8) {
@@ -81,6 +82,7 @@ struct error *hprof_open(const struct dump_file *file, const char *object_model,
     hprof->marks = hprof_read_marks(file);
     note_marks(hprof->marks, notes);
     hprof->id_bytes = (uint32_t)id_bytes;
+    hprof->android = version[0] == '3' || hprof->marks.android;
     hprof->wanted_model = wanted;
     hprof->operations = (struct vm_operations){
         .source_name = "an HPROF heap dump",

@@ -4,6 +4,7 @@
  * index needs one entry for a few dozen. Where stretches interleave, each object gets its own. */
 #include "core/base/progress.h"
 #include "core/base/workers.h"
+#include "ddr/hprof/android.h"
 #include "ddr/hprof/reader.h"
 
 enum {
@@ -31,9 +32,8 @@ static void skip_values(const struct hprof *hprof, struct cursor *cursor, size_t
     }
 }
 
-/* Steps over a class or a root, and returns what follows it; or null. */
-static const uint8_t *skip_other(const struct hprof *hprof, const uint8_t *start,
-                                 const uint8_t *end) {
+const uint8_t *hprof_skip_other(const struct hprof *hprof, const uint8_t *start,
+                                const uint8_t *end) {
     const size_t id = hprof->id_bytes;
     struct cursor cursor = {.bytes = start, .size = (size_t)(end - start)};
     cursor_take(&cursor, 1 + id);
@@ -61,7 +61,9 @@ static const uint8_t *skip_other(const struct hprof *hprof, const uint8_t *start
     case ITEM_ROOT_UNKNOWN:
         break;
     default:
-        return NULL;
+        if (!hprof->android || !android_skip_item(start[0], &cursor)) {
+            return NULL;
+        }
     }
     return cursor.overrun ? NULL : start + cursor.position;
 }
@@ -87,6 +89,9 @@ static bool check_address(const struct indexing *indexing, const uint8_t *item, 
 static void add_other(const struct indexing *indexing, struct hprof_index *part,
                       const uint8_t *item) {
     const uint64_t address = hprof_load_address(indexing->hprof, item + 1);
+    if (item[0] == ITEM_HEAP_NAME || item[0] == ITEM_UNREACHABLE) {
+        return;
+    }
     if (item[0] != ITEM_CLASS) {
         VECTOR_PUSH(&part->roots, item);
     } else if (check_address(indexing, item, address)) {
@@ -106,7 +111,7 @@ static const uint8_t *read_items(const struct indexing *indexing, struct hprof_i
         const uint8_t *next = hprof_decode(hprof, start, range.end, &item);
         if (next == NULL) {
             close_run(part, &run);
-            next = skip_other(hprof, start, range.end);
+            next = hprof_skip_other(hprof, start, range.end);
             if (next == NULL) {
                 break;
             }

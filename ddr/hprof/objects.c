@@ -71,7 +71,7 @@ static struct error *object_at(struct vm *vm, uint64_t address, struct java_obje
     *object = (struct java_object){
         .address = address,
         .type = &type->type,
-        .bytes = hprof_object_bytes(hprof->classes, type, &item),
+        .bytes = hprof_object_bytes(hprof, hprof->classes, type, &item),
         .length = item.tag == ITEM_INSTANCE ? 0 : item.length,
     };
     return NULL;
@@ -88,7 +88,7 @@ static uint32_t bytes_in_file(const struct hprof *hprof, char type) {
 
 static struct java_value load_value(const struct hprof *hprof, char type, const uint8_t *bytes) {
     const uint64_t raw = load_big(bytes, bytes_in_file(hprof, type));
-    return (struct java_value){type, type == 'L' ? raw << hprof->id_shift : raw, raw};
+    return (struct java_value){type, type == 'L' ? hprof_address_of(hprof, raw) : raw, raw};
 }
 
 static uint64_t data_of(const struct java_field *field) {

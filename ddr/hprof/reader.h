@@ -66,6 +66,7 @@ struct hprof_class {
     uint64_t value_bytes;   /* in an instance's item: its own, then each superclass's */
     uint32_t element_bytes; /* of an array in the VM */
     uint64_t mirror_bytes;
+    uint32_t recorded_bytes; /* of an instance: only Android records its size in the VM */
     /* For scanning: the places of its own references, the nearest superclass that has any, and the
      * place in an instance's item of a referent that it does not keep alive. */
     VECTOR(uint32_t) references;
@@ -79,7 +80,10 @@ struct hprof_classes {
     struct address_map by_id;
     struct hprof_class *primitive_arrays[sizeof(HPROF_TYPES)];
     struct hprof_class *class_class;
-    bool has_mirror_fields; /* posing as statics, as !heapdump writes them */
+    const struct hprof_class *inline_string; /* String, where its characters lie inside it */
+    const struct hprof_class *stack_chunk;   /* or null */
+    uint64_t stack_words_place;              /* of its field `size`, in an instance's item */
+    bool has_mirror_fields;                  /* posing as statics, as !heapdump writes them */
     struct object_model model;
     const char *model_origin; /* a sentence on the model and how it was chosen */
     struct arena arena;
@@ -94,6 +98,7 @@ struct hprof {
     uint32_t id_bytes;
     /* The old profiling agent numbers objects 1, 2, 3. Shifted, those can stand for addresses. */
     uint32_t id_shift;
+    bool android; /* certain once there is a catalog; see ddr/hprof/android.c */
     struct object_model wanted_model;
     /* Each is null until it is built. */
     const struct hprof_catalog *catalog;
@@ -125,12 +130,18 @@ static inline struct cursor hprof_cursor(const struct hprof *hprof, const uint8_
     return (struct cursor){.bytes = start, .size = (size_t)(hprof_end(hprof) - start)};
 }
 
+/* Android gives the array that stands for a class's statics the class's address plus 1. Every
+ * address has to be a multiple of 4, so it gets the next one, which is inside the class too. */
+static inline uint64_t hprof_address_of(const struct hprof *hprof, uint64_t id) {
+    return hprof->android && id % 8 == 1 ? id + 3 : id << hprof->id_shift;
+}
+
 static inline uint64_t hprof_load_address(const struct hprof *hprof, const uint8_t *id) {
-    return (hprof->id_bytes == 8 ? load_big(id, 8) : load_big(id, 4)) << hprof->id_shift;
+    return hprof_address_of(hprof, hprof->id_bytes == 8 ? load_big(id, 8) : load_big(id, 4));
 }
 
 static inline uint64_t hprof_take_address(const struct hprof *hprof, struct cursor *cursor) {
-    return cursor_big(cursor, hprof->id_bytes) << hprof->id_shift;
+    return hprof_address_of(hprof, cursor_big(cursor, hprof->id_bytes));
 }
 
 /* The bytes that a value of this type takes in the file. 0 if the code stands for no type. */
@@ -200,19 +211,35 @@ static inline const struct hprof_class *hprof_class_of(const struct hprof_classe
     }
 }
 
+/* The bytes of a stack chunk's frames and their bitmap, which follow its fields. */
+uint64_t hprof_stack_bytes(const struct hprof_classes *classes, const struct hprof_item *item);
+
+/* Whether Android made this primitive array up, to show a part of a class or of a String. */
+bool android_is_inner_array(const struct hprof *hprof, const struct hprof_classes *classes,
+                            const struct hprof_item *item);
+
 /* `type` is what hprof_class_of gave. */
-static inline uint64_t hprof_object_bytes(const struct hprof_classes *classes,
+static inline uint64_t hprof_object_bytes(const struct hprof *hprof,
+                                          const struct hprof_classes *classes,
                                           const struct hprof_class *type,
                                           const struct hprof_item *item) {
     if (item->tag == ITEM_INSTANCE) {
-        return type->type.instance_bytes;
+        return type->type.instance_bytes +
+               (type == classes->stack_chunk ? hprof_stack_bytes(classes, item) : 0);
     }
     if (item->tag == ITEM_CLASS) {
         const struct hprof_class *mirrored = address_map_get(&classes->by_id, item->address);
         return mirrored->mirror_bytes;
     }
+    if (hprof->android && android_is_inner_array(hprof, classes, item)) {
+        return align_up((uint64_t)type->element_bytes * item->length, classes->model.alignment);
+    }
     return object_model_array_bytes(&classes->model, type->element_bytes, item->length);
 }
+
+/* Steps over a heap item that is no instance or array, and returns what follows it; or null. */
+const uint8_t *hprof_skip_other(const struct hprof *hprof, const uint8_t *start,
+                                const uint8_t *end);
 
 /* Each builds that part, and those before it, and sets the member of `hprof`. */
 MUST_USE struct error *hprof_need_catalog(struct hprof *hprof, struct notes *notes);

@@ -1,5 +1,6 @@
 /* Chooses the object model from the addresses: in the right one, most objects end where the next
  * one begins. */
+#include "ddr/hprof/android.h"
 #include "ddr/hprof/reader.h"
 
 enum {
@@ -64,6 +65,43 @@ static uint64_t place_fields(const struct object_model *model, struct hprof_clas
     return static_bytes;
 }
 
+/* The JVM leaves out of the file the fields that it injects into a stack chunk; !heapdump does not.
+ * They are in STACKCHUNK_INJECTED_FIELDS, in HotSpot's continuationJavaClasses.hpp. */
+static void place_injected_chunk_fields(const struct object_model *model,
+                                        const struct hprof_class *chunk,
+                                        struct field_space *space) {
+    static const struct {
+        const char *name;
+        char type;
+    } injected[] = {{"pc", 'J'}, {"maxThawingSize", 'I'}, {"flags", 'B'}, {"cont", 'L'}};
+    for (size_t index = 0; index < COUNT_OF(injected); index++) {
+        if (class_instance_field(&chunk->type, injected[index].name) == NULL) {
+            field_space_take(space, bytes_in_vm(model, injected[index].type));
+        }
+    }
+}
+
+static void find_stack_chunk(struct hprof_classes *classes) {
+    for (size_t index = 0; index < classes->by_depth.count; index++) {
+        const struct hprof_class *type = classes->by_depth.items[index];
+        const struct java_field *size = strcmp(type->type.name, "jdk.internal.vm.StackChunk") == 0
+                                            ? class_instance_field(&type->type, "size")
+                                            : NULL;
+        if (size != NULL && size->owner == &type->type && field_type(size) == 'I') {
+            classes->stack_chunk = type;
+            classes->stack_words_place = type->field_data[size - type->fields];
+        }
+    }
+}
+
+uint64_t hprof_stack_bytes(const struct hprof_classes *classes, const struct hprof_item *item) {
+    const uint64_t bytes = 8 * load_big(item->values + classes->stack_words_place, 4);
+    /* The bitmap has a bit for each place where a reference could lie, in whole words. */
+    const uint64_t bitmap_bytes = align_up(bytes / classes->model.reference, 64) / 8;
+    const uint64_t fields = classes->stack_chunk->type.instance_bytes;
+    return align_up(fields + bytes + bitmap_bytes, classes->model.alignment) - fields;
+}
+
 static void apply_model(struct hprof_classes *classes, const struct object_model *model) {
     classes->model = *model;
     struct field_space *spaces = allocate(classes->list.count, sizeof(*spaces));
@@ -73,6 +111,9 @@ static void apply_model(struct hprof_classes *classes, const struct object_model
         struct field_space *space = &spaces[type->type.index];
         *space = field_space_begin(model, super != NULL ? &spaces[super->index] : NULL);
         type->mirror_bytes = place_fields(model, type, space);
+        if (type == classes->stack_chunk) {
+            place_injected_chunk_fields(model, type, space);
+        }
         const bool is_array = type->type.kind != CLASS_INSTANCE;
         type->element_bytes = bytes_in_vm(model, type->type.element_type);
         type->type.instance_bytes =
@@ -87,11 +128,12 @@ static void apply_model(struct hprof_classes *classes, const struct object_model
     }
 }
 
-static size_t count_fits(const struct hprof_classes *classes, const struct sample *sample) {
+static size_t count_fits(const struct hprof *hprof, const struct hprof_classes *classes,
+                         const struct sample *sample) {
     size_t fits = 0;
     for (size_t index = 0; index < sample->pairs.count; index++) {
         const struct neighbours *pair = &sample->pairs.items[index];
-        fits += hprof_object_bytes(classes, pair->type, &pair->item) == pair->distance;
+        fits += hprof_object_bytes(hprof, classes, pair->type, &pair->item) == pair->distance;
     }
     return fits;
 }
@@ -113,7 +155,27 @@ static const char *describe_choice(const struct hprof *hprof, struct hprof_class
     return description;
 }
 
+/* Android's objects lie in an allocator's slots, so their distances say little about their sizes.
+ */
+static void lay_out_android(const struct hprof *hprof, struct hprof_classes *classes) {
+    struct object_model candidates[OBJECT_MODEL_CANDIDATES];
+    object_model_candidates(4, 8, &hprof->wanted_model, candidates);
+    /* ART shows an object's header as the fields of java.lang.Object. */
+    const struct hprof_class *object = (const struct hprof_class *)classes->class_class->type.super;
+    candidates[0].header = object != NULL && object->value_bytes > 0 ? 0 : candidates[0].header;
+    apply_model(classes, &candidates[0]);
+    android_take_sizes(classes);
+    classes->model_origin = arena_format(
+        &classes->arena, "of Android: instances as the file records them, array=%u,align=%u",
+        classes->model.array, classes->model.alignment);
+}
+
 void hprof_lay_out(const struct hprof *hprof, struct hprof_classes *classes) {
+    if (hprof->android) {
+        lay_out_android(hprof, classes);
+        return;
+    }
+    find_stack_chunk(classes);
     struct sample sample = {.address_bits = 256};
     const size_t run_count = hprof->id_shift == 0 ? hprof->index->runs.count : 0;
     for (size_t index = 0; index + 1 < run_count; index += run_count / SAMPLED_RUNS + 1) {
@@ -134,7 +196,7 @@ void hprof_lay_out(const struct hprof *hprof, struct hprof_classes *classes) {
     size_t most_fits = 0;
     for (size_t index = 0; index < count; index++) {
         apply_model(classes, &candidates[index]);
-        const size_t fits = count_fits(classes, &sample);
+        const size_t fits = count_fits(hprof, classes, &sample);
         if (fits > most_fits) {
             best = index;
             most_fits = fits;

@@ -1,5 +1,6 @@
 /* The threads and roots of an HPROF file, and what it says about why it was written. */
 #include "core/base/limits.h"
+#include "ddr/hprof/android.h"
 #include "ddr/hprof/reader.h"
 #include "ddr/model/crash.h"
 #include "ddr/model/thread_objects.h"
@@ -48,7 +49,8 @@ static struct error *add_thread(struct hprof *hprof, const uint8_t *root,
     added->thread = (struct java_thread){.object = object, .is_java = true};
     added->trace = address_map_get(&hprof->catalog->traces, root_number(hprof, root, 1));
     address_map_put(&threads->by_serial, root_number(hprof, root, 0), added);
-    struct error *error = thread_read_object(&hprof->vm, &threads->arena, &added->thread);
+    struct error *error = (hprof->android ? android_read_thread : thread_read_object)(
+        &hprof->vm, &threads->arena, &added->thread);
     if (hprof->marks.redacted) {
         added->thread.state = NULL;
     }
@@ -177,7 +179,9 @@ static struct error *read_stack(struct vm *vm, const struct java_thread *thread,
             VECTOR_PUSH(&stack->frames, frame);
         }
     }
-    if (own->trace != NULL && trace.overrun) {
+    if (hprof->android && stack->frames.count == 0) {
+        notes_warn(notes, "Android writes no stacks and no thread states into a heap dump");
+    } else if (own->trace != NULL && trace.overrun) {
         stack->stop_reason =
             arena_format(&stack->arena, "a frame of the trace at offset %" PRIu64 " is damaged",
                          hprof_offset(hprof, own->trace));
@@ -220,13 +224,17 @@ static enum root_kind kind_of_root(uint8_t tag) {
         [ITEM_ROOT_MONITOR] = ROOT_MONITOR,
         [ITEM_ROOT_THREAD] = ROOT_THREAD,
     };
+    if (android_root_detail(tag) != NULL) {
+        return tag == ITEM_ROOT_JNI_MONITOR ? ROOT_MONITOR : ROOT_VM;
+    }
     return tag < COUNT_OF(kinds) ? kinds[tag] : ROOT_UNKNOWN;
 }
 
 static struct error *visit_root(struct hprof *hprof, const struct hprof_threads *threads,
                                 const uint8_t *item, root_visitor *visit, void *context) {
     struct root root = {.object = hprof_load_address(hprof, item + 1),
-                        .kind = kind_of_root(item[0])};
+                        .kind = kind_of_root(item[0]),
+                        .detail = android_root_detail(item[0])};
     const struct hprof_thread *thread =
         root.kind == ROOT_THREAD || root_has_frame(item)
             ? address_map_get(&threads->by_serial, root_number(hprof, item, 0))
@@ -299,11 +307,13 @@ static struct error *read_verdict(struct vm *vm, struct arena *arena, struct not
     TRY(hprof_need_catalog(hprof, notes));
     if (hprof->catalog->out_of_memory_trace == NULL) {
         verdict->kind = verdict->signature = "none";
-        verdict->message = hprof->marks.present
-                               ? "A heap dump that !heapdump wrote: the format has no place for a "
-                                 "crash, so only the dump that it came from can tell of one."
-                               : "A heap dump of a running VM: no thread is marked as out of "
-                                 "memory, and the format records no other cause.";
+        verdict->message =
+            hprof->marks.present
+                ? "A heap dump that !heapdump wrote: the format has no place for a "
+                  "crash, so only the dump that it came from can tell of one."
+            : hprof->android ? "A heap dump from Android, which does not record why it was written."
+                             : "A heap dump of a running VM: no thread is marked as out of "
+                               "memory, and the format records no other cause.";
         return NULL;
     }
     struct cursor trace = hprof_record(hprof, hprof->catalog->out_of_memory_trace);

@@ -18,6 +18,8 @@ static const struct {
     {"sun_jdk6_18_x32.hprof", 1260, 8518, 2399, 3933, 1473},
     {"sun_jdk6_30_x64_compressedOops.hprof", 376, 1453, 434, 2088, 471},
     {"java_pid1884.0001.hprof.gz", 560, 7900, 1199, 2282, 545},
+    {"leak_service_binder.hprof.gz", 3645, 25183, 1980, 13610, 11424},
+    {"leak_service_binder.converted.hprof.gz", 3645, 25183, 1980, 13610, 11424},
 };
 
 struct census {
@@ -148,7 +150,48 @@ START_TEST(stacks_have_locals) {
 }
 END_TEST
 
+static const char *const android_files[] = {"leak_service_binder.hprof.gz",
+                                            "leak_service_binder.converted.hprof.gz"};
+
+/* VisualVM counts these arrays; Dalvik recorded 24 bytes for a String and 80 for a Thread. */
+static void assert_android_heap(const char *heap) {
+    json_t *rows = ask(heap, "!histo");
+    ck_assert_int_eq(number_of(require_record(rows, "class", "[B"), "count"), 1398);
+    ck_assert_int_eq(number_of(require_record(rows, "class", "java.lang.String"), "bytes"),
+                     11584 * 24);
+    ck_assert_int_eq(number_of(only_record(ask(heap, "!class java.lang.Thread")), "instance_bytes"),
+                     80);
+    json_t *threads = ask(heap, "!threads");
+    ck_assert_uint_eq(json_array_size(threads), 12);
+    require_record(threads, "name", "GC");
+    ck_assert(json_is_null(json_object_get(require_record(threads, "name", "main"), "state")));
+    assert_contains(INQUEST(heap, "-c", "!stack main").errors, "Android writes no stacks");
+    assert_status(INQUEST(heap, "-c", "!verify", "-c", "!leaks"), 0);
+}
+
+START_TEST(an_android_dump_is_read_whole_and_survives_export) {
+    const char *heap = sample(android_files[_i]);
+    const char *export = scratch_path("export.hprof");
+    assert_android_heap(heap);
+    ask(heap, "!heapdump %s", export);
+    assert_android_heap(export);
+    json_t *live = ask(sample(android_files[0]), "!histo --live");
+    ck_assert(json_equal(ask(heap, "!histo --live"), live));
+    ck_assert(json_equal(ask(export, "!histo --live"), live));
+}
+END_TEST
+
+START_TEST(a_raw_android_dump_names_its_heaps_and_roots) {
+    const char *heap = sample(android_files[0]);
+    assert_contains(INQUEST(heap, "-c", "!coreinfo").output, "objects in zygote");
+    ck_assert_uint_eq(
+        json_array_size(records_with(ask(heap, "!roots"), "detail", "interned string")), 7388);
+}
+END_TEST
+
 SUITE(hprof_samples) {
+    ADD_FOR_EACH(tests, an_android_dump_is_read_whole_and_survives_export, android_files);
+    tcase_add_test(tests, a_raw_android_dump_names_its_heaps_and_roots);
     ADD_FOR_EACH(tests, every_record_is_found, samples);
     tcase_add_test(tests, eclipse_mat_retains_the_same);
     tcase_add_test(tests, jmap_counts_the_same_strings);

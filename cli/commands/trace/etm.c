@@ -11,7 +11,7 @@ static const struct column instruction_columns[] = {
     ID_COLUMN,
     {"address", "where it lies", "!disasm", 0},
     {"text", "the instruction", NULL, 0},
-    {"cycles", "since the last record that has any: PTM and ETMv4 count only at branches", NULL, 0},
+    {"cycles", "since the last record that has any: all but ETMv3 count only at branches", NULL, 0},
     {"executed", "false if its condition failed, where the trace tells", NULL, 0},
     {"symbol", "the function that it is in, with --elf", NULL, 0},
 };
@@ -259,9 +259,10 @@ COMMAND(etm, .name = "etm", .group = GROUP_TRACE, .arguments = "[ID]", .most_arg
                            {"--packets", NULL, "the trace's own packets"},
                            {"--elf", "FILE", "take symbols from the program that was running"}),
         .summary = "List the instructions that an Arm core ran before it stopped, oldest first",
-        .details = "For a CoreSight snapshot with ETMv3, PTM or ETMv4 trace. ID is a trace id, or "
-                   "the name of a trace unit or of its core; with none, each trace in turn. "
-                   "Exceptions, gaps, overflows and missing memory stand where they happened.",
+        .details =
+            "For a CoreSight snapshot with ETMv3, PTM, ETMv4 or ETE trace. ID is a trace id, or "
+            "the name of a trace unit or of its core; with none, each trace in turn. "
+            "Exceptions, gaps, overflows and missing memory stand where they happened.",
         .example = "!etm 0x10 --last 20",
         .yields = YIELDS(&instruction_schema, &event_schema, &call_schema, &packet_schema),
         .records_shown = 500, .run = run_etm);
