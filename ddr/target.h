@@ -27,7 +27,8 @@ struct target {
     struct error *vm_absence;    /* and then this says why */
     const struct crash_operations *core_crash; /* see target_crash_operations */
     struct notes opening_notes;
-    struct lazy_set lazies; /* whose owner is the target */
+    struct aliases *aliases; /* if not null, text names threads and loaders by these */
+    struct lazy_set lazies;  /* whose owner is the target */
 };
 
 /* An ERROR_USAGE if an option's value means nothing to the source that it is for. */

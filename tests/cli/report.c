@@ -35,10 +35,10 @@ START_TEST(a_browser_shows_it_in_light_and_dark) {
     assert_contains(text_of(seen, "trap"), "memory_fault");
     assert_contains(text_of(seen, "stack"), "JavaMain");
     assert_contains(text_of(seen, "classes"), "kept by 19,998 shop.Order");
-    assert_contains(text_of(seen, "deadlocks"), "restock");
+    assert_contains(text_of(seen, "deadlocks"), dark ? "Deadlock of 2" : "restock");
     assert_contains(text_of(seen, "leaks"), "shop.Cache.entries");
     assert_contains(text_of(seen, "histogram"), "shop.Order");
-    assert_contains(text_of(seen, "stacks"), MARKUP_THREAD);
+    assert_contains(text_of(seen, "stacks"), dark ? "\"thread-1\"" : MARKUP_THREAD);
 
     assert_lacks(text_of(seen, "title"), "owned");
     ck_assert_int_eq(number_of(seen, "images") + number_of(seen, "links"), 0);

@@ -1,6 +1,7 @@
 /* !report: other commands' answers, gathered in one HTML file. */
 #include "cli/query/pipeline.h"
 #include "cli/render/html.h"
+#include "cli/render/redaction.h"
 #include "cli/render/renderer.h"
 #include "core/base/output_file.h"
 
@@ -8,7 +9,7 @@ static const struct section {
     const char *id;
     const char *title;
     const char *line;
-    const char *redacted_line; /* needed wherever `line` can show a Java value or a register */
+    const char *redacted_line; /* where most of what `line` shows would be redacted; or null */
     uint64_t most_records;     /* 0: all */
     bool is_tree;
 } sections[] = {
@@ -34,14 +35,9 @@ static const struct section {
     {.id = "vm", .title = "The VM", .line = "!coreinfo"},
 };
 
-/* Command lines and flags often hold passwords, so only these facts are shown when redacting. */
-static const char *const harmless_facts[] = {
-    "size",  "processor", "threads",    "kind",       "jdk",           "version",
-    "build", "collector", "heap_limit", "references", "object_headers"};
-
 struct report {
     struct call *call;
-    bool redacts;
+    struct redaction *redaction; /* null unless it is redacted */
     struct text html;
 };
 
@@ -51,24 +47,18 @@ struct section_writer {
     struct renderer renderer;
     struct html_tree tree;
     uint64_t records;
+    uint64_t private_records;
 };
-
-static bool is_harmless(const struct record *record) {
-    if (strcmp(record->schema->type, "fact") != 0) {
-        return true;
-    }
-    for (size_t index = 0; index < COUNT_OF(harmless_facts); index++) {
-        if (strcmp(record_text(record, "name"), harmless_facts[index]) == 0) {
-            return true;
-        }
-    }
-    return false;
-}
 
 static struct error *take_record(void *context, const struct record *record) {
     struct section_writer *writer = context;
-    if (writer->report->redacts && !is_harmless(record)) {
-        return NULL;
+    struct record redacted;
+    if (writer->report->redaction != NULL) {
+        if (!redact_record(writer->report->redaction, record, &redacted)) {
+            writer->private_records++;
+            return NULL;
+        }
+        record = &redacted;
     }
     if (writer->records == writer->section->most_records && writer->records > 0) {
         writer->renderer.page.cut_short = true;
@@ -121,16 +111,34 @@ static struct error *absorb_failure(const struct section *section, struct error 
     return NULL;
 }
 
+/* What the report may say of `notes`, for the caller to free. */
+static struct notes notes_to_show(const struct report *report, const struct notes *notes) {
+    struct notes shown = {0};
+    if (report->redaction != NULL) {
+        redact_notes(notes, &shown);
+    } else {
+        notes_merge(&shown, notes);
+    }
+    return shown;
+}
+
 static struct error *write_section(struct report *report, const struct section *section) {
     struct call *call = report->call;
     struct text *html = &report->html;
-    const char *line =
-        report->redacts && section->redacted_line != NULL ? section->redacted_line : section->line;
+    const char *line = report->redaction != NULL && section->redacted_line != NULL
+                           ? section->redacted_line
+                           : section->line;
     struct section_writer writer = {.report = report, .section = section, .tree.html = html};
     struct notes notes = {0};
     html_begin_section(html, section->id, section->title, line);
     struct error *error = write_answer(&writer, line, &notes);
-    if (error == NULL && writer.records == 0) {
+    if (writer.private_records > 0) {
+        html_append_paragraph(html, "faint",
+                              arena_format(call->arena,
+                                           "Records that are redacted whole: %" PRIu64 ".",
+                                           writer.private_records));
+    }
+    if (error == NULL && writer.records + writer.private_records == 0) {
         html_append_paragraph(html, "faint", "None.");
     } else if (writer.renderer.page.cut_short) {
         html_append_paragraph(
@@ -139,28 +147,52 @@ static struct error *write_section(struct report *report, const struct section *
     }
     error = absorb_failure(section, error, &notes);
     notes_merge(call->notes, &notes);
-    html_end_section(html, &notes);
+    struct notes shown = notes_to_show(report, &notes);
+    html_end_section(html, &shown);
+    notes_free(&shown);
     notes_free(&notes);
     return error;
 }
 
+static void write_heading(struct report *report) {
+    struct call *call = report->call;
+    if (report->redaction != NULL) {
+        html_begin_document(&report->html, "Inquest report, redacted",
+                            "Made by inquest " INQUEST_VERSION ". It keeps figures, addresses, and "
+                            "the names of classes, fields, methods, source files and libraries. "
+                            "Threads and class loaders are numbered. All other text from the dump "
+                            "is left out, and so are registers and flags.");
+    } else {
+        html_begin_document(&report->html,
+                            arena_format(call->arena, "Inquest on %s", call->target->path),
+                            "Made by inquest " INQUEST_VERSION ". It may quote the program's data; "
+                            "--redact leaves that out.");
+    }
+    struct notes opening = notes_to_show(report, &call->target->opening_notes);
+    for (size_t index = 0; index < opening.messages.count; index++) {
+        html_append_paragraph(&report->html, "warning", opening.messages.items[index].message);
+    }
+    notes_free(&opening);
+}
+
 static struct error *write_document(struct report *report) {
     struct call *call = report->call;
-    const struct notes *opening = &call->target->opening_notes;
-    html_begin_document(
-        &report->html, arena_format(call->arena, "Inquest on %s", call->target->path),
-        report->redacts ? "Made by inquest " INQUEST_VERSION ". Redacted: Java values, registers, "
-                          "the command line and flags are left out. Names and addresses are kept."
-                        : "Made by inquest " INQUEST_VERSION ". It may quote the program's data; "
-                          "--redact leaves that out.");
-    for (size_t index = 0; index < opening->messages.count; index++) {
-        html_append_paragraph(&report->html, "warning", opening->messages.items[index].message);
-    }
+    write_heading(report);
     for (size_t index = 0; index < COUNT_OF(sections); index++) {
         TRY(write_section(report, &sections[index]));
     }
     html_end_document(&report->html);
     return call->target->file != NULL ? dump_file_check(call->target->file) : NULL;
+}
+
+static struct error *write_redacted(struct report *report) {
+    struct redaction redaction;
+    report->redaction = &redaction;
+    struct error *error = redaction_begin(&redaction, report->call->target);
+    error = error != NULL ? error : write_document(report);
+    redaction_end(&redaction);
+    report->redaction = NULL;
+    return error;
 }
 
 static const struct column report_columns[] = {
@@ -183,13 +215,14 @@ static const struct schema report_schema = SCHEMA("report", report_columns, &rep
 static struct error *run_report(struct call *call) {
     struct output_file file;
     TRY(output_file_open(call->arguments[0], &file));
-    struct report report = {.call = call, .redacts = call_has_option(call, "--redact")};
-    struct error *error = write_document(&report);
+    struct report report = {.call = call};
+    const bool redacts = call_has_option(call, "--redact");
+    struct error *error = redacts ? write_redacted(&report) : write_document(&report);
     if (error == NULL) {
         fputs(text_string(&report.html), file.stream);
     }
     const struct value values[] = {text_value(call->arguments[0]), count_value(report.html.length),
-                                   boolean_value(report.redacts)};
+                                   boolean_value(redacts)};
     text_free(&report.html);
     TRY(output_file_finish(&file, error));
     return call_emit(call, &report_schema, values);
@@ -198,13 +231,12 @@ static struct error *run_report(struct call *call) {
 COMMAND(
     report, .name = "report", .group = GROUP_FILES, .arguments = "FILE", .fewest_arguments = 1,
     .most_arguments = 1,
-    .options = OPTIONS({"--redact", NULL,
-                        "leave out Java values, registers, the command line and flags"}),
+    .options = OPTIONS({"--redact", NULL, "keep only figures, addresses and the names of code"}),
     .summary = "Write one HTML file to attach to a ticket",
     .details =
         "It holds the verdict, the trap frame and its stack, deadlocks, leak suspects, zoomable "
         "pictures of the dominator tree by object and by class, the histogram, grouped stacks and "
         "the VM's "
-        "details, and loads nothing from anywhere. A redacted one keeps addresses, the "
-        "verdict's sentence, and the names of threads, classes, fields and files.",
+        "details, and loads nothing from anywhere. A redacted one numbers threads and loaders, "
+        "and has no Java values, messages, signature, registers, flags or paths.",
     .example = "!report ticket.html --redact", .yields = YIELDS(&report_schema), .run = run_report);

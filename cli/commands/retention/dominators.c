@@ -155,7 +155,7 @@ static struct error *name_holder(struct listing *listing, uint32_t node) {
         reference_append_text(&reference, &listing->via);
     } else if (holder == GRAPH_ROOT && root != NULL && root->kind != ROOT_CLASS &&
                root->kind != ROOT_THREAD) {
-        root_append_text(root, &listing->via);
+        root_append_text(listing->heap, root, &listing->via);
     }
     return NULL;
 }

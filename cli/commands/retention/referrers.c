@@ -59,7 +59,7 @@ static struct error *list_referrers(struct referrer_listing *listing, const uint
     for (size_t index = 0; index < root_count; index++) {
         if (bitmap_test(targets, node_edges(listing->heap, GRAPH_ROOT)[index])) {
             text_clear(&listing->via);
-            root_append_text(&roots[index], &listing->via);
+            root_append_text(listing->heap, &roots[index], &listing->via);
             TRY(emit_referrer(listing, GRAPH_ROOT,
                               &(struct java_reference){.target = roots[index].object}));
         }

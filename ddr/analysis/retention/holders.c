@@ -111,7 +111,7 @@ static void cut_roots(struct holder_search *search, const struct holder *holder,
     size_t root_count = 0;
     const struct root *roots = object_graph_roots(heap->graph, &root_count);
     const struct root *named = first;
-    root_append_text(first, name);
+    root_append_text(heap, first, name);
     for (size_t index = 0; index < root_count; index++) {
         const struct root *root = &roots[index];
         const bool in_its_frames = is_on_a_stack(root) && root->thread == holder->thread;
@@ -119,7 +119,7 @@ static void cut_roots(struct holder_search *search, const struct holder *holder,
             bitmap_claim(search->cut.edges, index) && !in_its_frames && root != first &&
             (root->kind != named->kind || root->thread != named->thread)) {
             text_append(name, " and ");
-            root_append_text(root, name);
+            root_append_text(heap, root, name);
             named = root;
         }
     }
@@ -176,7 +176,7 @@ static void cut_thread_locals(struct holder_search *search, const struct holder 
     }
     if (thread != GRAPH_ROOT) {
         text_append(name, ", as in ");
-        root_append_text(root_of_node(search->cut.heap, thread), name);
+        root_append_text(heap, root_of_node(search->cut.heap, thread), name);
     }
 }
 

@@ -320,7 +320,7 @@ static void say_threads(struct writer *writer, const struct root *named) {
         if (is_new && is_or_refers_to(writer->heap, writer->heap->rows->edges[index],
                                       writer->suspect->node)) {
             say(writer, user_count == 1 ? " It is in use by " : "; and by ");
-            root_append_text(&roots[index], &writer->text);
+            root_append_text(writer->heap, &roots[index], &writer->text);
             users[user_count++] = roots[index].thread;
         }
     }

@@ -4,6 +4,7 @@
 
 #include "core/base/large.h"
 #include "ddr/analysis/retention/path_search.h"
+#include "ddr/model/aliases.h"
 
 enum {
     LONGEST_PERIOD = 4, /* of classes that repeat along a path */
@@ -122,7 +123,7 @@ const struct root *root_of_node(struct traced_heap *heap, uint32_t node) {
     return low < count && heap->root_order[low].node == node ? heap->root_order[low].root : NULL;
 }
 
-void root_append_text(const struct root *root, struct text *text) {
+void root_append_text(const struct traced_heap *heap, const struct root *root, struct text *text) {
     static const char *const phrases[] = {
         [ROOT_FRAME] = "a stack frame",
         [ROOT_THREAD] = "a live thread",
@@ -139,7 +140,10 @@ void root_append_text(const struct root *root, struct text *text) {
     const bool detailed = root->detail != NULL && root->kind != ROOT_CLASS &&
                           root->kind != ROOT_LOADER && root->kind != ROOT_JNI_GLOBAL;
     if (root->thread != NULL) {
-        text_format(text, "thread \"%s\"", root->thread->name != NULL ? root->thread->name : "");
+        struct aliases *aliases = heap->target->aliases;
+        const char *name =
+            aliases != NULL ? alias_of_thread(aliases, root->thread) : root->thread->name;
+        text_format(text, "thread \"%s\"", name != NULL ? name : "");
     }
     if (root->thread != NULL && root->kind == ROOT_FRAME) {
         text_format(text, ", Java frame %" PRIu32, root->frame);
@@ -243,7 +247,7 @@ struct error *via_append_text(struct traced_heap *heap, uint32_t holder, uint32_
     struct java_reference reference = {0};
     TRY(holder != GRAPH_ROOT ? find_reference(heap, holder, node, &reference) : NULL);
     if (root != NULL) {
-        root_append_text(root, text);
+        root_append_text(heap, root, text);
     } else if (reference.target != 0) {
         reference_append_text(&reference, text);
     } else {

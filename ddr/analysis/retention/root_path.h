@@ -1,4 +1,5 @@
-/* The steps of a path from a GC root, and their names. */
+/* The steps of a path from a GC root, and their names.
+ * A redacted report shows these names as they are, so they must never quote a Java value. */
 #ifndef DDR_ANALYSIS_RETENTION_ROOT_PATH_H
 #define DDR_ANALYSIS_RETENTION_ROOT_PATH_H
 
@@ -23,7 +24,7 @@ void path_find(const struct traced_heap *heap, const uint32_t *previous, uint32_
 const struct root *root_of_node(struct traced_heap *heap, uint32_t node);
 
 /* `local order in shop.Till.ring, thread "main"`, `JNI global reference`. */
-void root_append_text(const struct root *root, struct text *text);
+void root_append_text(const struct traced_heap *heap, const struct root *root, struct text *text);
 
 /* `next`, `[3]`, `static shop.Cache.entries`, `referent (soft)`, `<class>`. */
 void reference_append_text(const struct java_reference *reference, struct text *text);

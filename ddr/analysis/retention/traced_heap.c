@@ -4,6 +4,7 @@
 
 #include "core/base/large.h"
 #include "ddr/analysis/graph/saved_graph.h"
+#include "ddr/model/aliases.h"
 #include "ddr/model/java_text.h"
 
 enum {
@@ -169,7 +170,17 @@ void node_append_name(const struct traced_heap *heap, uint32_t node, struct text
     const struct java_class *mirrored = node_mirrored(heap, node);
     text_append(text, mirrored != NULL ? "class " : "");
     class_append_name(mirrored != NULL ? mirrored : type, text);
-    if (class_extends(type, "java.lang.Thread") || class_extends(type, "java.lang.ClassLoader")) {
+    const bool is_thread = class_extends(type, "java.lang.Thread");
+    if (!is_thread && !class_extends(type, "java.lang.ClassLoader")) {
+        return;
+    }
+    struct aliases *aliases = heap->target->aliases;
+    if (aliases == NULL) {
         append_own_name(heap, node, text);
+    } else {
+        const uint64_t object = node_address(heap, node);
+        text_format(text, " \"%s\"",
+                    is_thread ? alias_of_thread_object(aliases, object)
+                              : alias_of_loader(aliases, object));
     }
 }
