@@ -4,16 +4,25 @@
 #include "core/base/progress.h"
 #include "gpu/cpu/cpu.h"
 #include "gpu/device/jobs.h"
+#include "gpu/device/self_test.h"
 
-/* Below this the CPU is done before a GPU has started and been sent the graph. It is a judgement
- * that no GPU has checked yet: `make gpu-check` prints the figures to set it by. */
-#define AUTO_GPU_EDGES UINT64_C(100000000)
+/* From how many edges on ENGINE_AUTO takes a GPU. No graph has this many: it stays so until real
+ * hardware has passed `make gpu-check`, which prints the figures to set it by. */
+#define AUTO_GPU_EDGES UINT64_MAX
 
 struct engine {
     const struct graph *graph;
     struct resident resident; /* with no device, for the CPU engine */
     bool falls_back;
 };
+
+static void close_device(struct engine *engine) {
+    struct device *device = engine->resident.device;
+    resident_close(&engine->resident);
+    if (device != NULL) {
+        device->close(device);
+    }
+}
 
 /* Takes the outcome of a device's work. Returns true if the CPU has to do that work instead. */
 static bool fall_back(struct engine *engine, struct error **error, struct notes *notes) {
@@ -24,19 +33,23 @@ static bool fall_back(struct engine *engine, struct error **error, struct notes 
     notes_warn(notes, "the CPU took over from the GPU: %s", (*error)->message);
     error_free(*error);
     *error = NULL;
-    resident_close(&engine->resident);
+    close_device(engine);
     return true;
 }
 
 struct error *engine_open_on(const struct graph *graph, struct device *device, bool falls_back,
                              struct notes *notes, struct engine **engine) {
     *engine = allocate(1, sizeof(**engine));
-    **engine = (struct engine){.graph = graph, .falls_back = falls_back};
+    **engine = (struct engine){.graph = graph, .resident.device = device, .falls_back = falls_back};
     if (device == NULL) {
         return NULL;
     }
-    progress_begin("uploading the graph", 0);
-    struct error *error = resident_open(&(*engine)->resident, device, graph);
+    progress_begin("testing the device", 0);
+    struct error *error = device_self_test(device);
+    if (error == NULL) {
+        progress_begin("uploading the graph", 0);
+        error = resident_open(&(*engine)->resident, device, graph);
+    }
     progress_end();
     if (!fall_back(*engine, &error, notes) && error != NULL) {
         engine_close(*engine);
@@ -65,7 +78,7 @@ struct error *engine_open(const struct graph *graph, enum engine_choice choice, 
 
 void engine_close(struct engine *engine) {
     if (engine != NULL) {
-        resident_close(&engine->resident);
+        close_device(engine);
         free(engine);
     }
 }
@@ -96,6 +109,10 @@ bool engine_handed_over(const struct engine *engine) {
 
 static void begin_job(struct engine *engine, const char *phase, uint64_t total) {
     engine->resident.handed_over = false;
+    if (engine->resident.trust == TRUST_LOST) {
+        engine->resident.failure = error_create(
+            ERROR_DEVICE, "the GPU gave a wrong answer earlier in this run; use --engine cpu");
+    }
     progress_begin(phase, total);
 }
 

@@ -3,8 +3,11 @@
  * Every engine gives the same answers. The graph stays resident for as long as the engine lives,
  * and must not change. Sets of nodes and of edges are bitmaps (core/base/bitmap.h). Results go
  * into the caller's arrays, which need not be cleared. Every job stops on Ctrl-C and leaves the
- * engine usable. If ENGINE_AUTO's device fails, the job says so in `notes` and finishes on the
- * CPU. */
+ * engine usable.
+ *
+ * A device has to pass a self-test when it is opened, and its first trace is certified. If it
+ * fails, that is an ERROR_DEVICE; but under ENGINE_AUTO the job says so in `notes` and finishes on
+ * the CPU. */
 #ifndef GPU_ENGINE_H
 #define GPU_ENGINE_H
 
@@ -12,7 +15,7 @@
 #include "gpu/graph.h"
 
 enum engine_choice {
-    ENGINE_AUTO, /* the GPU, where there is one and the graph is big enough to gain */
+    ENGINE_AUTO, /* the CPU, until a GPU has been measured: see AUTO_GPU_EDGES */
     ENGINE_CPU,
     ENGINE_GPU,  /* an error, with the reason, if there is no usable device */
     ENGINE_TWIN, /* the GPU's kernels on host threads: slow, for checking */

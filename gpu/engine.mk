@@ -7,7 +7,7 @@ ENGINE_LIBRARIES :=
 
 ifneq ($(NVCC),)
 # Code for an H100, and PTX that the driver compiles for anything else from Turing on.
-CUDA_TARGETS := -gencode arch=compute_90,code=sm_90 -gencode arch=compute_75,code=compute_75
+CUDA_TARGETS ?= -gencode arch=compute_90,code=sm_90 -gencode arch=compute_75,code=compute_75
 # Where nvcc itself would look for the runtime.
 CUDA_LIBRARY_FOLDERS := $(filter-out %/stubs,$(filter -L%,$(subst ",, \
     $(shell $(NVCC) --dryrun gpu/device/cuda.cu 2>&1 | grep ' LIBRARIES='))))

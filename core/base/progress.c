@@ -6,7 +6,7 @@
 
 static const struct progress_observer *current_observer;
 static atomic_bool cancel_requested;
-static bool phase_held;
+static int phase_holds;
 static pthread_mutex_t report_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static struct {
@@ -21,7 +21,7 @@ void progress_observe(const struct progress_observer *observer) {
 }
 
 void progress_begin(const char *phase, uint64_t total) {
-    if (phase_held) {
+    if (phase_holds > 0) {
         return;
     }
     progress_end();
@@ -40,11 +40,11 @@ void progress_end(void) {
 }
 
 void progress_hold(bool held) {
-    phase_held = held;
+    phase_holds += held ? 1 : -1;
 }
 
 void progress_advance(uint64_t amount) {
-    if (phase_held || current_phase.name == NULL || current_observer == NULL) {
+    if (phase_holds > 0 || current_phase.name == NULL || current_observer == NULL) {
         return;
     }
     const uint64_t done = atomic_fetch_add(&current_phase.done, amount) + amount;

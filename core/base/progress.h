@@ -17,7 +17,8 @@ void progress_observe(const struct progress_observer *observer);
 void progress_begin(const char *phase, uint64_t total);
 void progress_end(void);
 
-/* While held, the current phase stands still and takes in any that begin. Main thread only. */
+/* While held, the current phase stands still and takes in any that begin. Holds nest. Main thread
+ * only. */
 void progress_hold(bool held);
 
 /* Any thread may call it, a few thousand times a second at most. */

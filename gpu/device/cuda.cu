@@ -13,8 +13,8 @@ extern "C" {
 
 namespace {
 
-constexpr uint64_t STAGE_BYTES = uint64_t{32} << 20;
-constexpr uint64_t COPY_GRAIN = uint64_t{2} << 20;
+constexpr uint64_t STAGE_BYTES = uint64_t{4} << 20;
+constexpr int COPIERS = 8;
 constexpr int STAGES = 2;
 constexpr int OLDEST_CAPABILITY = 75;
 
@@ -24,12 +24,17 @@ struct stage {
     cudaEvent_t copied;
 };
 
+/* One core copies more slowly than the bus does, so each of these takes a slice of a long copy. */
+struct copier {
+    stage stages[STAGES];
+    unsigned turn;
+};
+
 struct cuda_device {
     device base; /* first, so that each converts to the other */
     cudaDeviceProp properties;
     cudaStream_t stream;
-    stage stages[STAGES];
-    unsigned turn;
+    copier copiers[COPIERS];
 };
 
 cuda_device *cuda_of(device *device) {
@@ -41,7 +46,14 @@ error *checked(cudaError_t status, const char *what) {
         return nullptr;
     }
     cudaGetLastError(); /* or the next launch would be blamed for it too */
-    return error_create(ERROR_DEVICE, "the GPU failed %s: %s", what, cudaGetErrorString(status));
+    const bool no_code = status == cudaErrorUnsupportedPtxVersion ||
+                         status == cudaErrorJitCompilerNotFound ||
+                         status == cudaErrorNoKernelImageForDevice;
+    return error_create(ERROR_DEVICE, "the GPU failed %s: %s%s", what, cudaGetErrorString(status),
+                        no_code ? "; this build has no machine code for the card, and the driver "
+                                  "cannot compile its PTX: update the driver, or build with "
+                                  "CUDA_TARGETS=-arch=native"
+                                : "");
 }
 
 error *cuda_allocate(device *device, uint64_t bytes, void **memory) {
@@ -62,62 +74,61 @@ void cuda_release(device *device, void *memory) {
     error_free(checked(cudaFreeAsync(memory, cuda_of(device)->stream), "to free memory"));
 }
 
-struct host_copy {
+struct transfer {
+    cuda_device *cuda;
     char *to;
     const char *from;
+    uint64_t slice_bytes;
 };
 
-error *copy_piece(void *context, uint32_t, uint64_t begin, uint64_t end) {
-    const host_copy *copy = static_cast<const host_copy *>(context);
-    memcpy(copy->to + begin, copy->from + begin, end - begin);
-    return nullptr;
-}
-
-/* One core copies more slowly than the bus does. */
-error *copy_on_all_cores(void *to, const void *from, uint64_t bytes) {
-    host_copy copy = {static_cast<char *>(to), static_cast<const char *>(from)};
-    return workers_for(bytes, COPY_GRAIN, copy_piece, &copy);
-}
-
-error *cuda_upload(device *device, void *to, const void *from, uint64_t bytes) {
-    cuda_device *cuda = cuda_of(device);
-    for (uint64_t done = 0; done < bytes; done += STAGE_BYTES) {
-        const uint64_t size = smaller(STAGE_BYTES, bytes - done);
-        const stage &stage = cuda->stages[cuda->turn++ % STAGES];
+error *upload_slice(void *context, uint32_t, uint64_t begin, uint64_t end) {
+    const transfer &copy = *static_cast<const transfer *>(context);
+    copier &copier = copy.cuda->copiers[begin / copy.slice_bytes];
+    for (uint64_t offset = begin; offset < end; offset += STAGE_BYTES) {
+        const uint64_t size = smaller(STAGE_BYTES, end - offset);
+        const stage &stage = copier.stages[copier.turn++ % STAGES];
         TRY(checked(cudaEventSynchronize(stage.copied), "before an upload"));
-        TRY(copy_on_all_cores(stage.memory, static_cast<const char *>(from) + done, size));
-        TRY(checked(cudaMemcpyAsync(static_cast<char *>(to) + done, stage.memory, size,
-                                    cudaMemcpyHostToDevice, cuda->stream),
+        memcpy(stage.memory, copy.from + offset, size);
+        TRY(checked(cudaMemcpyAsync(copy.to + offset, stage.memory, size, cudaMemcpyHostToDevice,
+                                    copy.cuda->stream),
                     "in an upload"));
-        TRY(checked(cudaEventRecord(stage.copied, cuda->stream), "in an upload"));
+        TRY(checked(cudaEventRecord(stage.copied, copy.cuda->stream), "in an upload"));
     }
     return nullptr;
 }
 
 /* Each turn asks for one part, and then takes the one before it out of its stage. The stream's
  * order keeps a stage from being written while an earlier upload still reads it. */
-error *cuda_download(device *device, void *to, const void *from, uint64_t bytes) {
-    cuda_device *cuda = cuda_of(device);
-    const uint64_t parts = (bytes + STAGE_BYTES - 1) / STAGE_BYTES;
+error *download_slice(void *context, uint32_t, uint64_t begin, uint64_t end) {
+    const transfer &copy = *static_cast<const transfer *>(context);
+    const copier &copier = copy.cuda->copiers[begin / copy.slice_bytes];
+    const uint64_t parts = (end - begin + STAGE_BYTES - 1) / STAGE_BYTES;
     for (uint64_t part = 0; part <= parts; part++) {
         if (part < parts) {
-            const uint64_t offset = part * STAGE_BYTES;
-            const stage &stage = cuda->stages[part % STAGES];
-            TRY(checked(cudaMemcpyAsync(stage.memory, static_cast<const char *>(from) + offset,
-                                        smaller(STAGE_BYTES, bytes - offset),
-                                        cudaMemcpyDeviceToHost, cuda->stream),
+            const uint64_t offset = begin + part * STAGE_BYTES;
+            const stage &stage = copier.stages[part % STAGES];
+            TRY(checked(cudaMemcpyAsync(stage.memory, copy.from + offset,
+                                        smaller(STAGE_BYTES, end - offset), cudaMemcpyDeviceToHost,
+                                        copy.cuda->stream),
                         "in a download"));
-            TRY(checked(cudaEventRecord(stage.copied, cuda->stream), "in a download"));
+            TRY(checked(cudaEventRecord(stage.copied, copy.cuda->stream), "in a download"));
         }
         if (part > 0) {
-            const uint64_t offset = (part - 1) * STAGE_BYTES;
-            const stage &stage = cuda->stages[(part - 1) % STAGES];
+            const uint64_t offset = begin + (part - 1) * STAGE_BYTES;
+            const stage &stage = copier.stages[(part - 1) % STAGES];
             TRY(checked(cudaEventSynchronize(stage.copied), "in a kernel or a download"));
-            TRY(copy_on_all_cores(static_cast<char *>(to) + offset, stage.memory,
-                                  smaller(STAGE_BYTES, bytes - offset)));
+            memcpy(copy.to + offset, stage.memory, smaller(STAGE_BYTES, end - offset));
         }
     }
     return nullptr;
+}
+
+/* Threads start once for the whole copy, and not at all for a short one. */
+template <range_work copy_slice>
+error *copy_in_slices(device *device, void *to, const void *from, uint64_t bytes) {
+    transfer copy = {cuda_of(device), static_cast<char *>(to), static_cast<const char *>(from),
+                     align_up(bytes / COPIERS + 1, STAGES * STAGE_BYTES)};
+    return workers_for(bytes, copy.slice_bytes, copy_slice, &copy);
 }
 
 error *cuda_fill(device *device, void *to, uint8_t byte, uint64_t bytes) {
@@ -156,37 +167,46 @@ template <class Kernel> const typename Kernel::Job &job_of(const launch &launch)
     return *static_cast<const typename Kernel::Job *>(launch.job);
 }
 
-template <class Kernel> void start_index(const launch &launch, cudaStream_t stream) {
-    index_launch<Kernel>
-        <<<blocks_for(launch), BLOCK_THREADS, 0, stream>>>(job_of<Kernel>(launch), launch.count);
+template <class... Parameters, class... Arguments>
+cudaError_t start(void (*kernel)(Parameters...), unsigned blocks, unsigned threads,
+                  cudaStream_t stream, const Arguments &...arguments) {
+    cudaLaunchConfig_t configuration = {};
+    configuration.gridDim = dim3(blocks);
+    configuration.blockDim = dim3(threads);
+    configuration.stream = stream;
+    return cudaLaunchKernelEx(&configuration, kernel, arguments...);
 }
 
-template <class Kernel> void start_gather(const launch &launch, cudaStream_t stream) {
-    gather_launch<Kernel><<<blocks_for(launch), BLOCK_THREADS, 0, stream>>>(
-        job_of<Kernel>(launch), launch.frontier, launch.count);
+template <class Kernel> cudaError_t start_index(const launch &launch, cudaStream_t stream) {
+    return start(index_launch<Kernel>, blocks_for(launch), BLOCK_THREADS, stream,
+                 job_of<Kernel>(launch), launch.count);
 }
 
-template <class Kernel> void start_edges(const launch &launch, cudaStream_t stream) {
+template <class Kernel> cudaError_t start_gather(const launch &launch, cudaStream_t stream) {
+    return start(gather_launch<Kernel>, blocks_for(launch), BLOCK_THREADS, stream,
+                 job_of<Kernel>(launch), launch.frontier, launch.count);
+}
+
+template <class Kernel> cudaError_t start_edges(const launch &launch, cudaStream_t stream) {
     if (launch.narrow_levels > 0) {
-        narrow_launch<Kernel><<<1, NARROW_PIECES, 0, stream>>>(
-            job_of<Kernel>(launch), launch.frontier, launch.narrow_levels);
-    } else {
-        wide_launch<Kernel><<<blocks_for(launch), BLOCK_THREADS, 0, stream>>>(
-            job_of<Kernel>(launch), launch.frontier);
+        return start(narrow_launch<Kernel>, 1, NARROW_PIECES, stream, job_of<Kernel>(launch),
+                     launch.frontier, launch.narrow_levels);
     }
+    return start(wide_launch<Kernel>, blocks_for(launch), BLOCK_THREADS, stream,
+                 job_of<Kernel>(launch), launch.frontier);
 }
 
 /* In the order of `enum kernel`. */
 #define INDEX_STARTER(name, job) start_index<name##_kernel>,
 #define GATHER_STARTER(name, job) start_gather<name##_kernel>,
 #define EDGE_STARTER(name, job) start_edges<name##_kernel>,
-void (*const starters[])(const launch &, cudaStream_t) = {EACH_INDEX_KERNEL(INDEX_STARTER)
-                                                              EACH_GATHER_KERNEL(GATHER_STARTER)
-                                                                  EACH_EDGE_KERNEL(EDGE_STARTER)};
+cudaError_t (*const starters[])(const launch &, cudaStream_t) = {
+    EACH_INDEX_KERNEL(INDEX_STARTER) EACH_GATHER_KERNEL(GATHER_STARTER)
+        EACH_EDGE_KERNEL(EDGE_STARTER)};
 
 error *cuda_launch(device *device, const launch *launch) {
-    starters[launch->kernel](*launch, cuda_of(device)->stream);
-    return checked(cudaGetLastError(), "to launch a kernel");
+    return checked(starters[launch->kernel](*launch, cuda_of(device)->stream),
+                   "to launch a kernel");
 }
 
 /* Failures are ignored here: this also runs after one, on whatever was set up. */
@@ -196,11 +216,13 @@ void cuda_close(device *device) {
         cudaStreamSynchronize(cuda->stream);
         cudaStreamDestroy(cuda->stream);
     }
-    for (const stage &stage : cuda->stages) {
-        if (stage.copied != nullptr) {
-            cudaEventDestroy(stage.copied);
+    for (const copier &copier : cuda->copiers) {
+        for (const stage &stage : copier.stages) {
+            if (stage.copied != nullptr) {
+                cudaEventDestroy(stage.copied);
+            }
+            cudaFreeHost(stage.memory);
         }
-        cudaFreeHost(stage.memory);
     }
     cudaMemPool_t pool;
     if (cudaDeviceGetDefaultMemPool(&pool, 0) == cudaSuccess) {
@@ -224,9 +246,11 @@ error *start_device(cuda_device *cuda) {
     TRY(checked(cudaDeviceGetDefaultMemPool(&pool, 0), starting));
     TRY(checked(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept_bytes),
                 starting));
-    for (stage &stage : cuda->stages) {
-        TRY(checked(cudaMallocHost(&stage.memory, STAGE_BYTES), "to pin memory"));
-        TRY(checked(cudaEventCreateWithFlags(&stage.copied, cudaEventDisableTiming), starting));
+    for (copier &copier : cuda->copiers) {
+        for (stage &stage : copier.stages) {
+            TRY(checked(cudaMallocHost(&stage.memory, STAGE_BYTES), "to pin memory"));
+            TRY(checked(cudaEventCreateWithFlags(&stage.copied, cudaEventDisableTiming), starting));
+        }
     }
     return nullptr;
 }
@@ -238,6 +262,13 @@ error *find_device() {
     if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0) {
         return error_create(ERROR_UNSUPPORTED,
                             "no usable GPU: no NVIDIA driver is installed; use --engine cpu");
+    }
+    if (status == cudaErrorInsufficientDriver) {
+        return error_create(ERROR_UNSUPPORTED,
+                            "no usable GPU: the NVIDIA driver is for CUDA %d.%d, and this build "
+                            "needs CUDA %d; update the driver (CUDA 13 needs 580 or later), or "
+                            "use --engine cpu",
+                            driver / 1000, driver % 1000 / 10, CUDART_VERSION / 1000);
     }
     if (status == cudaErrorNoDevice || status == cudaErrorStubLibrary) {
         return error_create(ERROR_UNSUPPORTED, "no usable GPU: %s; use --engine cpu",
@@ -256,8 +287,8 @@ error *cuda_device_open(device **result) {
     cuda->base.description = cuda->properties.name;
     cuda->base.allocate = cuda_allocate;
     cuda->base.release = cuda_release;
-    cuda->base.upload = cuda_upload;
-    cuda->base.download = cuda_download;
+    cuda->base.upload = copy_in_slices<upload_slice>;
+    cuda->base.download = copy_in_slices<download_slice>;
     cuda->base.fill = cuda_fill;
     cuda->base.launch = cuda_launch;
     cuda->base.prefix_sums = cuda_prefix_sums;

@@ -37,7 +37,8 @@ MUST_USE struct error *cuda_device_open(struct device **device);
 
 struct device *twin_device_open(void);
 
-/* Opens an engine on a device, which it takes over. One that `falls_back` acts as ENGINE_AUTO. */
+/* Opens an engine on a device, which it takes over and tests first. One that `falls_back` acts as
+ * ENGINE_AUTO. */
 MUST_USE struct error *engine_open_on(const struct graph *graph, struct device *device,
                                       bool falls_back, struct notes *notes, struct engine **engine);
 

@@ -127,7 +127,9 @@ __global__ void __launch_bounds__(NARROW_PIECES)
             count = 0;
         }
         __syncthreads();
-        warp_expand<Kernel>(job, frontier, threadIdx.x, &count);
+        if (threadIdx.x - lane() < frontier.count) {
+            warp_expand<Kernel>(job, frontier, threadIdx.x, &count);
+        }
         __syncthreads();
         frontier_advance(&frontier, count, 1);
         __syncthreads();

@@ -110,10 +110,11 @@ bool resident_spread(struct resident *resident, enum kernel kernel, const void *
     while (resident->frontier.count > 0) {
         struct launch level = {.kernel = kernel, .job = job, .count = resident->frontier.count};
         const bool thin = level.count < THIN_PIECES;
-        if (thin && thin_levels >= THIN_LEVELS) {
+        if (thin && thin_levels >= resident->most_thin_levels) {
             return false;
         }
-        level.narrow_levels = level.count <= NARROW_PIECES ? THIN_LEVELS - thin_levels : 0;
+        level.narrow_levels =
+            level.count <= NARROW_PIECES ? resident->most_thin_levels - thin_levels : 0;
         const uint32_t levels = fill_level(resident, level);
         thin_levels += thin ? levels : 0;
     }
@@ -154,7 +155,10 @@ struct error *resident_end_job(struct resident *resident) {
 
 struct error *resident_open(struct resident *resident, struct device *device,
                             const struct graph *graph) {
-    *resident = (struct resident){.device = device, .host_graph = graph, .frontier.graph = *graph};
+    *resident = (struct resident){.device = device,
+                                  .host_graph = graph,
+                                  .frontier.graph = *graph,
+                                  .most_thin_levels = THIN_LEVELS};
     struct frontier *frontier = &resident->frontier;
     const uint64_t nodes = graph->node_count;
     const uint64_t level_bytes = (nodes + graph->edge_count / PIECE_EDGES) * sizeof(struct piece);
@@ -175,7 +179,6 @@ void resident_close(struct resident *resident) {
         resident->lasting_blocks = 0;
         error_free(resident_end_job(resident));
         VECTOR_FREE(&resident->blocks);
-        resident->device->close(resident->device);
     }
     *resident = (struct resident){0};
 }

@@ -8,6 +8,12 @@
 
 #include "gpu/device/device.h"
 
+enum trust {
+    TRUST_UNPROVEN, /* the next trace is certified */
+    TRUST_CERTIFIED,
+    TRUST_LOST, /* a certificate failed, so the device gets no more jobs */
+};
+
 struct resident {
     struct device *device;
     const struct graph *host_graph;
@@ -16,9 +22,11 @@ struct resident {
     size_t lasting_blocks;
     struct error *failure;
     bool handed_over;
+    enum trust trust;
+    uint32_t most_thin_levels; /* before a spread gives up */
 };
 
-/* Takes over the device, and uploads the graph. Close it even after a failure. */
+/* Uploads the graph. Close it even after a failure, and before the device. */
 MUST_USE struct error *resident_open(struct resident *resident, struct device *device,
                                      const struct graph *graph);
 void resident_close(struct resident *resident);

@@ -2,6 +2,7 @@
 
 #include "core/base/bitmap.h"
 #include "core/base/large.h"
+#include "gpu/cpu/certificate.h"
 #include "gpu/cpu/cpu.h"
 #include "gpu/device/jobs.h"
 
@@ -34,9 +35,16 @@ static bool mark(struct resident *resident, const struct trace_request *request,
     marking->request.cut_edges = resident_copy(resident, request->cut_edges,
                                                bitmap_words(graph->edge_count) * sizeof(uint64_t));
     marking->marks = resident_allocate(resident, resident_set_bytes(resident));
+    marking->levels = NULL;
+    if (resident->trust == TRUST_UNPROVEN) {
+        marking->levels = resident_allocate(resident, graph->node_count * sizeof(uint32_t));
+        resident_fill(resident, marking->levels, UINT8_MAX, graph->node_count * sizeof(uint32_t));
+    }
     LAUNCH(resident, raise_barrier, marking, bitmap_words(graph->node_count));
     GATHER(resident, mark_start, marking, request->start_count);
-    struct bonding bonding = {.marks = marking->marks, .cut_edges = marking->request.cut_edges};
+    struct bonding bonding = {.marks = marking->marks,
+                              .cut_edges = marking->request.cut_edges,
+                              .levels = marking->levels};
     for (int jumps = 0; !SPREAD(resident, mark_target, marking); jumps++) {
         if (jumps == MOST_JUMPS) {
             resident->handed_over = true;
@@ -44,10 +52,28 @@ static bool mark(struct resident *resident, const struct trace_request *request,
         }
         device_bond(resident, &bonding);
         LAUNCH(resident, note_live_set, &bonding, graph->node_count);
+        bonding.level = resident->frontier.level + 1;
         GATHER(resident, mark_live_set, &bonding, graph->node_count);
     }
     LAUNCH(resident, lower_barrier, marking, bitmap_words(graph->node_count));
     return true;
+}
+
+static void certify(struct resident *resident, const struct trace_request *request,
+                    const struct marking *marking, const uint64_t *marks) {
+    const struct graph *graph = resident->host_graph;
+    uint32_t *levels = NULL;
+    resident_note(resident, LARGE_ALLOCATE(levels, graph->node_count, "checking the trace"));
+    resident_download(resident, levels, marking->levels, graph->node_count * sizeof(*levels));
+    if (resident->failure == NULL) {
+        resident->failure = certify_trace(graph, request, marks, levels);
+        if (resident->failure == NULL) {
+            resident->trust = TRUST_CERTIFIED;
+        } else if (resident->failure->kind == ERROR_DEVICE) {
+            resident->trust = TRUST_LOST;
+        }
+    }
+    large_free(levels);
 }
 
 void device_trace(struct resident *resident, const struct trace_request *request, uint64_t *marks) {
@@ -63,13 +89,27 @@ void device_trace(struct resident *resident, const struct trace_request *request
         }
         large_free(frontier);
     }
+    if (marking.levels != NULL) {
+        certify(resident, request, &marking, marks);
+    }
 }
 
 uint64_t *device_live_nodes(struct resident *resident) {
     struct marking marking;
     const uint32_t root = GRAPH_ROOT;
     const struct trace_request request = {.starts = &root, .start_count = 1};
-    return mark(resident, &request, &marking) ? marking.marks : NULL;
+    if (!mark(resident, &request, &marking)) {
+        return NULL;
+    }
+    if (marking.levels != NULL) {
+        uint64_t *marks = NULL;
+        resident_note(resident, large_allocate(resident_set_bytes(resident), 1,
+                                               "checking the trace", &marks));
+        resident_download(resident, marks, marking.marks, resident_set_bytes(resident));
+        certify(resident, &request, &marking, marks);
+        large_free(marks);
+    }
+    return marking.marks;
 }
 
 void device_class_totals(struct resident *resident, const uint64_t *included,

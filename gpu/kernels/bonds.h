@@ -23,6 +23,8 @@ struct bonding {
     const uint32_t *class_groups; /* if not null, a bond must hold whichever group is cut */
     uint32_t *referrers;
     uint32_t *sets;
+    uint32_t *levels; /* as in `struct marking` */
+    uint32_t level;   /* of all that the jump marks */
 };
 
 KERNEL void note_referrer(uint32_t *referrers, struct step step) {
@@ -129,7 +131,7 @@ KERNEL uint32_t mark_live_set(const struct bonding *job, uint64_t index) {
     const uint32_t node = (uint32_t)index;
     const bool marked = may_bond(job, node) &&
                         job->referrers[find_set(job->sets, node)] == KNOWN_LIVE &&
-                        claim_bit(job->marks, node);
+                        mark_at_level(job->marks, job->levels, node, job->level);
     return marked ? node : GRAPH_NO_NODE;
 }
 

@@ -45,12 +45,13 @@ KERNEL uint64_t fetch_min(uint64_t *place, uint64_t value) {
 
 /* The lanes of a warp that add to the same sum do so with one atomic operation. */
 KERNEL void add_together(uint64_t *sums, uint32_t index, uint64_t amount) {
-    const unsigned peers = __match_any_sync(__activemask(), index);
+    const unsigned peers =
+        __match_any_sync(__activemask(), reinterpret_cast<unsigned long long>(&sums[index]));
     unsigned long long total = 0;
     for (unsigned rest = peers; rest != 0; rest &= rest - 1) {
         total += __shfl_sync(peers, (unsigned long long)amount, __ffs(rest) - 1);
     }
-    if (threadIdx.x % 32 == __ffs(peers) - 1) {
+    if (threadIdx.x % 32 == lowest_bit(peers)) {
         atomicAdd(WIDE(&sums[index]), total);
     }
 }

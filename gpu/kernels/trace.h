@@ -7,7 +7,17 @@
 struct marking {
     struct trace_request request;
     uint64_t *marks;
+    uint32_t *levels; /* for gpu/cpu/certificate.h; null if the trace is not to be certified */
 };
+
+/* Returns whether this call marked the node. */
+KERNEL bool mark_at_level(uint64_t *marks, uint32_t *levels, uint32_t node, uint32_t level) {
+    const bool claimed = claim_bit(marks, node);
+    if (claimed && levels != NULL) {
+        levels[node] = level;
+    }
+    return claimed;
+}
 
 KERNEL void raise_barrier(const struct marking *job, uint64_t word) {
     job->marks[word] = barrier_word(&job->request, word);
@@ -19,7 +29,7 @@ KERNEL void lower_barrier(const struct marking *job, uint64_t word) {
 
 KERNEL uint32_t mark_start(const struct marking *job, uint64_t index) {
     const uint32_t node = job->request.starts[index];
-    return claim_bit(job->marks, node) ? node : GRAPH_NO_NODE;
+    return mark_at_level(job->marks, job->levels, node, 0) ? node : GRAPH_NO_NODE;
 }
 
 KERNEL bool edge_is_cut(const uint64_t *cut_edges, uint64_t edge) {
@@ -27,7 +37,8 @@ KERNEL bool edge_is_cut(const uint64_t *cut_edges, uint64_t edge) {
 }
 
 KERNEL bool mark_target(const struct marking *job, struct step step) {
-    return !edge_is_cut(job->request.cut_edges, step.edge) && claim_bit(job->marks, step.target);
+    return !edge_is_cut(job->request.cut_edges, step.edge) &&
+           mark_at_level(job->marks, job->levels, step.target, step.level + 1);
 }
 
 struct counting {

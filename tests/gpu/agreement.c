@@ -5,6 +5,7 @@
 #include "core/base/bitmap.h"
 #include "core/base/workers.h"
 #include "tests/gpu/support/plain.h"
+#include "tests/support/run.h"
 
 /* Check's own assertions write to a file even when they hold, which is too slow for millions. */
 #define REQUIRE(subject, condition, item)                                                          \
@@ -34,6 +35,20 @@ void subject_close(struct subject *subject) {
     graph_free(&subject->graph);
     notes_free(&subject->notes);
     free(subject->live);
+}
+
+struct error *subject_reopen(struct subject *subject, struct device *device, bool falls_back) {
+    engine_close(subject->engine);
+    notes_free(&subject->notes);
+    subject->notes = (struct notes){0};
+    return engine_open_on(&subject->graph, device, falls_back, &subject->notes, &subject->engine);
+}
+
+void assert_device_error(struct error *error, const char *words) {
+    ck_assert_msg(error != NULL, "no error says '%s'", words);
+    assert_contains(error->message, words);
+    ck_assert_int_eq(error->kind, ERROR_DEVICE);
+    error_free(error);
 }
 
 /* Results need not be cleared first, so they are given dirty. */

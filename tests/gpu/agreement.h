@@ -2,7 +2,7 @@
 #ifndef TESTS_GPU_AGREEMENT_H
 #define TESTS_GPU_AGREEMENT_H
 
-#include "gpu/engine.h"
+#include "gpu/device/device.h"
 #include "tests/gpu/support/recipes.h"
 #include "tests/support/suite.h"
 
@@ -29,6 +29,13 @@ struct subject {
 /* Skips the test if it asks for a GPU and there is none. */
 void subject_open(struct subject *subject, enum engine_choice choice, struct generator generator);
 void subject_close(struct subject *subject);
+
+/* Puts an engine on `device` in place of the subject's, and forgets the notes. */
+MUST_USE struct error *subject_reopen(struct subject *subject, struct device *device,
+                                      bool falls_back);
+
+/* Frees the error. */
+void assert_device_error(struct error *error, const char *words);
 
 void assert_trace_agrees(struct subject *subject, const struct trace_request *request);
 

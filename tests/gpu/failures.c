@@ -50,10 +50,7 @@ static struct error *reopen_on_faulty_twin(struct subject *subject, bool falls_b
     device->allocate = faulty_allocate;
     device->upload = device->download = faulty_copy;
     device->launch = faulty_launch;
-    engine_close(subject->engine);
-    notes_free(&subject->notes);
-    subject->notes = (struct notes){0};
-    return engine_open_on(&subject->graph, device, falls_back, &subject->notes, &subject->engine);
+    return subject_reopen(subject, device, falls_back);
 }
 
 static void assert_job_agrees(struct subject *subject, int job) {
@@ -79,8 +76,12 @@ static void assert_job_agrees(struct subject *subject, int job) {
 START_TEST(auto_finishes_on_the_cpu_whichever_operation_fails) {
     struct subject subject;
     subject_open(&subject, ENGINE_CPU, small_heap);
-    int64_t failing = 0;
-    for (;; failing += SCALED(10) == 10 ? 1 : 5) {
+    /* The jobs share out a sample of the self-test's operations, which come first. */
+    operations_left = -1;
+    assert_ok(reopen_on_faulty_twin(&subject, true));
+    const int64_t upload = -operations_left - 20;
+    int64_t failing = 7 * _i;
+    for (;; failing += failing + 35 < upload ? 35 : SCALED(10) == 10 ? 1 : 5) {
         operations_left = failing;
         assert_ok(reopen_on_faulty_twin(&subject, true));
         assert_job_agrees(&subject, _i);
@@ -89,11 +90,11 @@ START_TEST(auto_finishes_on_the_cpu_whichever_operation_fails) {
         }
         ck_assert_str_eq(engine_name(subject.engine), "cpu");
         ck_assert_uint_eq(subject.notes.messages.count, 1);
-        assert_contains(subject.notes.messages.items[0].message,
-                        "took over from the GPU: it fell off");
+        assert_contains(subject.notes.messages.items[0].message, "took over from the GPU: ");
+        assert_contains(subject.notes.messages.items[0].message, "it fell off the bus");
         ck_assert(!subject.notes.partial);
     }
-    ck_assert_int_gt(failing, 20);
+    ck_assert_int_gt(failing, upload + 20);
     ck_assert_str_eq(engine_name(subject.engine), "twin");
     ck_assert_uint_eq(subject.notes.messages.count, 0);
     subject_close(&subject);
@@ -112,8 +113,8 @@ START_TEST(a_device_that_was_asked_for_fails_aloud) {
     subject_open(&subject, ENGINE_CPU, small_heap);
     operations_left = 2;
     assert_fails(reopen_on_faulty_twin(&subject, false), ERROR_DEVICE, "bus");
-    operations_left = 30;
     assert_ok(reopen_on_faulty_twin(&subject, false));
+    operations_left = 10;
     struct dominator_tree tree;
     assert_fails(engine_dominators(subject.engine, &tree, &subject.notes), ERROR_DEVICE, "bus");
     ck_assert_str_eq(engine_name(subject.engine), "twin");

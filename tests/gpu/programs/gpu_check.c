@@ -1,17 +1,17 @@
 /* Runs every job on the GPU and on all CPU cores, checks that the answers are the same, and prints
  * the times against their targets. It fails on a wrong answer or a missing device, not on a missed
- * target. It needs only gpu/ and core/base, since GPU machines often lack the other libraries.
+ * target; after a wrong answer it goes on, to show all of them. It needs only gpu/ and core/base,
+ * since GPU machines often lack the other libraries.
  *
  * Usage: gpu-check [--twin] [--objects COUNT] [GRAPH_FILE] */
 #include <stdio.h>
 #include <string.h>
 
-#include "core/base/bitmap.h"
-#include "core/base/large.h"
 #include "core/base/progress.h"
 #include "core/base/workers.h"
 #include "gpu/device/device.h"
 #include "gpu/graph_file.h"
+#include "tests/gpu/support/comparison.h"
 #include "tests/gpu/support/tiling.h"
 
 #define FULL_OBJECTS 200000000
@@ -23,97 +23,37 @@ struct trial {
     uint32_t objects;
     const char *graph_path;
     struct graph graph;
-    uint64_t *cut_nodes;
-    struct engine *engines[2]; /* the CPU's, then the device's */
-    double upload_seconds;
-    struct notes notes;
+    struct comparison comparison;
+    double upload_seconds; /* with the self-test */
+    uint32_t failures;
 };
 
-struct job {
+struct row {
     const char *name;
-    /* `answer` is zeroed, and has answer_bytes. */
-    struct error *(*run)(struct trial *trial, struct engine *engine, void *answer);
-    int runs; /* the best is taken */
+    enum compared_job job;
+    int runs; /* each is compared, and the quickest counts */
     bool with_upload;
     bool has_rate;
 };
 
-static struct error *trace(struct trial *trial, struct engine *engine, void *answer) {
-    return engine_trace(engine, &(struct trace_request){0}, answer, &trial->notes);
-}
-
-static struct error *what_if(struct trial *trial, struct engine *engine, void *answer) {
-    const struct trace_request request = {.cut_nodes = trial->cut_nodes};
-    return engine_trace(engine, &request, answer, &trial->notes);
-}
-
-static struct error *class_totals(struct trial *trial, struct engine *engine, void *answer) {
-    return engine_class_totals(engine, NULL, trial->cut_nodes, answer, &trial->notes);
-}
-
-static struct error *retained_sets(struct trial *trial, struct engine *engine, void *answer) {
-    uint32_t groups[RECIPE_CLASSES];
-    for (uint32_t index = 0; index < RECIPE_CLASSES; index++) {
-        groups[index] = index;
-    }
-    return engine_retained_groups(engine, groups, RECIPE_CLASSES, answer, &trial->notes);
-}
-
-static struct error *shortest_paths(struct trial *trial, struct engine *engine, void *answer) {
-    return engine_shortest_paths(engine, answer, &trial->notes);
-}
-
-static struct error *dominators(struct trial *trial, struct engine *engine, void *answer) {
-    return engine_dominators(engine, answer, &trial->notes);
-}
-
-static const struct job trace_job = {"trace", trace, 3, false, true};
-static const struct job deep_trace_job = {"trace", trace, 3, false, false};
-static const struct job first_trace_job = {"trace, upload included", trace, 1, true, false};
-static const struct job what_if_job = {"what-if", what_if, 3, false, true};
-static const struct job totals_job = {"class totals", class_totals, 3, false, false};
-static const struct job retained_job = {"retained sets of 256 classes", retained_sets, 1, false,
-                                        false};
-static const struct job paths_job = {"shortest paths", shortest_paths, 1, false, false};
-static const struct job dominators_job = {"dominators, upload included", dominators, 1, true,
-                                          false};
-
-static uint64_t answer_bytes(const struct trial *trial) {
-    return (uint64_t)trial->graph.node_count * sizeof(uint32_t) +
-           RECIPE_CLASSES * sizeof(struct total);
-}
-
-static bool same_answers(const struct trial *trial, const struct job *job, void **answers) {
-    if (job != &dominators_job) {
-        return memcmp(answers[0], answers[1], answer_bytes(trial)) == 0;
-    }
-    const struct dominator_tree *left = answers[0];
-    const struct dominator_tree *right = answers[1];
-    const uint64_t nodes = trial->graph.node_count;
-    return memcmp(left->parents, right->parents, nodes * sizeof(*left->parents)) == 0 &&
-           memcmp(left->retained, right->retained, nodes * sizeof(*left->retained)) == 0;
-}
-
-static struct error *time_job(struct trial *trial, const struct job *job, void **answers,
-                              double *seconds) {
-    for (int side = 0; side < 2; side++) {
-        TRY(large_allocate(answer_bytes(trial), 1, "an answer", &answers[side]));
-        for (int run = 0; run < job->runs; run++) {
-            const double started = monotonic_seconds();
-            TRY(job->run(trial, trial->engines[side], answers[side]));
-            const double taken = monotonic_seconds() - started;
-            seconds[side] = run == 0 || taken < seconds[side] ? taken : seconds[side];
-        }
-    }
-    seconds[1] += job->with_upload ? trial->upload_seconds : 0;
-    if (!same_answers(trial, job, answers)) {
-        return error_create(ERROR_DEVICE, "%s: the engines' answers differ", job->name);
-    }
-    return NULL;
-}
+static const struct row trace_job = {"trace", COMPARE_TRACE, 3, false, true};
+static const struct row deep_trace_job = {"trace", COMPARE_TRACE, 3, false, false};
+static const struct row first_trace_job = {"trace, upload and checks", COMPARE_TRACE, 1, true,
+                                           false};
+static const struct row what_if_job = {"what-if", COMPARE_CUT_NODES, 3, false, true};
+static const struct row cut_edges_job = {"trace with cut edges", COMPARE_CUT_EDGES, 2, false,
+                                         false};
+static const struct row range_job = {"trace of a range, from starts", COMPARE_RANGE, 2, false,
+                                     false};
+static const struct row totals_job = {"class totals", COMPARE_CLASS_TOTALS, 3, false, false};
+static const struct row retained_job = {"retained sets of 256 classes", COMPARE_RETAINED_SETS, 1,
+                                        false, false};
+static const struct row paths_job = {"shortest paths", COMPARE_PATHS, 2, false, false};
+static const struct row dominators_job = {"dominators, upload included", COMPARE_DOMINATORS, 2,
+                                          true, false};
 
 /* Targets are for a GPU at full size, and are not shown beside any other figure. */
-static void print_row(const struct trial *trial, const struct job *job, const double *seconds,
+static void print_row(const struct trial *trial, const struct row *job, const double *seconds,
                       double target) {
     const double speed_up = seconds[0] / seconds[1];
     const bool judged = trial->choice == ENGINE_GPU && trial->objects >= FULL_OBJECTS;
@@ -126,47 +66,39 @@ static void print_row(const struct trial *trial, const struct job *job, const do
         printf("; %.1f billion edges a second, target %.0f: %s", rate / 1e9,
                TARGET_EDGES_A_SECOND / 1e9, rate > TARGET_EDGES_A_SECOND ? "met" : "MISSED");
     }
-    puts(engine_handed_over(trial->engines[1]) ? "  (handed over to the CPU)" : "");
+    puts(engine_handed_over(trial->comparison.engines[1]) ? "  (handed over to the CPU)" : "");
     fflush(stdout);
 }
 
-static struct error *check(struct trial *trial, const struct job *job, double target) {
-    void *answers[2] = {NULL, NULL};
+/* A wrong answer or a failed device is counted, and is no reason to stop. */
+static struct error *check(struct trial *trial, const struct row *job, double target) {
     double seconds[2] = {0, 0};
-    struct error *error = time_job(trial, job, answers, seconds);
+    struct error *error = compare_engines(&trial->comparison, job->job, job->runs, seconds);
     if (error == NULL) {
+        seconds[1] += job->with_upload ? trial->upload_seconds : 0;
         print_row(trial, job, seconds, target);
-    }
-    for (int side = 0; side < 2; side++) {
-        if (job == &dominators_job && answers[side] != NULL) {
-            dominator_tree_free(answers[side]);
-        }
-        large_free(answers[side]);
+    } else if (error->kind == ERROR_DEVICE) {
+        printf("  %-30s FAILED: %s\n", job->name, error->message);
+        trial->failures++;
+        error_free(error);
+        return NULL;
     }
     return error;
 }
 
 static void end_graph(struct trial *trial) {
-    for (int side = 0; side < 2; side++) {
-        engine_close(trial->engines[side]);
-        trial->engines[side] = NULL;
-    }
+    comparison_close(&trial->comparison);
     graph_free(&trial->graph);
-    large_free(trial->cut_nodes);
-    trial->cut_nodes = NULL;
 }
 
 static struct error *begin_graph(struct trial *trial, const char *name) {
     const struct graph *graph = &trial->graph;
+    struct comparison *comparison = &trial->comparison;
     printf("\n%s: %" PRIu32 " objects, %" PRIu64 " edges\n", name, graph->node_count - 1,
            graph->edge_count);
-    TRY(LARGE_ALLOCATE(trial->cut_nodes, bitmap_words(graph->node_count), "the cuts"));
-    for (uint32_t index = 0; index < graph->node_count / 10000; index++) {
-        bitmap_set(trial->cut_nodes, 1 + mix(index, 0) % (graph->node_count - 1));
-    }
-    TRY(engine_open(graph, ENGINE_CPU, &trial->notes, &trial->engines[0]));
+    TRY(comparison_open(comparison, graph));
     const double started = monotonic_seconds();
-    TRY(engine_open(graph, trial->choice, &trial->notes, &trial->engines[1]));
+    TRY(engine_open(graph, trial->choice, &comparison->notes, &comparison->engines[1]));
     trial->upload_seconds = monotonic_seconds() - started;
     return NULL;
 }
@@ -182,6 +114,8 @@ static struct error *check_heap(struct trial *trial, bool has_targets) {
     TRY(check(trial, &first_trace_job, NO_TARGET));
     TRY(check(trial, &trace_job, has_targets ? 10 : NO_TARGET));
     TRY(check(trial, &what_if_job, has_targets ? 10 : NO_TARGET));
+    TRY(check(trial, &cut_edges_job, NO_TARGET));
+    TRY(check(trial, &range_job, NO_TARGET));
     TRY(check(trial, &totals_job, NO_TARGET));
     TRY(check(trial, &paths_job, NO_TARGET));
     TRY(check(trial, &retained_job, has_targets ? 20 : NO_TARGET));
@@ -194,6 +128,8 @@ static struct error *check_all(struct trial *trial, const struct graph *tile) {
     for (size_t index = 0; index < COUNT_OF(deep); index++) {
         TRY(begin_recipe(trial, deep[index], trial->objects / 20));
         TRY(check(trial, &deep_trace_job, 1 / 1.5));
+        TRY(check(trial, &cut_edges_job, NO_TARGET));
+        TRY(check(trial, &range_job, NO_TARGET));
     }
     TRY(begin_recipe(trial, &huge_array, trial->objects / 4));
     TRY(check(trial, &trace_job, NO_TARGET));
@@ -254,7 +190,11 @@ static struct error *run(char **words, struct trial *trial, struct graph *tile) 
         TRY(graph_load(trial->graph_path, tile));
     }
     TRY(announce_device(trial));
-    return check_all(trial, tile);
+    TRY(check_all(trial, tile));
+    if (trial->failures > 0) {
+        return error_create(ERROR_DEVICE, "%" PRIu32 " rows failed", trial->failures);
+    }
+    return NULL;
 }
 
 int main(int argument_count, char **arguments) {
