@@ -1,6 +1,6 @@
 /* Direct buffers, whose bytes lie outside the heap and in none of its figures. */
-#include "ddr/analysis/objects/buffers.h"
 #include "cli/commands/retention/retention.h"
+#include "ddr/analysis/retention/direct_buffers.h"
 
 static const struct column buffer_columns[] = {
     {"address", "the buffer", "!object", COLUMN_OBJECT},
@@ -56,62 +56,17 @@ static const struct text_layout buffer_layout = {sizeof(struct buffer_sums), pri
                                                  print_sums};
 static const struct schema buffer_schema = SCHEMA("buffer", buffer_columns, &buffer_layout);
 
-struct found_buffer {
-    uint64_t native_address;
-    uint32_t node;
-    uint32_t capacity;
-    enum buffer_kind kind;
-};
-
-struct buffer_list VECTOR_OF(struct found_buffer);
-
-static uint64_t owned_bytes(const struct found_buffer *buffer) {
-    return buffer->kind == BUFFER_ALLOCATED || buffer->kind == BUFFER_MAPPED ? buffer->capacity : 0;
-}
-
-static int compare_buffers(const void *left_item, const void *right_item) {
-    const struct found_buffer *left = left_item;
-    const struct found_buffer *right = right_item;
-    const int order = compare_unsigned(owned_bytes(right), owned_bytes(left));
-    return order != 0 ? order : compare_unsigned(left->node, right->node);
-}
-
-static struct error *add_buffer(const struct traced_heap *heap, uint32_t node,
-                                struct buffer_list *buffers) {
-    struct java_object object;
-    struct byte_buffer buffer;
-    TRY(vm_object_at(heap->vm, node_address(heap, node), &object));
-    TRY(buffer_open(heap->vm, &object, &buffer));
-    VECTOR_PUSH(buffers,
-                (struct found_buffer){buffer.native_address, node, buffer.capacity, buffer.kind});
-    return NULL;
-}
-
 static struct error *list_buffers(struct call *call, struct traced_heap *heap,
                                   struct buffer_list *buffers) {
-    const uint64_t *live = NULL;
-    const bool *is_direct = traced_heap_subclasses(heap, "java.nio.DirectByteBuffer");
-    TRY(target_live_nodes(call->target, call->notes, &live));
-    for (uint32_t node = 1; node < heap->rows->node_count; node++) {
-        if (is_direct[graph_shape(heap->rows, node)->class_index]) {
-            struct error *error = add_buffer(heap, node, buffers);
-            /* Garbage may refer to what has been collected since. */
-            if (bitmap_test(live, node)) {
-                TRY(notes_absorb(call->notes, error, "a buffer is left out"));
-            } else {
-                error_free(error);
-            }
-        }
-    }
-    VECTOR_SORT(buffers, compare_buffers);
+    TRY(find_direct_buffers(heap, buffers));
     for (size_t index = 0; index < buffers->count; index++) {
         const struct found_buffer *buffer = &buffers->items[index];
         const struct value values[] = {
             address_value(node_address(heap, buffer->node)),
             text_value(buffer_kind_name(buffer->kind)),
             count_value(buffer->capacity),
-            count_value(owned_bytes(buffer)),
-            boolean_value(bitmap_test(live, buffer->node)),
+            count_value(buffer_owned_bytes(buffer)),
+            boolean_value(buffer->is_live),
             address_value(buffer->native_address),
             text_value(node_class(heap, buffer->node)->name),
         };
