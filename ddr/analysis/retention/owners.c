@@ -130,6 +130,14 @@ static void add_classes(struct ownership *ownership, const struct address_list *
     }
 }
 
+/* Since JDK 9 an object stands in for the boot loader, though it defines no class. */
+static bool is_permanent(const struct traced_heap *heap, const struct loader_retention *loader) {
+    return vm_loader_is_built_in(heap->vm, loader->address) ||
+           (loader->node != GRAPH_NO_NODE &&
+            class_extends(node_class(heap, loader->node),
+                          "jdk.internal.loader.ClassLoaders$BootClassLoader"));
+}
+
 static int compare_loaders(const void *left_item, const void *right_item) {
     const struct loader_retention *left = left_item;
     const struct loader_retention *right = right_item;
@@ -151,7 +159,7 @@ struct error *retention_of_loaders(struct traced_heap *heap, struct loader_reten
     for (size_t index = 0; index < addresses.count; index++) {
         found[index].address = addresses.items[index];
         found[index].node = object_graph_node(heap->graph, addresses.items[index]);
-        found[index].is_permanent = vm_loader_is_built_in(heap->vm, addresses.items[index]);
+        found[index].is_permanent = is_permanent(heap, &found[index]);
         add_member(&ownership, index, addresses.items[index]);
     }
     add_classes(&ownership, &addresses, totals, found);
