@@ -112,6 +112,7 @@ static void cut_roots(struct holder_search *search, const struct holder *holder,
     const struct root *roots = object_graph_roots(heap->graph, &root_count);
     const struct root *named = first;
     root_append_text(heap, first, name);
+    text_append(name, holder->thread != NULL ? ", with the rest of that stack" : "");
     for (size_t index = 0; index < root_count; index++) {
         const struct root *root = &roots[index];
         const bool in_its_frames = is_on_a_stack(root) && root->thread == holder->thread;
