@@ -245,6 +245,14 @@ static struct error *connect_sources(struct snapshot *snapshot, const char *meta
             snapshot->sources.items[kept++] = source;
         }
     }
+    /* Idle trace units are usual, but a snapshot with only such has probably misspelt a name. */
+    for (size_t index = 0; kept == 0 && index < snapshot->sources.count; index++) {
+        const char *name = snapshot->sources.items[index].name;
+        if (ini_value(&metadata, "source_buffers", name) == NULL) {
+            notes_warn(&snapshot->notes, "no buffer is listed for \"%s\" in [source_buffers]",
+                       name);
+        }
+    }
     snapshot->sources.count = kept;
     return NULL;
 }

@@ -189,7 +189,31 @@ START_TEST(a_raw_android_dump_names_its_heaps_and_roots) {
 }
 END_TEST
 
+static const struct {
+    const char *file;
+    const char *class_name;
+} counted_collections[] = {
+    {"leak_service_binder.hprof.gz", "java.util.HashMap"}, /* one has a null key */
+    {"leak_service_binder.hprof.gz", "java.util.LinkedHashMap"},
+    {"leak_service_binder.hprof.gz", "java.util.ArrayList"},
+    {"sun_jdk6_18_x32.hprof", "java.util.LinkedHashMap"},
+};
+
+START_TEST(older_collections_have_as_many_items_as_they_say) {
+    const char *heap = sample(counted_collections[_i].file);
+    const char *name = counted_collections[_i].class_name;
+    json_t *listed = ask(heap, "!objects %s | !print", name);
+    json_t *recorded = ask(heap, "!objects %s | !select size", name);
+    ck_assert_uint_gt(json_array_size(listed), 0);
+    for (size_t index = 0; index < json_array_size(listed); index++) {
+        ck_assert_int_eq(number_of(json_array_get(listed, index), "size"),
+                         atoll(text_of(json_array_get(recorded, index), "size")));
+    }
+}
+END_TEST
+
 SUITE(hprof_samples) {
+    ADD_FOR_EACH(tests, older_collections_have_as_many_items_as_they_say, counted_collections);
     ADD_FOR_EACH(tests, an_android_dump_is_read_whole_and_survives_export, android_files);
     tcase_add_test(tests, a_raw_android_dump_names_its_heaps_and_roots);
     ADD_FOR_EACH(tests, every_record_is_found, samples);

@@ -296,6 +296,22 @@ struct error *read_linked_map(struct item_walk *walk) {
     return follow_chain(walk, &node, walk->names[1], give_map_node);
 }
 
+static struct error *give_unless_header(struct item_walk *walk, const struct java_object *node) {
+    uint64_t header = 0;
+    TRY(item_walk_read(walk, 0, &header));
+    return node->address != header ? give_map_node(walk, node)
+                                   : error_create(ERROR_ENOUGH, "the ring is closed");
+}
+
+struct error *read_map_ring(struct item_walk *walk) {
+    struct java_object header;
+    struct java_object node = {0};
+    TRY(follow(walk, 0, &header));
+    const char *link = header.address != 0 && has_field(&header, "nxt") ? "nxt" : "after";
+    TRY(header.address != 0 ? vm_follow(walk->vm, &header, link, &node) : NULL);
+    return follow_chain(walk, &node, link, give_unless_header);
+}
+
 struct error *read_skip_list(struct item_walk *walk) {
     struct java_object index;
     struct java_object node = {0};
@@ -345,6 +361,14 @@ static struct error *read_bucket(struct item_walk *walk, const struct java_objec
 
 struct error *read_buckets(struct item_walk *walk) {
     struct java_object table;
+    /* Before Android 7, a HashMap keeps the entry of the null key outside its table. */
+    if (class_instance_field(walk->owner, "entryForNullKey") != NULL) {
+        struct java_object map = walk->collection;
+        struct java_object entry;
+        map.type = walk->owner;
+        TRY(vm_follow(walk->vm, &map, "entryForNullKey", &entry));
+        TRY(give_bucket(walk, entry));
+    }
     TRY(follow(walk, 0, &table));
     for (uint32_t index = 0; index < table.length; index++) {
         TRY(read_bucket(walk, &table, index));

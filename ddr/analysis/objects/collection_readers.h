@@ -34,6 +34,7 @@ collection_reader read_enum_set;     /* a long or an array of them, array of con
 collection_reader read_linked_list;  /* first node */
 collection_reader read_linked_queue; /* some node near the start; a null item is no item */
 collection_reader read_linked_map;   /* first entry, the entry's link */
+collection_reader read_map_ring; /* an entry that is no item, before the first and after the last */
 collection_reader read_skip_list;    /* top index node */
 collection_reader read_buckets;      /* table */
 collection_reader read_buckets_down; /* table, iterated from its end */

@@ -45,6 +45,14 @@ static const struct collection_form forms[] = {
     {UTIL("EnumMap"), COLLECTION_MAP, read_enum_map, {"vals", "keyUniverse"}},
     {"java.lang.ThreadLocal$ThreadLocalMap", COLLECTION_MAP, read_buckets, {"table"}},
 
+    /* Before JDK 8, and before Android 7. */
+    {UTIL("LinkedHashMap"), COLLECTION_MAP, read_map_ring, {"header"}},
+    /* Before Android 7, whose library came from Apache Harmony. */
+    {UTIL("ArrayList"), COLLECTION_LIST, read_array, {"array", "size"}},
+    {UTIL("HashSet"), COLLECTION_SET, NULL, {"backingMap"}},
+    {UTIL("TreeSet"), COLLECTION_SET, NULL, {"backingMap"}},
+    {CONCURRENT("CopyOnWriteArrayList"), COLLECTION_LIST, read_array, {"elements"}},
+
     {CONCURRENT("CopyOnWriteArrayList"), COLLECTION_LIST, read_array, {"array"}},
     {CONCURRENT("CopyOnWriteArraySet"), COLLECTION_SET, NULL, {"al"}},
     {CONCURRENT("ArrayBlockingQueue"),
