@@ -2,7 +2,12 @@
 #ifndef DDR_MODEL_SLOTS_H
 #define DDR_MODEL_SLOTS_H
 
+#include "core/base/address_range.h"
+#include "core/dump/memory.h"
 #include "ddr/model/vm.h"
+
+struct frame;
+struct stack;
 
 enum slot_role {
     ROLE_LOCAL,
@@ -54,5 +59,25 @@ struct stack_slot {
 };
 
 typedef struct error *stack_slot_visitor(void *context, const struct stack_slot *slot);
+
+struct frame_extent {
+    struct address_range words; /* all that it occupies, up to and with its return address */
+    uint64_t locals_end;        /* where its locals end, if they lie in its caller's words; or 0 */
+};
+
+/* What a source knows of its frames. Inlined frames have the `source_data` of the compiled frame
+ * that follows them. */
+struct slot_source {
+    const struct memory *memory;
+    void *context;
+    /* Appends the claims of a frame, and of those that are inlined into it. */
+    struct error *(*claims)(void *context, const struct stack *stack, size_t frame,
+                            struct notes *notes, struct claim_list *claims);
+    struct frame_extent (*extent)(const struct frame *frame);
+};
+
+/* For sources: the whole of the thread operation `each_slot`. */
+MUST_USE struct error *lay_out_slots(const struct slot_source *source, const struct stack *stack,
+                                     stack_slot_visitor *visit, void *context, struct notes *notes);
 
 #endif

@@ -47,6 +47,7 @@ struct frame {
     int32_t line;           /* or FRAME_UNKNOWN */
     int32_t bytecode_index; /* or FRAME_UNKNOWN */
     bool approximate;
+    bool interrupted;      /* its pc is the instruction being run, and not a return address */
     bool is_native_method; /* a Java method declared `native` */
     uint64_t pc;           /* these three are 0 where the source has none */
     uint64_t sp;

@@ -4,7 +4,7 @@
 #include "ddr/analysis/crash/crash_site.h"
 #include "ddr/analysis/crash/verdict.h"
 #include "ddr/analysis/threads/target_threads.h"
-#include "ddr/hotspot/frames/stacks.h"
+#include "ddr/model/native_frames.h"
 
 enum {
     FRAMES_SHOWN = 10,

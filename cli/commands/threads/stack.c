@@ -2,7 +2,7 @@
 #include "cli/commands/threads/each_stack.h"
 #include "cli/render/frames.h"
 #include "ddr/analysis/threads/target_threads.h"
-#include "ddr/hotspot/frames/stacks.h"
+#include "ddr/model/native_frames.h"
 
 static struct error *emit_frames(struct call *call, const struct java_thread *thread,
                                  struct stack *stack) {

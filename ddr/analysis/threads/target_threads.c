@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "ddr/analysis/crash/verdict.h"
-#include "ddr/hotspot/frames/slots.h"
 #include "ddr/model/lookup.h"
+#include "ddr/model/native_frames.h"
 
 struct known_threads {
     struct thread_list list;
@@ -220,7 +220,7 @@ struct error *target_each_slot(struct target *target, const struct stack *stack,
     const struct known_threads *threads = NULL;
     TRY(platform_threads(target, NULL, &threads));
     if (!threads->from_vm) {
-        return hotspot_each_stack_slot(target->process, NULL, stack, visit, context, notes);
+        return process_each_slot(target->process, stack, visit, context, notes);
     }
     const struct thread_operations *operations = target->vm->operations->threads;
     return operations->each_slot != NULL

@@ -1,9 +1,9 @@
 /* What each kind of frame keeps in which word. */
 #include "ddr/hotspot/frames/slots.h"
 #include "ddr/hotspot/frames/variables.h"
+#include "ddr/model/native_frames.h"
 
 struct claiming {
-    struct process *process;
     struct hotspot *hotspot;
     const struct physical_frame *physical;
     size_t frame;
@@ -22,17 +22,13 @@ static struct slot_claim *claim(struct claiming *claiming, uint64_t address, enu
 
 static void claim_linkage(struct claiming *claiming) {
     const struct physical_frame *physical = claiming->physical;
-    const struct processor *processor = claiming->process->processor;
-    if (physical->return_slot != 0) {
-        claim(claiming, physical->return_slot, ROLE_RETURN_ADDRESS, NULL);
-    }
+    const struct processor *processor = claiming->hotspot->process->processor;
+    const struct frame_saves saves = {physical->return_slot, physical->saved,
+                                      physical->saved_count};
+    claim_frame_saves(processor, &saves, claiming->frame, claiming->claims);
     if (physical->link_slot != 0) {
         claim(claiming, physical->link_slot, ROLE_SAVED_REGISTER,
               processor->register_names[processor->fp]);
-    }
-    for (uint32_t index = 0; index < physical->saved_count; index++) {
-        claim(claiming, physical->saved[index].address, ROLE_SAVED_REGISTER,
-              processor->register_names[physical->saved[index].number]);
     }
     if (physical->call_wrapper != 0) {
         claim(claiming,
@@ -222,11 +218,10 @@ static struct error *claim_mapped(struct claiming *claiming, size_t first) {
     return NULL;
 }
 
-struct error *hotspot_frame_claims(struct process *process, struct hotspot *hotspot,
-                                   const struct stack *stack, size_t frame, struct notes *notes,
-                                   struct claim_list *claims) {
+struct error *hotspot_frame_claims(struct hotspot *hotspot, const struct stack *stack, size_t frame,
+                                   struct notes *notes, struct claim_list *claims) {
     const struct physical_frame *physical = physical_of(stack, frame);
-    struct claiming claiming = {process, hotspot, physical, frame, notes, claims};
+    struct claiming claiming = {hotspot, physical, frame, notes, claims};
     const size_t first = claims->count;
     const uint32_t scope_count = physical->site != NULL ? physical->site->scope_count : 0;
     for (uint32_t depth = 0; depth < scope_count; depth++) {
@@ -243,6 +238,25 @@ struct error *hotspot_frame_claims(struct process *process, struct hotspot *hots
         TRY(claim_mapped(&claiming, first));
     }
     return NULL;
+}
+
+static struct error *frame_claims(void *hotspot, const struct stack *stack, size_t frame,
+                                  struct notes *notes, struct claim_list *claims) {
+    return hotspot_frame_claims(hotspot, stack, frame, notes, claims);
+}
+
+static struct frame_extent frame_extent(const struct frame *frame) {
+    const struct physical_frame *physical = frame->source_data;
+    return (struct frame_extent){physical->words, physical->kind == PHYSICAL_INTERPRETED
+                                                      ? physical->interpreter.locals + 8
+                                                      : 0};
+}
+
+struct error *hotspot_each_slot(struct vm *vm, const struct stack *stack, stack_slot_visitor *visit,
+                                void *context, struct notes *notes) {
+    const struct slot_source source = {hotspot_of(vm)->memory, hotspot_of(vm), frame_claims,
+                                       frame_extent};
+    return lay_out_slots(&source, stack, visit, context, notes);
 }
 
 bool hotspot_claim_value(struct vm *vm, const struct stack *stack, const struct slot_claim *claim,

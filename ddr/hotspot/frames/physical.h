@@ -3,6 +3,7 @@
 #ifndef DDR_HOTSPOT_FRAMES_PHYSICAL_H
 #define DDR_HOTSPOT_FRAMES_PHYSICAL_H
 
+#include "core/native/stack_walk.h"
 #include "ddr/hotspot/frames/scopes.h"
 #include "ddr/model/threads.h"
 
@@ -65,11 +66,6 @@ struct interpreter_state {
     uint64_t operands_top; /* the lowest word that can be an operand */
     uint64_t sender_sp;
     bool is_calling; /* it has passed control to a Java method */
-};
-
-struct saved_register {
-    uint32_t number;
-    uint64_t address;
 };
 
 struct physical_frame {

@@ -171,10 +171,10 @@ static struct error *search_frame(struct search *search, size_t index) {
         return NULL;
     }
     search->claims.count = 0;
-    TRY(notes_absorb(search->notes,
-                     hotspot_frame_claims(hotspot->process, hotspot, search->stack, index,
-                                          search->notes, &search->claims),
-                     "a frame's references are missing"));
+    TRY(notes_absorb(
+        search->notes,
+        hotspot_frame_claims(hotspot, search->stack, index, search->notes, &search->claims),
+        "a frame's references are missing"));
     for (size_t claim = 0; claim < search->claims.count; claim++) {
         TRY(visit_claim(search, &search->claims.items[claim]));
     }

@@ -103,25 +103,11 @@ struct error *hotspot_chunk_stack(struct hotspot *hotspot, uint64_t chunk, struc
     return walk_chunks(&walk, chunk, false);
 }
 
-struct error *hotspot_stack_from(struct hotspot *hotspot, const struct java_thread *thread,
+struct error *hotspot_stack_from(struct vm *vm, const struct java_thread *thread,
                                  const struct registers *registers, struct notes *notes,
                                  struct stack *stack) {
-    struct walk walk = begin_walk(hotspot, notes, stack);
+    struct walk walk = begin_walk(hotspot_of(vm), notes, stack);
     set_thread(&walk, thread);
     start_at_guess(&walk, registers);
-    return walk_run(&walk);
-}
-
-struct error *process_stack(struct process *process, uint32_t tid, struct notes *notes,
-                            struct stack *stack) {
-    struct walk walk = {.process = process,
-                        .os_thread = process_thread(process, tid),
-                        .stack = stack,
-                        .notes = notes};
-    if (walk.os_thread == NULL) {
-        return error_create(ERROR_NOT_FOUND, "the core has no thread %" PRIu32, tid);
-    }
-    const struct registers start = trap_walk_start(process, walk.os_thread);
-    start_at(&walk, &start);
     return walk_run(&walk);
 }

@@ -6,13 +6,16 @@
 #include "ddr/hotspot/hotspot.h"
 #include "ddr/model/threads.h"
 
-/* The thread_operations `stack` and `each_local`.
+/* The thread_operations `stack`, `stack_from` and `each_local`.
  *
  * A platform thread is walked from its `tid`, and its `address` if it `is_java`. A carrier's stack
  * is all that lies on it, the mounted frames included. A virtual thread is walked from its `object`
  * and its `carrier`: the mounted frames, then those in its stack chunks. */
 struct error *hotspot_stack(struct vm *vm, const struct java_thread *thread, struct notes *notes,
                             struct stack *stack);
+struct error *hotspot_stack_from(struct vm *vm, const struct java_thread *thread,
+                                 const struct registers *registers, struct notes *notes,
+                                 struct stack *stack);
 struct error *hotspot_each_local(struct vm *vm, const struct stack *stack, size_t frame,
                                  local_visitor *visit, void *context, struct notes *notes);
 
@@ -24,18 +27,5 @@ MUST_USE struct error *hotspot_java_stack(struct hotspot *hotspot, const struct 
 /* The frames in one jdk.internal.vm.StackChunk, without those of its parent. */
 MUST_USE struct error *hotspot_chunk_stack(struct hotspot *hotspot, uint64_t chunk,
                                            struct notes *notes, struct stack *stack);
-
-/* Walks a platform thread from these registers, of which pc and sp must be known. */
-MUST_USE struct error *hotspot_stack_from(struct hotspot *hotspot, const struct java_thread *thread,
-                                          const struct registers *registers, struct notes *notes,
-                                          struct stack *stack);
-
-/* The C and trap frames of a thread of a core in which no VM can be read. */
-MUST_USE struct error *process_stack(struct process *process, uint32_t tid, struct notes *notes,
-                                     struct stack *stack);
-
-/* Gives a C frame of such a stack its file and line, where there is debug information. A walk does
- * not, because reading that information can take longer than all the rest. */
-void frame_add_source_line(struct process *process, struct frame *frame);
 
 #endif

@@ -43,6 +43,7 @@ struct frame *walk_add_frame(struct walk *walk, const struct physical_frame *phy
                                           .line = FRAME_UNKNOWN,
                                           .bytecode_index = FRAME_UNKNOWN,
                                           .approximate = walk->guessed,
+                                          .interrupted = physical->interrupted,
                                           .pc = physical->pc,
                                           .sp = physical->sp,
                                           .fp = physical->fp,
@@ -53,21 +54,14 @@ struct frame *walk_add_frame(struct walk *walk, const struct physical_frame *phy
 
 void walk_note_saved(struct walk *walk, struct physical_frame *physical,
                      const struct registers *caller) {
-    struct saved_register saved[REGISTERS_MOST];
-    uint32_t count = 0;
-    for (uint64_t known = caller->known; known != 0; known &= known - 1) {
-        const uint32_t number = (uint32_t)__builtin_ctzll(known);
-        if (!range_holds(physical->words, caller->saved_at[number])) {
-            continue;
-        }
-        if (number == walk->process->processor->pc) {
-            physical->return_slot = caller->saved_at[number];
-        } else if (caller->saved_at[number] != physical->link_slot) {
-            saved[count++] = (struct saved_register){number, caller->saved_at[number]};
-        }
+    const struct frame_saves saves =
+        find_frame_saves(walk->process->processor, physical->words, caller, physical->link_slot,
+                         &walk->stack->arena);
+    if (saves.return_slot != 0) {
+        physical->return_slot = saves.return_slot;
     }
-    physical->saved = arena_copy(&walk->stack->arena, saved, count * sizeof(saved[0]));
-    physical->saved_count = count;
+    physical->saved = saves.registers;
+    physical->saved_count = saves.count;
 }
 
 void walk_move(struct walk *walk, const struct caller *caller, enum arrival arrival) {
@@ -129,10 +123,9 @@ void walk_mark_gap(struct walk *walk, const char *remark) {
     walk->callee = callee;
 }
 
-static void note_lost_frames(struct walk *walk, const char *reason) {
-    notes_gap(walk->notes, "C frames are missing from the stack of thread %" PRIu32 ": %s",
-              walk->os_thread != NULL ? walk->os_thread->tid : walk->thread->java.tid, reason);
-    walk_mark_gap(walk, "C frames that could not be walked");
+static void mark_lost_frames(struct walk *walk, const char *reason) {
+    const uint32_t tid = walk->os_thread != NULL ? walk->os_thread->tid : walk->thread->java.tid;
+    walk_mark_gap(walk, note_lost_frames(tid, reason, walk->notes));
 }
 
 /* Where C frames cannot be followed, a signal frame or the VM's anchor may lead on. */
@@ -150,7 +143,7 @@ static struct error *step_through_c(struct walk *walk, const struct code_blob *s
         return error;
     }
     if (!walk->java_only) {
-        note_lost_frames(walk, error->message);
+        mark_lost_frames(walk, error->message);
     }
     error_free(error);
     *walk = resumed;
@@ -159,12 +152,8 @@ static struct error *step_through_c(struct walk *walk, const struct code_blob *s
 
 static struct error *step_from_c(struct walk *walk) {
     const struct code_blob *blob = NULL;
-    const struct code_blob *recorded = NULL;
-    struct error *unreadable = NULL;
-    if (walk->hotspot != NULL) {
-        unreadable = hotspot_find_blob(walk->hotspot, walk_pc(walk), &blob);
-        recorded = anchor_blob(walk);
-    }
+    struct error *unreadable = hotspot_find_blob(walk->hotspot, walk_pc(walk), &blob);
+    const struct code_blob *recorded = anchor_blob(walk);
     if (unreadable != NULL && module_at(walk->process, walk_pc(walk)) == NULL) {
         return unreadable;
     }
@@ -177,7 +166,7 @@ static struct error *step_from_c(struct walk *walk) {
         return step_through_c(walk, blob);
     }
     if (passed && blob == NULL && !walk->java_only) {
-        note_lost_frames(walk, "they lead past the last Java frame");
+        mark_lost_frames(walk, "they lead past the last Java frame");
     }
     return walk_to_anchor(walk) ? NULL : step_generated(walk, blob);
 }

@@ -22,8 +22,8 @@ struct chunk_bounds {
 
 struct walk {
     struct process *process;
-    struct hotspot *hotspot;               /* null in a core that has no VM */
-    const struct hotspot_thread *thread;   /* whose stack is walked; null likewise, or for chunks */
+    struct hotspot *hotspot;
+    const struct hotspot_thread *thread;   /* whose stack is walked; null for chunks */
     const struct native_thread *os_thread; /* null if the core has no registers for it */
     bool java_only;
     bool mounted_only; /* end where the virtual thread's frames do */

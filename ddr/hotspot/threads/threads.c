@@ -248,24 +248,12 @@ struct error *hotspot_platform_threads(struct vm *vm, struct notes *notes,
     return NULL;
 }
 
-static struct error *stack_from(struct vm *vm, const struct java_thread *thread,
-                                const struct registers *registers, struct notes *notes,
-                                struct stack *stack) {
-    return hotspot_stack_from(hotspot_of(vm), thread, registers, notes, stack);
-}
-
-static struct error *each_slot(struct vm *vm, const struct stack *stack, stack_slot_visitor *visit,
-                               void *context, struct notes *notes) {
-    return hotspot_each_stack_slot(hotspot_of(vm)->process, hotspot_of(vm), stack, visit, context,
-                                   notes);
-}
-
 const struct thread_operations hotspot_thread_operations = {
     .platform_threads = hotspot_platform_threads,
     .virtual_threads = hotspot_virtual_threads,
     .stack = hotspot_stack,
-    .stack_from = stack_from,
-    .each_slot = each_slot,
+    .stack_from = hotspot_stack_from,
+    .each_slot = hotspot_each_slot,
     .claim_value = hotspot_claim_value,
     .each_local = hotspot_each_local,
     .locks = hotspot_locks,
