@@ -5,7 +5,6 @@
 #include <strings.h>
 
 #include "core/base/suggestion.h"
-#include "ddr/model/java_text.h"
 #include "ddr/model/lookup.h"
 
 void fields_from_arguments(struct call *call, struct fields *fields) {
@@ -68,23 +67,16 @@ static const struct value *find_map_item(const struct record *record, const char
     return NULL;
 }
 
-static struct error *spell_java(struct field *field, struct call *call, struct java_value found,
-                                struct text *spelling, struct value *value) {
-    text_clear(spelling);
-    TRY(java_append_value(call->vm, found, spelling, call->notes));
-    *value = counted_text_value(text_string(spelling), spelling->length);
-    value->object = found.type == 'L' ? found.bits : 0;
-    field->holds_number = strchr("BSIJFD", found.type) != NULL;
-    return NULL;
-}
-
 static struct error *read_java(struct field *field, struct call *call, uint64_t object,
                                struct value *value) {
     struct java_value found = {'L', object, object};
     if (strcmp(field->name, "this") != 0) {
         TRY(lookup_from(call->vm, found, field->name, &found));
     }
-    return spell_java(field, call, found, &field->spelling, value);
+    struct typed_value typed;
+    TRY(typed_value_read(call->vm, found, &field->string, call->notes, &typed));
+    *value = java_value(typed);
+    return NULL;
 }
 
 /* Objects of many classes may come down one pipe, so it is no error that one lacks the field. */
@@ -109,7 +101,6 @@ struct error *field_read(struct field *field, struct call *call, const struct re
     if (field->schema != record->schema) {
         bind(field, call, record);
     }
-    field->holds_number = false;
     const struct value *own = field->column != NULL
                                   ? &record->values[field->column - record->schema->columns]
                                   : find_map_item(record, field->name);
@@ -129,44 +120,20 @@ struct error *field_read(struct field *field, struct call *call, const struct re
     return NULL;
 }
 
-static bool is_box(const struct java_class *type) {
-    static const char *const boxes[] = {
-        "java.lang.Boolean", "java.lang.Byte", "java.lang.Character", "java.lang.Short",
-        "java.lang.Integer", "java.lang.Long", "java.lang.Float",     "java.lang.Double"};
-    for (size_t index = 0; index < COUNT_OF(boxes); index++) {
-        if (strcmp(type->name, boxes[index]) == 0) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* An enum may declare a `name` of its own, so the field is asked of Enum itself. */
-static const struct java_field *content_field(const struct java_class *type) {
-    if (is_box(type)) {
-        return class_instance_field(type, "value");
-    }
-    while (type != NULL && strcmp(type->name, "java.lang.Enum") != 0) {
-        type = type->super;
-    }
-    return type != NULL ? class_instance_field(type, "name") : NULL;
-}
-
 struct error *field_unwrap(struct field *field, struct call *call, const struct value *value,
                            struct value *content) {
-    struct java_object object;
     *content = unknown_value();
-    if (value->kind != VALUE_TEXT || value->object == 0 || call->vm == NULL ||
-        !succeeded(vm_object_at(call->vm, value->object, &object))) {
+    if (value->kind != VALUE_JAVA || !typed_value_is_wrapper(&value->java)) {
         return NULL;
     }
-    const struct java_field *inner = content_field(object.type);
-    if (inner == NULL) {
-        return NULL;
+    /* The stage that read the value may have opened the VM after this one began. */
+    struct vm *vm = NULL;
+    struct typed_value inner;
+    TRY(target_vm(call->target, &vm));
+    struct error *error = typed_value_unwrap(vm, &value->java, &field->content, call->notes, &inner);
+    if (error == NULL) {
+        *content = java_value(inner);
     }
-    struct java_value found;
-    struct error *error = vm_read_field(call->vm, &object, inner, &found);
-    error = error != NULL ? error : spell_java(field, call, found, &field->content, content);
     return notes_absorb(call->notes, error, "%s could not be read", field->name);
 }
 
@@ -218,7 +185,7 @@ struct error *field_finish(struct field *field, struct error *outcome) {
         outcome = no_such_field(field);
     }
     error_free(field->java_failure);
-    text_free(&field->spelling);
+    text_free(&field->string);
     text_free(&field->content);
     return outcome;
 }
@@ -243,8 +210,16 @@ static bool text_as_number(const char *text, size_t length, long double *number)
     return end == text + length;
 }
 
-bool value_is_null(const struct value *value) {
-    return value->kind == VALUE_TEXT && value->object == 0 && strcmp(value->text, "null") == 0;
+static bool java_as_number(const struct typed_value *value, long double *number) {
+    if (value->kind == TYPED_NUMBER) {
+        *number = typed_value_number(value);
+        return !isnan(*number);
+    }
+    if (value->kind == TYPED_CHARACTER && value->bits >= '0' && value->bits <= '9') {
+        *number = (long double)(value->bits - '0');
+        return true;
+    }
+    return value->kind == TYPED_STRING && text_as_number(value->text, value->length, number);
 }
 
 bool value_as_number(const struct value *value, long double *number) {
@@ -260,6 +235,8 @@ bool value_as_number(const struct value *value, long double *number) {
         return true;
     case VALUE_TEXT:
         return text_as_number(value->text, value->length, number);
+    case VALUE_JAVA:
+        return java_as_number(&value->java, number);
     default:
         return false;
     }

@@ -15,9 +15,8 @@ struct field {
     const struct column *column; /* and its column of this name, or null */
     const struct schema *first_schema;
     struct error *java_failure; /* why the first object had no such field */
-    bool holds_number; /* the latest value is a Java number, though it is spelled as text */
-    struct text spelling;
-    struct text content;
+    struct text string;  /* the characters of the latest value, */
+    struct text content; /* and of what it wraps */
 };
 
 struct fields VECTOR_OF(struct field);
@@ -30,7 +29,7 @@ void fields_from_arguments(struct call *call, struct fields *fields);
 MUST_USE struct error *field_read(struct field *field, struct call *call,
                                   const struct record *record, struct value *value, bool *present);
 
-/* The primitive in a box such as Long, or the name of an enum constant; for any other value, the
+/* The primitive in a box such as Long or an atomic, or the name of an enum constant; for any other value, the
  * unknown. It lasts until the next call. */
 MUST_USE struct error *field_unwrap(struct field *field, struct call *call,
                                     const struct value *value, struct value *content);
@@ -46,11 +45,8 @@ struct column field_column(const struct field *field);
 MUST_USE struct error *field_finish(struct field *field, struct error *outcome);
 MUST_USE struct error *fields_finish(struct fields *fields, struct error *outcome);
 
-/* True for a number, an address, and text that spells a number as Java does, but for NaN. A long
- * double holds every 64-bit integer exactly. */
+/* True for a number, an address, and text or a String that spells a number as Java does; but not
+ * for NaN. A long double holds every 64-bit integer exactly. */
 bool value_as_number(const struct value *value, long double *number);
-
-/* A null reference, which is spelled as the String "null" is but has no object. */
-bool value_is_null(const struct value *value);
 
 #endif

@@ -36,7 +36,7 @@ uint64_t record_object(const struct record *record) {
     }
     const struct value *value = &record->values[column];
     return value->kind == VALUE_ADDRESS ? value->address
-           : value->kind == VALUE_TEXT  ? value->object
+           : value_is_reference(value)  ? value->java.bits
                                         : 0;
 }
 
@@ -54,6 +54,9 @@ struct value value_copy(struct arena *arena, const struct value *value) {
     if (value->kind == VALUE_TEXT) {
         copy.text = arena_copy(arena, value->text, value->length);
     }
+    if (value_is_java(value, TYPED_STRING)) {
+        copy.java.text = arena_copy(arena, value->java.text, value->java.length);
+    }
     if (value->kind == VALUE_LIST || value->kind == VALUE_MAP) {
         copy.items = copy_values(arena, value->items, value->count);
     }
@@ -70,6 +73,44 @@ struct value value_copy(struct arena *arena, const struct value *value) {
 struct record record_copy(struct arena *arena, const struct record *record) {
     return (struct record){record->schema,
                            copy_values(arena, record->values, record->schema->column_count)};
+}
+
+static int compare_items(const struct value *left, const struct value *right) {
+    int order = 0;
+    for (size_t index = 0; index < smaller(left->count, right->count) && order == 0; index++) {
+        order = left->kind == VALUE_MAP ? strcmp(left->names[index], right->names[index]) : 0;
+        order = order != 0 ? order : value_compare(&left->items[index], &right->items[index]);
+    }
+    return order != 0 ? order : compare_unsigned(left->count, right->count);
+}
+
+static int compare_texts(const struct value *left, const struct value *right) {
+    const int order = memcmp(left->text, right->text, smaller(left->length, right->length));
+    return order != 0 ? order : compare_unsigned(left->length, right->length);
+}
+
+int value_compare(const struct value *left, const struct value *right) {
+    if (left->kind != right->kind) {
+        return compare_unsigned(left->kind, right->kind);
+    }
+    switch (left->kind) {
+    case VALUE_UNKNOWN:
+        return 0;
+    case VALUE_BOOLEAN:
+        return left->boolean - right->boolean;
+    case VALUE_NUMBER:
+        return (left->number > right->number) - (left->number < right->number);
+    case VALUE_REAL:
+        return compare_reals(left->real, right->real);
+    case VALUE_TEXT:
+        return compare_texts(left, right);
+    case VALUE_ADDRESS:
+        return compare_unsigned(left->address, right->address);
+    case VALUE_JAVA:
+        return typed_value_compare(&left->java, &right->java);
+    default:
+        return compare_items(left, right);
+    }
 }
 
 static void append_items(struct text *text, const struct value *value) {
@@ -101,6 +142,9 @@ void value_append(struct text *text, const struct value *value) {
         break;
     case VALUE_ADDRESS:
         text_format(text, ADDRESS_FORMAT, value->address);
+        break;
+    case VALUE_JAVA:
+        typed_value_append(text, &value->java);
         break;
     case VALUE_LIST:
     case VALUE_MAP:

@@ -7,6 +7,7 @@
 #include "core/base/arena.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "ddr/model/typed_value.h"
 
 enum value_kind {
     VALUE_UNKNOWN, /* JSON's null. What is not known is never 0 */
@@ -15,6 +16,7 @@ enum value_kind {
     VALUE_REAL,
     VALUE_TEXT,    /* untrusted bytes: the renderers make them safe */
     VALUE_ADDRESS, /* also a raw word: "0x..." in JSON */
+    VALUE_JAVA,    /* of a field, an element or a variable: a string in JSON, and untrusted */
     VALUE_LIST,
     VALUE_MAP,
 };
@@ -30,8 +32,8 @@ struct value {
         struct {
             const char *text;
             size_t length;
-            uint64_t object; /* if the text spells a Java reference, its address; otherwise 0 */
         };
+        struct typed_value java;
         struct {
             const struct value *items;
             const char *const *names; /* of a map's items */
@@ -90,6 +92,9 @@ uint64_t record_object(const struct record *record);
 struct value value_copy(struct arena *arena, const struct value *value);
 struct record record_copy(struct arena *arena, const struct record *record);
 
+/* A total order, in which values of different kinds are never equal: 1 and "1", null and "null". */
+int value_compare(const struct value *left, const struct value *right);
+
 /* Appends the value with no decoration or escaping: "1234", "0x7f00", "null", "a, b". */
 void value_append(struct text *text, const struct value *value);
 
@@ -130,6 +135,18 @@ static inline struct value counted_text_value(const char *text, size_t length) {
 /* Unknown if `text` is null. */
 static inline struct value text_value(const char *text) {
     return text != NULL ? counted_text_value(text, strlen(text)) : unknown_value();
+}
+
+static inline struct value java_value(struct typed_value java) {
+    return (struct value){.kind = VALUE_JAVA, .java = java};
+}
+
+static inline bool value_is_java(const struct value *value, enum typed_kind kind) {
+    return value->kind == VALUE_JAVA && value->java.kind == kind;
+}
+
+static inline bool value_is_reference(const struct value *value) {
+    return value->kind == VALUE_JAVA && value->java.type == 'L';
 }
 
 static inline struct value list_value(const struct value *items, size_t count) {

@@ -2,33 +2,35 @@
 
 #include "ddr/model/java_text.h"
 
-struct spelled_value spell_java_value(struct vm *vm, struct java_value value, struct text *buffer,
-                                      struct notes *notes) {
-    struct spelled_value spelled = {.type = text_value(java_primitive_name(value.type))};
+struct error *java_columns_read(struct vm *vm, struct java_value value, struct text *buffer,
+                                struct notes *notes, struct java_columns *columns) {
+    *columns = (struct java_columns){.type = text_value(java_primitive_name(value.type))};
     struct java_object object = {0};
     if (value.type == 'L') {
-        spelled.object = pointer_value(value.bits);
+        columns->object = pointer_value(value.bits);
         if (value.bits != 0 && succeeded(vm_object_at(vm, value.bits, &object))) {
-            spelled.type = text_value(object.type->name);
+            columns->type = text_value(object.type->name);
         }
     }
-    text_clear(buffer);
-    struct error *error = java_append_value(vm, value, buffer, notes);
+    struct typed_value typed;
+    struct error *error = typed_value_read(vm, value, buffer, notes, &typed);
     if (error == NULL) {
-        spelled.text = counted_text_value(text_string(buffer), buffer->length);
-        spelled.text.object = value.type == 'L' ? value.bits : 0;
+        columns->value = java_value(typed);
     }
-    error_free(notes_absorb(notes, error, "a value cannot be read"));
-    return spelled;
+    return notes_absorb(notes, error, "a value cannot be read");
 }
 
-struct spelled_value spelled_value_of(const struct record *record, const char *text,
-                                      const char *object, const char *type) {
-    return (struct spelled_value){*record_value(record, text), *record_value(record, object),
-                                  *record_value(record, type)};
+struct java_columns java_columns_of(const struct record *record, const char *value,
+                                    const char *object, const char *type) {
+    return (struct java_columns){*record_value(record, value), *record_value(record, object),
+                                 *record_value(record, type)};
 }
 
-static void page_quoted(struct page *page, struct value text, char quote, size_t most_bytes) {
+static void page_quoted(struct page *page, const struct value *value, char quote,
+                        size_t most_bytes) {
+    struct text spelling = {0};
+    value_append(&spelling, value);
+    struct value text = counted_text_value(text_string(&spelling), spelling.length);
     const bool cut = text.length > most_bytes;
     if (cut) {
         for (text.length = most_bytes;
@@ -39,6 +41,7 @@ static void page_quoted(struct page *page, struct value text, char quote, size_t
     page_print(page, "%c", quote);
     page_value(page, &text);
     page_print(page, "%c%s", quote, cut ? "..." : "");
+    text_free(&spelling);
 }
 
 void page_java_type(struct page *page, const char *signature) {
@@ -48,22 +51,22 @@ void page_java_type(struct page *page, const char *signature) {
     text_free(&name);
 }
 
-void page_java_value(struct page *page, struct spelled_value value, size_t most_bytes) {
-    const char *type = value.type.kind == VALUE_TEXT ? value.type.text : "";
-    const bool is_object = value.object.kind == VALUE_ADDRESS;
-    if (value.text.kind != VALUE_TEXT) {
+void page_java_value(struct page *page, struct java_columns columns, size_t most_bytes) {
+    const char *type = columns.type.kind == VALUE_TEXT ? columns.type.text : "";
+    const bool is_object = columns.object.kind == VALUE_ADDRESS;
+    if (columns.value.kind == VALUE_UNKNOWN) {
         page_style(page, STYLE_ALARM);
         page_print(page, "(cannot be read)");
         page_style(page, STYLE_PLAIN);
     } else if (strcmp(type, is_object ? "java.lang.String" : "char") == 0) {
-        page_quoted(page, value.text, is_object ? '"' : '\'', most_bytes);
+        page_quoted(page, &columns.value, is_object ? '"' : '\'', most_bytes);
     } else if (is_object && type[0] == '[') {
         page_java_type(page, type);
     } else {
-        page_value(page, is_object ? &value.type : &value.text);
+        page_value(page, is_object ? &columns.type : &columns.value);
     }
     if (is_object) {
         page_print(page, "  ");
-        page_pointer(page, "!object", value.object.address);
+        page_pointer(page, "!object", columns.object.address);
     }
 }

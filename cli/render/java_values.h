@@ -5,23 +5,24 @@
 #include "cli/render/page.h"
 #include "ddr/model/vm.h"
 
-struct spelled_value {
-    struct value text;   /* as java_append_value spells it; unknown if it cannot be read */
+/* The three columns in which a record gives a Java value. */
+struct java_columns {
+    struct value value;  /* unknown if it cannot be read */
     struct value object; /* unknown unless it refers to one */
     struct value type;   /* that object's class, or the primitive's type */
 };
 
 /* What cannot be read is a gap in `notes`. The result borrows from `buffer`. */
-struct spelled_value spell_java_value(struct vm *vm, struct java_value value, struct text *buffer,
-                                      struct notes *notes);
+MUST_USE struct error *java_columns_read(struct vm *vm, struct java_value value, struct text *buffer,
+                                      struct notes *notes, struct java_columns *columns);
 
 /* Takes the three from columns of these names. */
-struct spelled_value spelled_value_of(const struct record *record, const char *text,
+struct java_columns java_columns_of(const struct record *record, const char *value,
                                       const char *object, const char *type);
 
 /* Strings and characters are quoted, and an object is followed by the command that opens it. A
  * string is cut after `most_bytes`. */
-void page_java_value(struct page *page, struct spelled_value value, size_t most_bytes);
+void page_java_value(struct page *page, struct java_columns columns, size_t most_bytes);
 
 /* A signature or an array class's name as source code spells it. */
 void page_java_type(struct page *page, const char *signature);

@@ -27,6 +27,11 @@ static void append_items(struct text *output, const struct value *value) {
 static void append_value(struct text *output, const struct value *value) {
     if (value->kind == VALUE_TEXT) {
         escape_for_json(output, value->text, value->length);
+    } else if (value->kind == VALUE_JAVA) {
+        struct text spelling = {0};
+        typed_value_append(&spelling, &value->java);
+        escape_for_json(output, text_string(&spelling), spelling.length);
+        text_free(&spelling);
     } else if (value->kind == VALUE_ADDRESS) {
         text_format(output, "\"" ADDRESS_FORMAT "\"", value->address);
     } else if (value->kind == VALUE_LIST || value->kind == VALUE_MAP) {

@@ -78,19 +78,13 @@ void page_style(struct page *page, enum style style) {
     page->style = style;
 }
 
-/* A reference is spelled Class@0xADDRESS, unless it is a String. Returns that "@", or null. */
-static const char *find_reference_mark(const struct value *value) {
-    if (value->kind != VALUE_TEXT || value->object == 0) {
-        return NULL;
-    }
-    const char *mark = strrchr(value->text, '@');
-    return mark != NULL && strtoull(mark + 1, NULL, 16) == value->object ? mark : NULL;
-}
-
 void page_format_value(struct text *text, const struct value *value, const char *opener) {
-    const char *mark = find_reference_mark(value);
-    if (mark != NULL) {
-        text_format(text, "!object %s (%.*s)", mark + 1, (int)(mark - value->text), value->text);
+    if (value_is_java(value, TYPED_OBJECT)) {
+        text_format(text, "!object " ADDRESS_FORMAT " (%s)", value->java.bits,
+                    value->java.object_class->name);
+    } else if (value_is_java(value, TYPED_STRING) && value->java.length == strlen("null") &&
+               strcmp(value->java.text, "null") == 0) {
+        text_append(text, "\"null\"");
     } else if (value->kind == VALUE_UNKNOWN) {
         text_append(text, "-");
     } else if (value->kind == VALUE_NUMBER) {

@@ -86,7 +86,7 @@ static void append_real(struct text *text, double real, bool is_float) {
     }
 }
 
-void java_append_primitive(struct text *text, struct java_value value) {
+double java_real(struct java_value value) {
     const union {
         uint32_t bits;
         float real;
@@ -95,6 +95,21 @@ void java_append_primitive(struct text *text, struct java_value value) {
         uint64_t bits;
         double real;
     } wide = {value.bits};
+    return value.type == 'F' ? single.real : wide.real;
+}
+
+long double java_real_as_shown(struct java_value value) {
+    const double real = java_real(value);
+    if (!isfinite(real) || real == 0) {
+        return real;
+    }
+    const struct decimal decimal = shortest_decimal(fabs(real), value.type == 'F');
+    const long double digits = copysignl((long double)decimal.digits, real);
+    const long double scale = powl(10, abs(decimal.exponent));
+    return decimal.exponent < 0 ? digits / scale : digits * scale;
+}
+
+void java_append_primitive(struct text *text, struct java_value value) {
     const uint16_t unit = (uint16_t)value.bits;
     switch (value.type) {
     case 'Z':
@@ -104,10 +119,8 @@ void java_append_primitive(struct text *text, struct java_value value) {
         java_append_utf16(text, &unit, 1);
         break;
     case 'F':
-        append_real(text, single.real, true);
-        break;
     case 'D':
-        append_real(text, wide.real, false);
+        append_real(text, java_real(value), value.type == 'F');
         break;
     default:
         text_format(text, "%" PRId64,
@@ -248,33 +261,6 @@ struct error *java_append_string(struct vm *vm, const struct java_object *string
 
 bool java_is_string(const struct java_object *object) {
     return object->type != NULL && strcmp(object->type->name, "java.lang.String") == 0;
-}
-
-struct error *java_append_value(struct vm *vm, struct java_value value, struct text *text,
-                                struct notes *notes) {
-    if (value.type != 'L') {
-        java_append_primitive(text, value);
-        return NULL;
-    }
-    if (value.bits == 0) {
-        text_append(text, "null");
-        return NULL;
-    }
-    struct java_object object = {0};
-    TRY(vm_object_at(vm, value.bits, &object));
-    if (!java_is_string(&object) || vm->operations->read_primitives == NULL) {
-        text_format(text, "%s@" ADDRESS_FORMAT, object.type->name, object.address);
-        return NULL;
-    }
-    uint32_t length = 0;
-    TRY(java_append_string(vm, &object, LIMIT_STRING_UNITS, text, &length));
-    if (length > LIMIT_STRING_UNITS) {
-        notes_gap(notes,
-                  "the string at " ADDRESS_FORMAT " has %" PRIu32
-                  " characters, of which the first %" PRIu32 " are shown",
-                  object.address, length, LIMIT_STRING_UNITS);
-    }
-    return NULL;
 }
 
 void java_append_via(struct text *text, const struct java_reference *reference) {

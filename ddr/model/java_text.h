@@ -7,6 +7,12 @@
 /* As String.valueOf since JDK 19: the shortest digits that read back. */
 void java_append_primitive(struct text *text, struct java_value value);
 
+/* The number in a float or a double. */
+double java_real(struct java_value value);
+
+/* The same, rounded to the digits that are shown of it: 0.1 for 0.1f, and not 0.100000001. */
+long double java_real_as_shown(struct java_value value);
+
 /* A lone surrogate becomes U+FFFD. */
 void java_append_utf16(struct text *text, const uint16_t *units, size_t count);
 
@@ -19,11 +25,6 @@ MUST_USE struct error *java_append_string(struct vm *vm, const struct java_objec
                                           uint32_t most_units, struct text *text, uint32_t *length);
 
 bool java_is_string(const struct java_object *object);
-
-/* A value as records spell it: a primitive, a String's text, "null", or Class@0xADDRESS. A String
- * longer than LIMIT_STRING_UNITS is cut there, with a gap in `notes`. */
-MUST_USE struct error *java_append_value(struct vm *vm, struct java_value value, struct text *text,
-                                         struct notes *notes);
 
 /* How an object refers to another: a field's name, "[3]", or a label. */
 void java_append_via(struct text *text, const struct java_reference *reference);

@@ -67,9 +67,8 @@ static void choose_object(const struct selection *selection, const struct schema
                           struct column *columns) {
     for (size_t index = 0; index < schema->column_count; index++) {
         const struct value *value = &selection->values[index];
-        if (schema_object_column(schema) == schema->column_count && value->kind == VALUE_TEXT &&
-            selection->fields.items[index].column == NULL &&
-            (value->object != 0 || strcmp(value->text, "null") == 0)) {
+        if (schema_object_column(schema) == schema->column_count && value_is_reference(value) &&
+ selection->fields.items[index].column == NULL) {
             columns[index].flags |= COLUMN_OBJECT;
         }
     }

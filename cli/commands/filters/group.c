@@ -1,10 +1,10 @@
 #include <search.h>
 
 #include "cli/query/field.h"
-#include "cli/render/json.h"
+#include "ddr/model/java_text.h"
 
 struct tally {
-    const char *key; /* its values as JSON, which tells 1 from "1" */
+    size_t key_count; /* how many of the values tell it from the others */
     uint64_t arrival;
     struct value *values; /* the fields, the count, the sums */
     int64_t count;
@@ -21,11 +21,16 @@ struct grouping {
     void *tree;
     VECTOR(struct tally *) tallies;
     struct arena arena;
-    struct text key;
 };
 
-static int compare_keys(const void *left, const void *right) {
-    return strcmp(((const struct tally *)left)->key, ((const struct tally *)right)->key);
+static int compare_keys(const void *left_tally, const void *right_tally) {
+    const struct tally *left = left_tally;
+    const struct tally *right = right_tally;
+    int order = 0;
+    for (size_t index = 0; index < left->key_count && order == 0; index++) {
+        order = value_compare(&left->values[index], &right->values[index]);
+    }
+    return order;
 }
 
 static int compare_counts(const void *left_entry, const void *right_entry) {
@@ -68,17 +73,14 @@ static void make_schema(struct grouping *grouping, const struct schema *input) {
 }
 
 static struct tally *find_tally(struct grouping *grouping) {
-    const struct schema key_schema = {"", grouping->columns, grouping->fields.count, NULL};
-    text_clear(&grouping->key);
-    json_append_record(&grouping->key, &(struct record){&key_schema, grouping->values});
-    const struct tally wanted = {.key = text_string(&grouping->key)};
+    const struct tally wanted = {.key_count = grouping->fields.count, .values = grouping->values};
     struct tally *const *found = tfind(&wanted, &grouping->tree, compare_keys);
     if (found != NULL) {
         return *found;
     }
     struct arena *arena = &grouping->arena;
     struct tally *tally = arena_allocate(arena, 1, sizeof(*tally));
-    tally->key = arena_string(arena, wanted.key);
+    tally->key_count = wanted.key_count;
     tally->arrival = grouping->tallies.count;
     tally->values = arena_allocate(arena, grouping->schema->column_count, sizeof(struct value));
     tally->sums = arena_allocate(arena, grouping->summed.count, sizeof(*tally->sums));
@@ -101,6 +103,11 @@ static struct error *add_to_sums(struct grouping *grouping, struct tally *tally,
             notes_warn(grouping->call->notes, "the sums leave out records whose %s is no number",
                        field->name);
             continue;
+        }
+        if (value.kind == VALUE_JAVA && (value.java.type == 'F' || value.java.type == 'D')) {
+            /* So that the sum agrees with the values as they are shown. */
+            number = java_real_as_shown(
+                (struct java_value){.type = value.java.type, .bits = value.java.bits});
         }
         const long double sum = tally->sums[index] += number;
         const bool whole = sum >= INT64_MIN && sum <= INT64_MAX && sum == (long double)(int64_t)sum;
@@ -147,7 +154,6 @@ static struct error *run_group(struct call *call) {
     tdestroy(grouping.tree, leave_to_arena);
     VECTOR_FREE(&grouping.tallies);
     arena_free(&grouping.arena);
-    text_free(&grouping.key);
     return error;
 }
 

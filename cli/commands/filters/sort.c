@@ -84,7 +84,7 @@ static void trim_rows(struct sorter *sorter, size_t kept) {
 }
 
 static struct key make_key(struct sorter *sorter, const struct value *value) {
-    const bool unknown = value->kind == VALUE_UNKNOWN || value_is_null(value);
+    const bool unknown = value->kind == VALUE_UNKNOWN || value_is_java(value, TYPED_NULL);
     struct key key = {.kind = unknown ? KEY_UNKNOWN : KEY_NUMBER};
     if (key.kind == KEY_NUMBER && !value_as_number(value, &key.number)) {
         text_clear(&sorter->spelling);

@@ -35,6 +35,8 @@ struct operand {
     bool has_unit; /* the number is a size, such as 10M */
     bool is_address;
     long double number;
+    float as_float; /* 0.1 is one number beside a float, and another beside a double */
+    double as_double;
     uint64_t address;
 };
 
@@ -61,11 +63,15 @@ static struct operand read_operand(struct arena *arena, const char *word) {
     char *end = NULL;
     operand.number = strtold(digits, &end);
     operand.is_number = length > 0 && *end == '\0' && !isnan(operand.number);
+    operand.as_float = strtof(digits, NULL);
+    operand.as_double = strtod(digits, NULL);
     operand.is_address = parse_address(word, &operand.address);
     uint64_t size = 0;
     if (!operand.is_number && parse_size(word, &size)) {
         operand.is_number = operand.has_unit = true;
         operand.number = (long double)size;
+        operand.as_float = (float)size;
+        operand.as_double = (double)size;
     }
     return operand;
 }
@@ -92,34 +98,60 @@ static uint32_t note_mismatch(struct condition *condition) {
     return HOLDS_IF_UNLIKE;
 }
 
+/* Only null itself equals null: the text "null" is found with ~. */
+static bool names_null(const struct operand *operand) {
+    return strcmp(operand->word, "null") == 0;
+}
+
 static uint32_t relate_text(struct condition *condition, const struct value *value) {
     const struct operand *operand = &condition->operand;
-    const int order = strcmp(value->text, operand->word);
+    text_clear(&condition->spelling);
+    value_append(&condition->spelling, value);
+    const int order = strcmp(text_string(&condition->spelling), operand->word);
     long double number = 0;
-    if (order == 0 && value->length == strlen(operand->word)) {
-        return HOLDS_IF_EQUAL;
+    if (order == 0 && condition->spelling.length == strlen(operand->word)) {
+        return names_null(operand) && !asks_order(condition) ? HOLDS_IF_UNLIKE : HOLDS_IF_EQUAL;
     }
-    if (value->object != 0 && !asks_order(condition)) {
-        return operand->is_address && operand->address == value->object ? HOLDS_IF_EQUAL
-                                                                        : HOLDS_IF_UNLIKE;
+    if (value_is_reference(value) && !asks_order(condition)) {
+        return operand->is_address && operand->address == value->java.bits ? HOLDS_IF_EQUAL
+                                                                           : HOLDS_IF_UNLIKE;
     }
     if (operand->is_number && value_as_number(value, &number)) {
         return relate_numbers(number, operand->number);
     }
-    if (value_is_null(value)) {
-        return HOLDS_IF_UNLIKE;
-    }
-    if (operand->is_number ? asks_order(condition) : condition->field.holds_number) {
+    if (operand->is_number && asks_order(condition)) {
         return note_mismatch(condition);
     }
     return order < 0 ? HOLDS_IF_LESS : HOLDS_IF_GREATER;
+}
+
+static uint32_t relate_java_number(struct condition *condition, const struct typed_value *value) {
+    const struct operand *operand = &condition->operand;
+    const long double number = typed_value_number(value);
+    if (operand->is_number && !isnan(number)) {
+        return relate_numbers(number, value->type == 'F'   ? operand->as_float
+                                      : value->type == 'D' ? operand->as_double
+                                                           : operand->number);
+    }
+    if (isnan(number) && strcmp(operand->word, "NaN") == 0) {
+        return HOLDS_IF_EQUAL;
+    }
+    /* A column such as the `value` of !statics holds all types, so a word is no mistake there. */
+    const bool is_mistake = !operand->is_number && condition->field.column == NULL;
+    return is_mistake || asks_order(condition) ? note_mismatch(condition) : HOLDS_IF_UNLIKE;
 }
 
 /* 0 if the operand cannot be read as this kind of value. */
 static uint32_t relate(struct condition *condition, const struct value *value) {
     const struct operand *operand = &condition->operand;
     long double number = 0;
-    if (value->kind == VALUE_TEXT) {
+    if (value_is_java(value, TYPED_NULL)) {
+        return names_null(operand) ? HOLDS_IF_EQUAL : HOLDS_IF_UNLIKE;
+    }
+    if (value_is_java(value, TYPED_NUMBER)) {
+        return relate_java_number(condition, &value->java);
+    }
+    if (value->kind == VALUE_TEXT || value->kind == VALUE_JAVA) {
         return relate_text(condition, value);
     }
     if (value->kind == VALUE_UNKNOWN || operand->is_null) {
@@ -149,7 +181,7 @@ static struct error *test_one(struct condition *condition, const struct value *v
     if (condition->holds == 0) {
         text_clear(&condition->spelling);
         value_append(&condition->spelling, value);
-        *met = value->kind != VALUE_UNKNOWN &&
+        *met = value->kind != VALUE_UNKNOWN && !value_is_java(value, TYPED_NULL) &&
                fnmatch(word, text_string(&condition->spelling), 0) == 0;
         return NULL;
     }
@@ -252,7 +284,7 @@ COMMAND(where, .name = "where", .group = GROUP_FILTERS, .arguments = "FIELD OP V
                    "record, or else a Java field of its object: total, customer.name, "
                    "receipt.length, or this for the object itself. A leading dot picks the Java "
                    "field where both exist. Numbers compare as numbers, and a size may be written "
-                   "like 10M. A box such as Long compares as its number, and an enum constant as "
+                   "like 10M. == null holds for null alone, and ~ null for the text \"null\". A box such as Long or AtomicLong compares as its number, and an enum constant as "
                    "its name. A list passes if any item does. A record without the field never "
                    "passes.",
         .example = "!objects shop.Order | !where total > 100 | !retained", .input = INPUT_RECORDS,

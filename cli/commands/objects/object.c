@@ -34,9 +34,10 @@ static void page_heading(struct page *page, const struct record *record, void *s
         page_print(page, "  stands for %s  ", text->text);
         page_pointer(page, "!statics", mirrors->address);
         page_end_line(page);
-    } else if (text->kind == VALUE_TEXT) {
+    } else if (value_is_java(text, TYPED_STRING)) {
+        const struct value characters = counted_text_value(text->java.text, text->java.length);
         page_print(page, "  \"");
-        page_value(page, text);
+        page_value(page, &characters);
         page_print(page, "\"");
         page_end_line(page);
     }
@@ -52,10 +53,11 @@ static struct error *emit_heading(struct call *call, const struct java_object *o
     }
     const struct java_class *mirrored = vm_class_of_mirror(call->vm, object->address);
     struct text buffer = {0};
-    struct value text = text_value(mirrored != NULL ? mirrored->name : NULL);
+    struct java_columns text = {.value = text_value(mirrored != NULL ? mirrored->name : NULL)};
+    struct error *error = NULL;
     if (java_is_string(object) && call->vm->operations->read_primitives != NULL) {
         const struct java_value string = {.type = 'L', .bits = object->address};
-        text = spell_java_value(call->vm, string, &buffer, call->notes).text;
+        error = java_columns_read(call->vm, string, &buffer, call->notes, &text);
     }
     const struct value values[] = {
         address_value(object->address),
@@ -63,10 +65,10 @@ static struct error *emit_heading(struct call *call, const struct java_object *o
         address_value(object->type->address),
         count_value(object->bytes),
         object->type->kind != CLASS_INSTANCE ? count_value(object->length) : unknown_value(),
-        text,
+        text.value,
         pointer_value(mirrored != NULL ? mirrored->address : 0),
     };
-    struct error *error = call_emit(call, &heading_schema, values);
+    error = error != NULL ? error : call_emit(call, &heading_schema, values);
     text_free(&buffer);
     return error;
 }
@@ -97,7 +99,7 @@ static void page_field(struct page *page, const struct record *record, void *sta
         page_style(page, STYLE_PLAIN);
     }
     page_print(page, "%s = ", record_value(record, "name")->text);
-    page_java_value(page, spelled_value_of(record, "value", "object", "value_class"),
+    page_java_value(page, java_columns_of(record, "value", "object", "value_class"),
                     STRING_BYTES_SHOWN);
     if (declared_in->kind == VALUE_TEXT &&
         strcmp(declared_in->text, record_value(record, "holder_class")->text) != 0) {
@@ -123,18 +125,16 @@ static struct error *emit_field(struct showing *showing, const struct java_field
                                 uint64_t offset, struct error *reading,
                                 const struct java_value *value) {
     struct call *call = showing->call;
-    struct spelled_value spelled = {0};
-    if (reading == NULL) {
-        spelled = spell_java_value(call->vm, *value, &showing->buffer, call->notes);
-    }
-    TRY(notes_absorb(call->notes, reading, "a field cannot be read"));
+    struct java_columns shown = {0};
+    TRY(reading == NULL ? java_columns_read(call->vm, *value, &showing->buffer, call->notes, &shown)
+                 : notes_absorb(call->notes, reading, "a field cannot be read"));
     const struct value values[] = {
         text_value(field->name),
         text_value(field->signature),
         count_value(offset),
-        spelled.text,
-        spelled.object,
-        spelled.type,
+        shown.value,
+        shown.object,
+        shown.type,
         text_value(field->owner != NULL ? field->owner->name : NULL),
         address_value(showing->object->address),
         text_value(showing->object->type->name),

@@ -22,7 +22,7 @@ static void page_printed(struct page *page, const struct record *record, void *s
     const struct value *size = record_value(record, "size");
     const struct value *contents = record_value(record, "contents");
     (void)state;
-    page_java_value(page, spelled_value_of(record, "value", "address", "class"), SIZE_MAX);
+    page_java_value(page, java_columns_of(record, "value", "address", "class"), SIZE_MAX);
     if (size->kind == VALUE_NUMBER) {
         page_print(page, "  ");
         page_value(page, size);
@@ -59,32 +59,44 @@ struct printing {
     struct text contents;
 };
 
-/* A box or an enum constant is spelled as what it holds. */
-static struct spelled_value spell_item(struct call *call, struct java_value value,
-                                       struct text *buffer) {
-    struct spelled_value spelled = spell_java_value(call->vm, value, buffer, call->notes);
-    struct java_object object = {0};
-    struct text contents = {0};
-    if (spelled.object.kind == VALUE_ADDRESS &&
-        succeeded(vm_object_at(call->vm, value.bits, &object)) &&
-        collection_kind_of(object.type) == COLLECTION_NONE &&
-        contents_append(call->target, &object, 0, &contents, call->notes)) {
-        text_free(buffer);
-        *buffer = contents;
-        spelled.text = counted_text_value(text_string(buffer), buffer->length);
+/* A box, an enum constant, a builder and the like are given as what they hold. */
+static struct error *read_item(struct call *call, struct java_value value, struct text *buffer,
+                               struct java_columns *item) {
+    TRY(java_columns_read(call->vm, value, buffer, call->notes, item));
+    if (!value_is_java(&item->value, TYPED_OBJECT) ||
+        collection_kind_of(item->value.java.object_class) != COLLECTION_NONE) {
+        return NULL;
     }
-    return spelled;
+    if (typed_value_is_wrapper(&item->value.java)) {
+        struct typed_value content;
+        struct error *error =
+            typed_value_unwrap(call->vm, &item->value.java, buffer, call->notes, &content);
+        if (error == NULL) {
+            item->value = java_value(content);
+        }
+        return notes_absorb(call->notes, error, "the contents of " ADDRESS_FORMAT, value.bits);
+    }
+    struct java_object object = {0};
+    bool known = false;
+    text_clear(buffer);
+    TRY(vm_object_at(call->vm, value.bits, &object));
+    TRY(contents_append(call->target, &object, 0, buffer, call->notes, &known));
+    if (known) {
+        item->value = counted_text_value(text_string(buffer), buffer->length);
+    }
+    return NULL;
 }
 
 static struct error *emit_item(void *context, const struct collection_item *item) {
     struct printing *printing = context;
-    struct spelled_value key = {0};
+    struct java_columns key = {0};
+    struct java_columns value = {0};
     if (printing->is_map) {
-        key = spell_item(printing->call, item->key, &printing->key_buffer);
+        TRY(read_item(printing->call, item->key, &printing->key_buffer, &key));
     }
-    const struct spelled_value value = spell_item(printing->call, item->value, &printing->buffer);
+    TRY(read_item(printing->call, item->value, &printing->buffer, &value));
     const struct value values[] = {
-        count_value(printing->index++), key.text, value.text, value.object, value.type, key.object,
+        count_value(printing->index++), key.value, value.value, value.object, value.type, key.object,
     };
     return call_emit(printing->call, &item_schema, values);
 }
@@ -117,9 +129,10 @@ static struct error *append_elements(struct printing *printing, const struct jav
     for (uint32_t index = 0; index < shown; index++) {
         struct java_value element = {0};
         TRY(vm_read_element(printing->call->vm, array, index, &element));
-        const struct value text = spell_item(printing->call, element, &printing->key_buffer).text;
+        struct java_columns item = {0};
+        TRY(read_item(printing->call, element, &printing->key_buffer, &item));
         text_append(&printing->contents, index > 0 ? ", " : "");
-        const struct value spelling = text.kind == VALUE_TEXT ? text : text_value("?");
+        const struct value spelling = item.value.kind != VALUE_UNKNOWN ? item.value : text_value("?");
         value_append(&printing->contents, &spelling);
     }
     if (shown < array->length) {
@@ -136,9 +149,13 @@ static struct error *read_contents(struct printing *printing, const struct java_
     if (object->type->kind != CLASS_INSTANCE) {
         *size = count_value(object->length);
         TRY(append_elements(printing, object));
-    } else if (!contents_append(call->target, object, ITEMS_IN_CONTENTS, &printing->contents,
-                                call->notes)) {
-        return NULL;
+    } else {
+        bool known = false;
+        TRY(contents_append(call->target, object, ITEMS_IN_CONTENTS, &printing->contents,
+                            call->notes, &known));
+        if (!known) {
+            return NULL;
+        }
     }
     *contents = counted_text_value(text_string(&printing->contents), printing->contents.length);
     if (collection_kind_of(object->type) != COLLECTION_NONE) {
@@ -162,9 +179,9 @@ static struct error *print_value(struct printing *printing, struct java_value va
         TRY(notes_absorb(call->notes, read_contents(printing, &object, &size, &contents),
                          "the contents cannot be read"));
     }
-    const struct spelled_value spelled =
-        spell_java_value(call->vm, value, &printing->buffer, call->notes);
-    const struct value values[] = {spelled.text, spelled.object, spelled.type, size, contents};
+    struct java_columns shown = {0};
+    TRY(java_columns_read(call->vm, value, &printing->buffer, call->notes, &shown));
+    const struct value values[] = {shown.value, shown.object, shown.type, size, contents};
     return call_emit(call, &value_schema, values);
 }
 

@@ -38,7 +38,7 @@ static void page_static(struct page *page, const struct record *record, void *st
     page_value(page, record_value(record, "signature"));
     page_style(page, STYLE_PLAIN);
     page_print(page, " %s = ", record_value(record, "name")->text);
-    page_java_value(page, spelled_value_of(record, "value", "object", "value_class"),
+    page_java_value(page, java_columns_of(record, "value", "object", "value_class"),
                     STRING_BYTES_SHOWN);
     page_end_line(page);
 }
@@ -50,21 +50,19 @@ static struct error *emit_static(struct call *call, const struct java_field *fie
                                  struct text *buffer) {
     const struct java_class *owner = field->owner;
     struct java_value value = {0};
-    struct spelled_value spelled = {0};
+    struct java_columns shown = {0};
     struct error *error = vm_read_static(call->vm, field, &value);
     const bool readable = error == NULL;
-    if (readable) {
-        spelled = spell_java_value(call->vm, value, buffer, call->notes);
-    }
-    TRY(notes_absorb(call->notes, error, "a static of %s cannot be read", owner->name));
+    TRY(readable ? java_columns_read(call->vm, value, buffer, call->notes, &shown)
+                 : notes_absorb(call->notes, error, "a static of %s cannot be read", owner->name));
     const struct value values[] = {
         text_value(field->name),
         text_value(field->signature),
         pointer_value(field->offset != 0 && owner->mirror != 0 ? owner->mirror + field->offset : 0),
         readable ? address_value(value.raw) : unknown_value(),
-        spelled.text,
-        spelled.object,
-        spelled.type,
+        shown.value,
+        shown.object,
+        shown.type,
         text_value(owner->name),
         address_value(owner->address),
     };

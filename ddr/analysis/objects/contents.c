@@ -1,11 +1,10 @@
 #include "ddr/analysis/objects/contents.h"
 
-#include <string.h>
-
 #include "core/base/limits.h"
 #include "ddr/analysis/objects/buffers.h"
 #include "ddr/analysis/objects/collections.h"
 #include "ddr/model/java_text.h"
+#include "ddr/model/typed_value.h"
 
 enum {
     ITEM_STRING_UNITS = 200,
@@ -13,21 +12,6 @@ enum {
     /* Collections inside collections are shown this deep, which also ends any circle. */
     NESTING_SHOWN = 3,
     NESTED_ITEMS_SHOWN = 8,
-};
-
-/* Classes that stand for the primitive in their field `value`. */
-static const char *const boxes[] = {
-    "java.lang.Boolean",
-    "java.lang.Byte",
-    "java.lang.Character",
-    "java.lang.Short",
-    "java.lang.Integer",
-    "java.lang.Long",
-    "java.lang.Float",
-    "java.lang.Double",
-    "java.util.concurrent.atomic.AtomicInteger",
-    "java.util.concurrent.atomic.AtomicLong",
-    "java.util.concurrent.atomic.AtomicBoolean",
 };
 
 struct printer {
@@ -43,27 +27,19 @@ struct printer {
 static struct error *append_object(const struct printer *printer, const struct java_object *object,
                                    bool *known);
 
-static const struct java_class *box_of(const struct java_class *type) {
-    for (; type != NULL; type = type->super) {
-        for (size_t index = 0; index < COUNT_OF(boxes); index++) {
-            if (strcmp(type->name, boxes[index]) == 0) {
-                return type;
-            }
-        }
+static struct error *append_wrapped(const struct printer *printer,
+                                    const struct java_object *object) {
+    const struct typed_value wrapper = {
+        .bits = object->address, .object_class = object->type, .type = 'L', .kind = TYPED_OBJECT};
+    struct typed_value content = {0};
+    struct text buffer = {0};
+    struct error *error =
+        typed_value_unwrap(printer->target->vm, &wrapper, &buffer, printer->notes, &content);
+    if (error == NULL) {
+        typed_value_append(printer->text, &content);
     }
-    return NULL;
-}
-
-static struct error *append_box(const struct printer *printer, const struct java_object *object) {
-    struct java_value value;
-    struct java_object as_box = *object;
-    as_box.type = box_of(object->type);
-    TRY(vm_read_named(printer->target->vm, &as_box, "value", &value));
-    if (strstr(as_box.type->name, "Boolean") != NULL) {
-        value.type = 'Z';
-    }
-    java_append_primitive(printer->text, value);
-    return NULL;
+    text_free(&buffer);
+    return error;
 }
 
 static struct error *append_text(const struct printer *printer, const struct java_object *object) {
@@ -74,17 +50,6 @@ static struct error *append_text(const struct printer *printer, const struct jav
         text_format(printer->text, "... (%" PRIu32 " characters)", length);
     }
     return NULL;
-}
-
-static struct error *append_enum(const struct printer *printer, const struct java_object *object) {
-    /* Many enums declare a `name` of their own. */
-    struct java_object as_enum = *object;
-    while (strcmp(as_enum.type->name, "java.lang.Enum") != 0) {
-        as_enum.type = as_enum.type->super;
-    }
-    struct java_value name;
-    TRY(vm_read_named(printer->target->vm, &as_enum, "name", &name));
-    return java_append_value(printer->target->vm, name, printer->text, printer->notes);
 }
 
 static void append_bytes(struct text *text, const uint8_t *bytes, uint32_t count, bool more) {
@@ -196,11 +161,8 @@ static struct error *append_object(const struct printer *printer, const struct j
     const struct java_class *type = object->type;
     const bool may_nest = printer->nesting < NESTING_SHOWN;
     *known = true;
-    if (box_of(type) != NULL) {
-        return append_box(printer, object);
-    }
-    if (class_extends(type, "java.lang.Enum")) {
-        return append_enum(printer, object);
+    if (class_is_wrapper(type)) {
+        return append_wrapped(printer, object);
     }
     if (class_extends(type, "java.lang.AbstractStringBuilder")) {
         return append_text(printer, object);
@@ -223,21 +185,17 @@ static struct error *append_object(const struct printer *printer, const struct j
     return NULL;
 }
 
-bool contents_append(struct target *target, const struct java_object *object, uint32_t most_items,
-                     struct text *text, struct notes *notes) {
+struct error *contents_append(struct target *target, const struct java_object *object,
+                              uint32_t most_items, struct text *text, struct notes *notes,
+                              bool *known) {
     const struct printer printer = {
         .target = target, .text = text, .notes = notes, .most_items = most_items};
     const size_t length_before = text->length;
-    bool known = false;
-    struct error *error = append_object(&printer, object, &known);
-    if (error == NULL) {
-        return known;
+    *known = false;
+    struct error *error = append_object(&printer, object, known);
+    if (error != NULL) {
+        *known = text->length > length_before;
+        text_append(text, *known ? " <unreadable>" : "");
     }
-    notes_gap(notes, "the contents of " ADDRESS_FORMAT ": %s", object->address, error->message);
-    error_free(error);
-    if (text->length == length_before) {
-        return false;
-    }
-    text_append(text, " <unreadable>");
-    return true;
+    return notes_absorb(notes, error, "the contents of " ADDRESS_FORMAT, object->address);
 }

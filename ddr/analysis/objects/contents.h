@@ -6,9 +6,10 @@
 
 /* Appends `42` for a box or an atomic, `RED` for an enum constant, a builder's text, a byte
  * buffer's bounds and bytes, `[a, b]` for a list, set or Optional and `{k=v}` for a map. A
- * collection shows its first `most_items` items and how many more there are. False, with nothing
- * appended, for any other object. What cannot be read is a gap in `notes`. */
-bool contents_append(struct target *target, const struct java_object *object, uint32_t most_items,
-                     struct text *text, struct notes *notes);
+ * collection shows its first `most_items` items and how many more there are. `known` is
+ * false, with nothing appended, for any other object. What cannot be read is a gap in `notes`. */
+MUST_USE struct error *contents_append(struct target *target, const struct java_object *object,
+                                       uint32_t most_items, struct text *text, struct notes *notes,
+                                       bool *known);
 
 #endif

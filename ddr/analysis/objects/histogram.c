@@ -5,6 +5,7 @@
 #include "core/base/bitmap.h"
 #include "core/base/progress.h"
 #include "core/base/workers.h"
+#include "ddr/model/instances.h"
 
 struct census {
     struct vm *vm;
@@ -76,7 +77,7 @@ struct error *target_histogram(struct target *target, enum liveness liveness, st
 
 struct instance_search {
     struct vm *vm;
-    const struct java_class **wanted; /* by class index; null for the others */
+    const struct class_list *all;
     struct object_graph *graph;
     const uint64_t *alive;
     instance_visitor *visit;
@@ -91,47 +92,30 @@ static bool is_alive(const struct instance_search *search, uint64_t address) {
     return node != GRAPH_NO_NODE && bitmap_test(search->alive, node);
 }
 
-static struct error *visit_batch(void *context, const struct heap_batch *batch) {
+static struct error *visit_if_alive(void *context, const struct heap_entry *entry) {
     const struct instance_search *search = context;
-    const struct heap_entry *end = batch->entries + batch->entry_count;
-    for (const struct heap_entry *entry = batch->entries; entry < end; entry++) {
-        const struct java_class *type = search->wanted[entry->class_index];
-        if (type == NULL || !is_alive(search, entry->address)) {
-            continue;
-        }
-        struct java_object object = {entry->address, type, entry->bytes, 0};
-        if (type->kind != CLASS_INSTANCE) {
-            TRY(vm_object_at(search->vm, entry->address, &object));
-        }
-        TRY(search->visit(search->context, &object));
+    if (!is_alive(search, entry->address)) {
+        return NULL;
     }
-    return progress_check();
+    struct java_object object = {entry->address, search->all->items[entry->class_index],
+                                 entry->bytes, 0};
+    if (object.type->kind != CLASS_INSTANCE) {
+        TRY(vm_object_at(search->vm, entry->address, &object));
+    }
+    return search->visit(search->context, &object);
 }
 
 struct error *target_each_instance(struct target *target, const struct class_list *classes,
                                    enum liveness liveness, instance_visitor *visit, void *context,
                                    struct notes *notes) {
     struct instance_search search = {.visit = visit, .context = context};
-    const struct class_list *all = NULL;
-    const struct span_list *spans = NULL;
     TRY(target_vm(target, &search.vm));
-    TRY(vm_classes(search.vm, notes, &all));
-    TRY(heap_spans(search.vm, notes, &spans));
+    TRY(vm_classes(search.vm, notes, &search.all));
     if (liveness != LIVENESS_ANY) {
         TRY(target_graph(target, notes, &search.graph));
         TRY(target_nodes_alive(target, liveness, notes, &search.alive));
     } else {
         heap_warn_of_unseen_garbage(search.vm, notes);
     }
-    search.wanted = allocate(all->count, sizeof(*search.wanted));
-    for (size_t number = 0; number < classes->count; number++) {
-        search.wanted[classes->items[number]->index] = classes->items[number];
-    }
-    struct error *error = NULL;
-    for (size_t span = 0; error == NULL && span < spans->count; span++) {
-        error = search.vm->operations->heap->walk(search.vm, span, WALK_OBJECTS, visit_batch,
-                                                  &search, notes);
-    }
-    free(search.wanted);
-    return error;
+    return vm_each_instance(search.vm, classes, visit_if_alive, &search, notes);
 }

@@ -2,6 +2,7 @@
 #include "ddr/hotspot/frames/stacks.h"
 #include "ddr/hotspot/frames/variables.h"
 #include "ddr/model/java_text.h"
+#include "ddr/model/typed_value.h"
 
 #define OPTIMISED_AWAY "optimised away"
 
