@@ -31,6 +31,33 @@ struct error *call_parse_address(const char *word, uint64_t *address) {
                : error_create(ERROR_USAGE, "%s is not an address: write it in hexadecimal", word);
 }
 
+static bool points_into_dump(struct call *call, uint64_t address) {
+    const struct memory *memory = NULL;
+    struct java_object object;
+    if (call->target != NULL && succeeded(target_memory(call->target, &memory))) {
+        return memory_segment(memory, address) != NULL;
+    }
+    return call->vm != NULL && succeeded(vm_object_at(call->vm, address, &object));
+}
+
+struct error *call_parse_pointer(struct call *call, const char *word, uint64_t *address) {
+    uint64_t decimal = 0;
+    if (!parse_decimal_address(word, &decimal)) {
+        return call_parse_address(word, address);
+    }
+    const bool is_hexadecimal = parse_address(word, address);
+    const bool hexadecimal_fits = is_hexadecimal && points_into_dump(call, *address);
+    const bool decimal_fits = points_into_dump(call, decimal);
+    if (!is_hexadecimal || (decimal_fits && !hexadecimal_fits)) {
+        notes_warn(call->notes, "%s is read as a decimal number, " ADDRESS_FORMAT, word, decimal);
+        *address = decimal;
+    } else if (decimal_fits || !hexadecimal_fits) {
+        notes_warn(call->notes, "%s is read as hexadecimal; as a decimal it is " ADDRESS_FORMAT,
+                   word, decimal);
+    }
+    return NULL;
+}
+
 struct error *call_parse_count(const char *word, uint64_t *count) {
     const bool hexadecimal = word[0] == '0' && tolower((unsigned char)word[1]) == 'x';
     char *end = NULL;

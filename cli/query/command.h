@@ -104,6 +104,10 @@ MUST_USE struct error *call_count_option(const struct call *call, const char *na
 MUST_USE struct error *call_parse_address(const char *word, uint64_t *address);
 MUST_USE struct error *call_parse_count(const char *word, uint64_t *count);
 
+/* As call_parse_address, for a word that should point into the dump. One of digits alone is read as
+ * a decimal number if only that does, and a warning says which reading was taken. */
+MUST_USE struct error *call_parse_pointer(struct call *call, const char *word, uint64_t *address);
+
 enum call_audience {
     AUDIENCE_PERSON, /* text */
     AUDIENCE_JSON,

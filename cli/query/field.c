@@ -130,7 +130,8 @@ struct error *field_unwrap(struct field *field, struct call *call, const struct 
     struct vm *vm = NULL;
     struct typed_value inner;
     TRY(target_vm(call->target, &vm));
-    struct error *error = typed_value_unwrap(vm, &value->java, &field->content, call->notes, &inner);
+    struct error *error =
+        typed_value_unwrap(vm, &value->java, &field->content, call->notes, &inner);
     if (error == NULL) {
         *content = java_value(inner);
     }

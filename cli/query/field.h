@@ -15,8 +15,8 @@ struct field {
     const struct column *column; /* and its column of this name, or null */
     const struct schema *first_schema;
     struct error *java_failure; /* why the first object had no such field */
-    struct text string;  /* the characters of the latest value, */
-    struct text content; /* and of what it wraps */
+    struct text string;         /* the characters of the latest value, */
+    struct text content;        /* and of what it wraps */
 };
 
 struct fields VECTOR_OF(struct field);
@@ -29,8 +29,8 @@ void fields_from_arguments(struct call *call, struct fields *fields);
 MUST_USE struct error *field_read(struct field *field, struct call *call,
                                   const struct record *record, struct value *value, bool *present);
 
-/* The primitive in a box such as Long or an atomic, or the name of an enum constant; for any other value, the
- * unknown. It lasts until the next call. */
+/* The primitive in a box such as Long or an atomic, or the name of an enum constant; for any other
+ * value, the unknown. It lasts until the next call. */
 MUST_USE struct error *field_unwrap(struct field *field, struct call *call,
                                     const struct value *value, struct value *content);
 

@@ -13,12 +13,13 @@ struct java_columns {
 };
 
 /* What cannot be read is a gap in `notes`. The result borrows from `buffer`. */
-MUST_USE struct error *java_columns_read(struct vm *vm, struct java_value value, struct text *buffer,
-                                      struct notes *notes, struct java_columns *columns);
+MUST_USE struct error *java_columns_read(struct vm *vm, struct java_value value,
+                                         struct text *buffer, struct notes *notes,
+                                         struct java_columns *columns);
 
 /* Takes the three from columns of these names. */
 struct java_columns java_columns_of(const struct record *record, const char *value,
-                                      const char *object, const char *type);
+                                    const char *object, const char *type);
 
 /* Strings and characters are quoted, and an object is followed by the command that opens it. A
  * string is cut after `most_bytes`. */

@@ -64,6 +64,10 @@ static bool read_process_information(struct process *process, struct cursor *not
     process->pid = load_u32(bytes + PROCESS_PID);
     process->command_line =
         arena_copy(&process->arena, bytes + PROCESS_ARGUMENTS, PROCESS_ARGUMENTS_BYTES);
+    if (strlen(process->command_line) >= PROCESS_ARGUMENTS_BYTES - 1) {
+        process->command_line = arena_format(&process->arena, "%s... (a core keeps only its start)",
+                                             process->command_line);
+    }
     return true;
 }
 

@@ -5,6 +5,7 @@
 #include "ddr/hotspot/fatal_error.h"
 #include "ddr/hotspot/flags.h"
 #include "ddr/hotspot/gc/collector.h"
+#include "ddr/hotspot/metadata/interfaces.h"
 #include "ddr/hotspot/objects.h"
 #include "ddr/hotspot/operations.h"
 #include "ddr/hotspot/roots/roots.h"
@@ -162,10 +163,10 @@ static struct error *list_classes(struct vm *vm, struct notes *notes,
     .read_static = hotspot_read_static, .read_element = hotspot_read_element,                      \
     .read_primitives = hotspot_read_primitives, .read_fields = hotspot_read_field_values,          \
     .read_references = hotspot_read_references, .class_of_mirror = hotspot_class_of_mirror,        \
-    .each_reference = hotspot_each_reference, .heap = &hotspot_heap_operations,                    \
-    .each_flag = hotspot_each_flag, .code = &hotspot_code_operations,                              \
-    .crash = &hotspot_crash_operations, .structures = &hotspot_structure_operations,               \
-    .addresses = &hotspot_address_operations
+    .each_reference = hotspot_each_reference, .hierarchy = &hotspot_hierarchy_operations,          \
+    .heap = &hotspot_heap_operations, .each_flag = hotspot_each_flag,                              \
+    .code = &hotspot_code_operations, .crash = &hotspot_crash_operations,                          \
+    .structures = &hotspot_structure_operations, .addresses = &hotspot_address_operations
 
 static const struct vm_operations whole_operations = {
     .source_name = "a HotSpot core",

@@ -15,9 +15,6 @@ struct search {
 
 /* No class is wanted yet. On success, the caller frees `wanted`. */
 static struct error *begin_search(struct search *search) {
-    if (search->vm->operations->heap == NULL) {
-        return vm_lacks(search->vm, "heap");
-    }
     TRY(vm_classes(search->vm, search->notes, &search->classes));
     TRY(heap_spans(search->vm, search->notes, &search->spans));
     search->wanted = allocate(search->classes->count + 1, sizeof(*search->wanted));

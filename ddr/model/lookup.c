@@ -1,10 +1,12 @@
 #include "ddr/model/lookup.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <string.h>
 #include <strings.h>
 
 #include "core/base/suggestion.h"
+#include "ddr/model/hierarchy.h"
 #include "ddr/model/java_text.h"
 
 static const char *after_prefix(const char *word) {
@@ -25,6 +27,20 @@ static const char *take_address(const char *word, uint64_t *address) {
 
 bool parse_address(const char *word, uint64_t *address) {
     const char *rest = take_address(word, address);
+    return rest != NULL && *rest == '\0';
+}
+
+static const char *take_decimal(const char *word, uint64_t *address) {
+    const size_t length = strspn(word, "0123456789");
+    errno = 0;
+    *address = strtoull(word, NULL, 10);
+    return length > 1 && word[0] != '0' && errno == 0 && strchr(".[", word[length]) != NULL
+               ? word + length
+               : NULL;
+}
+
+bool parse_decimal_address(const char *word, uint64_t *address) {
+    const char *rest = take_decimal(word, address);
     return rest != NULL && *rest == '\0';
 }
 
@@ -132,6 +148,26 @@ static const struct java_class *class_at(const struct class_list *classes, uint6
     return NULL;
 }
 
+static bool is_object_or_class(struct vm *vm, const struct class_list *classes, uint64_t address) {
+    struct java_object object;
+    return succeeded(vm_object_at(vm, address, &object)) || class_at(classes, address) != NULL;
+}
+
+/* As take_address, but digits are a decimal number if only that is an object or a class. */
+static const char *take_java_address(struct vm *vm, const struct class_list *classes,
+                                     const char *word, struct notes *notes, uint64_t *address) {
+    const char *rest = take_address(word, address);
+    uint64_t decimal = 0;
+    const char *after_decimal = take_decimal(word, &decimal);
+    if (after_decimal == NULL || (rest != NULL && is_object_or_class(vm, classes, *address)) ||
+        !is_object_or_class(vm, classes, decimal)) {
+        return rest;
+    }
+    notes_warn(notes, "%" PRIu64 " is read as a decimal number, " ADDRESS_FORMAT, decimal, decimal);
+    *address = decimal;
+    return after_decimal;
+}
+
 struct error *lookup_classes(struct vm *vm, const char *pattern, struct notes *notes,
                              struct class_list *found) {
     const struct class_list *classes = NULL;
@@ -139,7 +175,9 @@ struct error *lookup_classes(struct vm *vm, const char *pattern, struct notes *n
     const size_t before = found->count;
     append_matches(classes, pattern, found);
     uint64_t address = 0;
-    if (found->count == before && parse_address(pattern, &address)) {
+    const char *rest =
+        found->count == before ? take_java_address(vm, classes, pattern, notes, &address) : NULL;
+    if (rest != NULL && *rest == '\0') {
         const struct java_class *type = class_at(classes, address);
         if (type != NULL) {
             VECTOR_PUSH(found, type);
@@ -173,16 +211,28 @@ static struct error *no_such_field(const struct java_class *type, const char *na
 
 static struct error *read_static(struct vm *vm, const struct java_class *type, const char *name,
                                  struct java_value *value) {
-    const struct java_field *field = class_static_field(type, name);
-    if (field != NULL) {
-        return vm_read_static(vm, field, value);
-    }
     if (strcmp(name, "class") == 0 && type->mirror != 0) {
         *value = (struct java_value){'L', type->mirror, type->mirror};
         return NULL;
     }
-    return vm->operations->read_static == NULL ? vm_lacks(vm, "values of statics")
-                                               : no_such_field(type, name, true);
+    const struct java_field *field = NULL;
+    TRY(vm_static_field(vm, type, name, &field));
+    if (field != NULL) {
+        return vm_read_static(vm, field, value);
+    }
+    if (vm->operations->read_static == NULL) {
+        return vm_lacks(vm, "values of statics");
+    }
+    struct error *absence = no_such_field(type, name, true);
+    if (vm->operations->hierarchy != NULL) {
+        return absence;
+    }
+    struct error *error = error_create(ERROR_NOT_FOUND,
+                                       "%s. For an interface's constant name the interface, since "
+                                       "%s does not record what classes implement",
+                                       absence->message, vm->operations->source_name);
+    error_free(absence);
+    return error;
 }
 
 static struct error *step_to_field(struct vm *vm, const struct java_object *object,
@@ -301,7 +351,8 @@ struct error *lookup_value(struct vm *vm, const char *path, struct notes *notes,
     if (steps == NULL) {
         uint64_t address = 0;
         const char *printed = strrchr(path, '@'); /* as we print objects: Class@0xADDRESS */
-        steps = take_address(printed != NULL ? printed + 1 : path, &address);
+        steps =
+            take_java_address(vm, classes, printed != NULL ? printed + 1 : path, notes, &address);
         if (steps == NULL || strchr(".[", *steps) == NULL ||
             (address >> 16 == 0 && !isdigit((unsigned char)path[0]))) {
             return no_such_path(classes, path);

@@ -7,6 +7,10 @@
 /* Hexadecimal, with or without 0x, in either case. */
 bool parse_address(const char *word, uint64_t *address);
 
+/* For a word such as 4026531840, whose value differs if it is read as a decimal number: that value.
+ * Java prints the addresses that it keeps in longs so. */
+bool parse_decimal_address(const char *word, uint64_t *address);
+
 /* Whether `name` fits a pattern in which `*` stands for any run, and a slash for a dot. */
 bool name_matches(const char *pattern, const char *name);
 

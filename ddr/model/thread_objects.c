@@ -75,13 +75,18 @@ static const char *virtual_state(struct vm *vm, const struct java_class *type, u
 
 /* Early updates of JDK 8 keep the name in a char[]. */
 static struct error *append_name(struct vm *vm, const struct java_object *name, struct text *text) {
+    uint32_t length = name->length;
     if (name->type->element_type != 'C') {
-        return java_append_string(vm, name, LIMIT_THREAD_NAME_UNITS, text, NULL);
+        TRY(java_append_string(vm, name, LIMIT_THREAD_NAME_UNITS, text, &length));
+    } else {
+        uint16_t units[LIMIT_THREAD_NAME_UNITS];
+        const uint32_t count = (uint32_t)smaller(length, COUNT_OF(units));
+        TRY(vm_read_primitives(vm, name, 0, count, units));
+        java_append_utf16(text, units, count);
     }
-    uint16_t units[LIMIT_THREAD_NAME_UNITS];
-    const uint32_t count = (uint32_t)smaller(name->length, COUNT_OF(units));
-    TRY(vm_read_primitives(vm, name, 0, count, units));
-    java_append_utf16(text, units, count);
+    if (length > LIMIT_THREAD_NAME_UNITS) {
+        text_format(text, "... (%" PRIu32 " characters)", length);
+    }
     return NULL;
 }
 

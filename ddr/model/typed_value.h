@@ -1,5 +1,6 @@
 /* A Java value with all that a query needs to compare or show it, without going back to the dump.
- * A `java_value` is only the bits of a field; this also knows an object's class and a String's text.
+ * A `java_value` is only the bits of a field; this also knows an object's class and a String's
+ * text.
  */
 #ifndef DDR_MODEL_TYPED_VALUE_H
 #define DDR_MODEL_TYPED_VALUE_H

@@ -132,6 +132,7 @@ struct vm_operations {
     const struct heap_operations *heap;            /* ddr/model/heap.h */
     const struct root_operations *roots;           /* ddr/model/roots.h */
     const struct thread_operations *threads;       /* ddr/model/threads.h */
+    const struct hierarchy_operations *hierarchy;  /* ddr/model/hierarchy.h */
     const struct code_operations *code;            /* ddr/model/code.h */
     const struct crash_operations *crash;          /* ddr/model/crash.h */
     const struct structure_operations *structures; /* ddr/model/structures.h */

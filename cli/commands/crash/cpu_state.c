@@ -65,8 +65,8 @@ uint32_t register_named(const struct processor *processor, const char *name) {
 }
 
 struct error *call_parse_place(struct call *call, const char *word, uint64_t *address) {
-    if (parse_address(word, address)) {
-        return NULL;
+    if (parse_address(word, address) || parse_decimal_address(word, address)) {
+        return call_parse_pointer(call, word, address);
     }
     if (call->vm != NULL && strchr(word, '.') != NULL) {
         struct java_object object;

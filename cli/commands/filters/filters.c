@@ -68,7 +68,7 @@ static void choose_object(const struct selection *selection, const struct schema
     for (size_t index = 0; index < schema->column_count; index++) {
         const struct value *value = &selection->values[index];
         if (schema_object_column(schema) == schema->column_count && value_is_reference(value) &&
- selection->fields.items[index].column == NULL) {
+            selection->fields.items[index].column == NULL) {
             columns[index].flags |= COLUMN_OBJECT;
         }
     }

@@ -4,6 +4,7 @@
 
 #include "cli/options.h"
 #include "cli/query/field.h"
+#include "ddr/model/hierarchy.h"
 #include "ddr/model/lookup.h"
 
 enum {
@@ -47,6 +48,8 @@ struct condition {
     struct operand operand;
     bool saw_record;
     bool warned;
+    bool settled_address;
+    const struct java_class *abstract_class; /* that the operand names, until a record has it */
     struct text spelling;
 };
 
@@ -238,9 +241,30 @@ static void respell_class(struct condition *condition) {
         notes_warn(call->notes, "%s", error->message);
     } else {
         operand->word = found.items[0]->name;
+        if (vm_class_why_no_instances(call->vm, found.items[0]) != NULL) {
+            condition->abstract_class = found.items[0];
+        }
     }
     error_free(error);
     VECTOR_FREE(&found);
+}
+
+/* Digits beside an address may be decimal. Beside a box or a String they are its content. */
+static struct error *settle_address(struct condition *condition, const struct value *value) {
+    struct operand *operand = &condition->operand;
+    uint64_t decimal = 0;
+    if (condition->settled_address || condition->holds == 0 ||
+        !parse_decimal_address(operand->word, &decimal)) {
+        condition->settled_address = true;
+        return NULL;
+    }
+    if (value->kind != VALUE_ADDRESS &&
+        (!value_is_java(value, TYPED_OBJECT) || asks_order(condition) ||
+         typed_value_is_wrapper(&value->java))) {
+        return NULL;
+    }
+    condition->settled_address = operand->is_address = true;
+    return call_parse_pointer(condition->call, operand->word, &operand->address);
 }
 
 static struct error *filter_record(void *context, const struct record *record) {
@@ -253,7 +277,11 @@ static struct error *filter_record(void *context, const struct record *record) {
             condition->saw_record = true;
             respell_class(condition);
         }
+        TRY(settle_address(condition, &value));
         TRY(test_field(condition, &value, &met));
+        if (met == (condition->holds == HOLDS_IF_EQUAL)) {
+            condition->abstract_class = NULL;
+        }
     }
     return met ? call_emit(condition->call, record->schema, record->values) : NULL;
 }
@@ -273,6 +301,12 @@ static struct error *run_where(struct call *call) {
         .operand = read_operand(call->arena, call->arguments[2]),
     };
     struct error *error = call_each_record(call, filter_record, &condition);
+    if (error == NULL && condition.abstract_class != NULL) {
+        const char *name = condition.abstract_class->name;
+        notes_warn(call->notes,
+                   "%s is %s, so it is no object's class: !objects %s lists its instances", name,
+                   vm_class_why_no_instances(call->vm, condition.abstract_class), name);
+    }
     text_free(&condition.spelling);
     return field_finish(&condition.field, error);
 }
@@ -284,7 +318,8 @@ COMMAND(where, .name = "where", .group = GROUP_FILTERS, .arguments = "FIELD OP V
                    "record, or else a Java field of its object: total, customer.name, "
                    "receipt.length, or this for the object itself. A leading dot picks the Java "
                    "field where both exist. Numbers compare as numbers, and a size may be written "
-                   "like 10M. == null holds for null alone, and ~ null for the text \"null\". A box such as Long or AtomicLong compares as its number, and an enum constant as "
+                   "like 10M. == null holds for null alone, and ~ null for the text \"null\". A "
+                   "box such as Long or AtomicLong compares as its number, and an enum constant as "
                    "its name. A list passes if any item does. A record without the field never "
                    "passes.",
         .example = "!objects shop.Order | !where total > 100 | !retained", .input = INPUT_RECORDS,

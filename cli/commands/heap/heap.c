@@ -1,4 +1,5 @@
 /* What is in the heap: by class, one by one, by space, and how much of it is reachable. */
+#include "cli/commands/heap/asked_classes.h"
 #include "cli/commands/heap/class_totals.h"
 #include "cli/commands/heap/histo_variants.h"
 #include "cli/render/page.h"
@@ -19,7 +20,7 @@ static enum liveness chosen_liveness(const struct call *call) {
 /* Appends the classes that the arguments name. */
 static struct error *named_classes(struct call *call, struct class_list *classes) {
     for (size_t number = 0; number < call->argument_count; number++) {
-        TRY(lookup_classes(call->vm, call->arguments[number], call->notes, classes));
+        TRY(choose_classes(call, call->vm, call->arguments[number], call->notes, classes));
     }
     return NULL;
 }
@@ -59,7 +60,7 @@ static struct error *run_histo(struct call *call) {
 COMMAND(
     histo, .name = "histo", .aliases = "info class", .group = GROUP_HEAP, .arguments = "[CLASS...]",
     .most_arguments = ANY_NUMBER,
-    .options = OPTIONS(LIVE_OPTION, STRONG_OPTION,
+    .options = OPTIONS(LIVE_OPTION, STRONG_OPTION, SUBCLASSES_OPTION,
                        {"--retained", NULL,
                         "also exactly what the instances of each class keep alive"},
                        {"--diff", "FILE", "what has grown or shrunk since that earlier dump"}),
@@ -83,28 +84,9 @@ static struct error *emit_instance(void *context, const struct java_object *obje
     return call_emit(context, &instance_schema, values);
 }
 
-static struct error *add_subclasses(struct call *call, struct class_list *named) {
-    const struct class_list *classes = NULL;
-    TRY(vm_classes(call->vm, call->notes, &classes));
-    const bool *is_named = mark_classes(call, classes, named);
-    for (size_t index = 0; index < classes->count; index++) {
-        const struct java_class *ancestor = classes->items[index]->super;
-        while (ancestor != NULL && !is_named[ancestor->index]) {
-            ancestor = ancestor->super;
-        }
-        if (ancestor != NULL) {
-            VECTOR_PUSH(named, classes->items[index]);
-        }
-    }
-    return NULL;
-}
-
 static struct error *run_objects(struct call *call) {
     struct class_list named = {0};
     struct error *error = named_classes(call, &named);
-    if (error == NULL && call_has_option(call, "--subclasses")) {
-        error = add_subclasses(call, &named);
-    }
     if (error == NULL) {
         error = target_each_instance(call->target, &named, chosen_liveness(call), emit_instance,
                                      call, call->notes);
@@ -115,8 +97,7 @@ static struct error *run_objects(struct call *call) {
 
 COMMAND(objects, .name = "objects", .aliases = "!findinstances", .group = GROUP_HEAP,
         .arguments = "CLASS...", .fewest_arguments = 1, .most_arguments = ANY_NUMBER,
-        .options = OPTIONS(LIVE_OPTION, STRONG_OPTION,
-                           {"--subclasses", NULL, "also the instances of its subclasses"}),
+        .options = OPTIONS(LIVE_OPTION, STRONG_OPTION, SUBCLASSES_OPTION),
         .summary = "List the instances of a class, by address",
         .example = "!objects shop.Order | !head 5", .needs = NEEDS_VM,
         .yields = YIELDS(&instance_schema), .records_shown = 30, .run = run_objects);
@@ -169,6 +150,13 @@ static struct error *read_range(struct call *call, struct reach_request *request
     }
     TRY(call_parse_address(range[0], &request->low));
     TRY(call_parse_address(range[1], &request->high));
+    for (size_t end = 0; end < 2; end++) {
+        uint64_t decimal = 0;
+        if (parse_decimal_address(range[end], &decimal)) {
+            notes_warn(call->notes, "%s is read as hexadecimal; as a decimal it is " ADDRESS_FORMAT,
+                       range[end], decimal);
+        }
+    }
     if (request->low > request->high) {
         return error_create(ERROR_USAGE, "--range takes the lower address first");
     }

@@ -1,8 +1,8 @@
 #include "cli/commands/heap/histo_variants.h"
 
+#include "cli/commands/heap/asked_classes.h"
 #include "cli/commands/heap/class_totals.h"
 #include "cli/commands/retention/retention.h"
-#include "ddr/model/lookup.h"
 
 static const struct column retained_columns[] = {
     {"count", "how many reachable instances", NULL, 0},
@@ -89,6 +89,7 @@ struct growth_row {
     const char *name;
     struct total here;
     struct total other;
+    bool wanted; /* by either dump, since only one may know what implements an interface */
 };
 
 struct growth VECTOR_OF(struct growth_row);
@@ -109,17 +110,22 @@ static struct error *add_histogram(struct call *call, struct target *target, enu
     TRY(target_histogram(target, liveness, notes, totals));
     struct class_list named = {0};
     for (size_t index = 0; index < call->argument_count; index++) {
+        struct error *error = choose_classes(call, vm, call->arguments[index], notes, &named);
+        if (error != NULL && error->kind != ERROR_NOT_FOUND) {
+            VECTOR_FREE(&named);
+            return error;
+        }
         /* No error, for the other dump may have it. */
-        if (!succeeded(lookup_classes(vm, call->arguments[index], notes, &named))) {
+        if (!succeeded(error)) {
             notes_warn(notes, "no loaded class is called %s", call->arguments[index]);
         }
     }
     const bool *is_named = mark_classes(call, classes, &named);
     VECTOR_FREE(&named);
     for (size_t index = 0; index < classes->count; index++) {
-        if (totals[index].objects > 0 && (call->argument_count == 0 || is_named[index])) {
-            struct growth_row row = {.name =
-                                         lasting_name(call->arena, classes->items[index]->name)};
+        if (totals[index].objects > 0 || is_named[index]) {
+            struct growth_row row = {.name = lasting_name(call->arena, classes->items[index]->name),
+                                     .wanted = call->argument_count == 0 || is_named[index]};
             *(target == call->target ? &row.here : &row.other) = totals[index];
             VECTOR_PUSH(growth, row);
         }
@@ -170,6 +176,7 @@ static void merge_namesakes(struct growth *growth) {
             continue;
         }
         struct growth_row *sum = &growth->items[count - 1];
+        sum->wanted |= row.wanted;
         sum->here.objects += row.here.objects;
         sum->here.bytes += row.here.bytes;
         sum->other.objects += row.other.objects;
@@ -188,7 +195,7 @@ static struct error *emit_growth(struct call *call, struct growth *growth) {
             number_value((int64_t)(row->here.objects - row->other.objects)),
             number_value(bytes_change(row)), count_value(row->here.objects),
             count_value(row->here.bytes), text_value(row->name)};
-        if (values[0].number != 0 || values[1].number != 0) {
+        if (row->wanted && (values[0].number != 0 || values[1].number != 0)) {
             changed = true;
             TRY(call_emit(call, &class_growth_schema, values));
         }

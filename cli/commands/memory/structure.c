@@ -104,7 +104,7 @@ static struct error *emit_members(struct call *call, const struct structure *str
                                  .arena = call->arena,
                                  .notes = call->notes};
     if (!query.statics) {
-        TRY(call_parse_address(call->arguments[1], &query.base));
+        TRY(call_parse_pointer(call, call->arguments[1], &query.base));
         if (memory_view(&call->process->memory, query.base, 1) == NULL) {
             return memory_explain(&call->process->memory, query.base, 1);
         }

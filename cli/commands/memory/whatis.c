@@ -38,7 +38,7 @@ static struct error *emit_description(struct call *call, const struct schema *sc
 static struct error *run_whatis(struct call *call) {
     for (size_t index = 0; index < call->argument_count; index++) {
         uint64_t word = 0;
-        struct error *error = call_parse_address(call->arguments[index], &word);
+        struct error *error = call_parse_pointer(call, call->arguments[index], &word);
         if (error != NULL && call->vm != NULL && strchr(call->arguments[index], '.') != NULL) {
             struct java_value value = {0};
             error_free(error);
@@ -74,7 +74,7 @@ static struct error *run_findptr(struct call *call) {
     const struct memory *memory = NULL;
     uint64_t word = 0;
     TRY(target_memory(call->target, &memory));
-    TRY(call_parse_address(call->arguments[0], &word));
+    TRY(call_parse_pointer(call, call->arguments[0], &word));
     const size_t width = call_has_option(call, "--narrow") ? sizeof(uint32_t) : sizeof(uint64_t);
     for (size_t index = 0; index < memory->segments.count; index++) {
         const struct segment *segment = &memory->segments.items[index];
@@ -110,7 +110,7 @@ static struct error *run_maps(struct call *call) {
     const struct memory *memory = NULL;
     uint64_t wanted = 0;
     TRY(target_memory(call->target, &memory));
-    TRY(call->argument_count > 0 ? call_parse_address(call->arguments[0], &wanted) : NULL);
+    TRY(call->argument_count > 0 ? call_parse_pointer(call, call->arguments[0], &wanted) : NULL);
     if (call->argument_count > 0 && memory_segment(memory, wanted) == NULL) {
         return memory_explain(memory, wanted, 1);
     }

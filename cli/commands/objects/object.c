@@ -127,7 +127,7 @@ static struct error *emit_field(struct showing *showing, const struct java_field
     struct call *call = showing->call;
     struct java_columns shown = {0};
     TRY(reading == NULL ? java_columns_read(call->vm, *value, &showing->buffer, call->notes, &shown)
-                 : notes_absorb(call->notes, reading, "a field cannot be read"));
+                        : notes_absorb(call->notes, reading, "a field cannot be read"));
     const struct value values[] = {
         text_value(field->name),
         text_value(field->signature),

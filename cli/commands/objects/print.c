@@ -96,7 +96,12 @@ static struct error *emit_item(void *context, const struct collection_item *item
     }
     TRY(read_item(printing->call, item->value, &printing->buffer, &value));
     const struct value values[] = {
-        count_value(printing->index++), key.value, value.value, value.object, value.type, key.object,
+        count_value(printing->index++),
+        key.value,
+        value.value,
+        value.object,
+        value.type,
+        key.object,
     };
     return call_emit(printing->call, &item_schema, values);
 }
@@ -132,7 +137,8 @@ static struct error *append_elements(struct printing *printing, const struct jav
         struct java_columns item = {0};
         TRY(read_item(printing->call, element, &printing->key_buffer, &item));
         text_append(&printing->contents, index > 0 ? ", " : "");
-        const struct value spelling = item.value.kind != VALUE_UNKNOWN ? item.value : text_value("?");
+        const struct value spelling =
+            item.value.kind != VALUE_UNKNOWN ? item.value : text_value("?");
         value_append(&printing->contents, &spelling);
     }
     if (shown < array->length) {

@@ -1,6 +1,7 @@
 /* !statics. */
 #include "cli/query/command.h"
 #include "cli/render/java_values.h"
+#include "ddr/model/hierarchy.h"
 #include "ddr/model/lookup.h"
 
 enum {
@@ -90,6 +91,32 @@ static struct error *emit_class(struct call *call, const struct java_class *type
     return NULL;
 }
 
+/* Appends the superclasses and interfaces of the classes, each once. */
+static struct error *add_supertypes(struct call *call, struct class_list *classes) {
+    const struct class_list *all = NULL;
+    TRY(vm_classes(call->vm, call->notes, &all));
+    struct class_list above = {0};
+    struct error *error = NULL;
+    bool *listed = arena_allocate(call->arena, all->count, sizeof(*listed));
+    for (size_t index = 0; index < classes->count && error == NULL; index++) {
+        const struct java_class *type = classes->items[index];
+        listed[type->index] = true;
+        for (const struct java_class *super = type->super; super != NULL; super = super->super) {
+            VECTOR_PUSH(&above, super);
+        }
+        error = notes_absorb(call->notes, vm_class_interfaces(call->vm, type, &above),
+                             "the constants of interfaces are left out");
+    }
+    for (size_t index = 0; index < above.count; index++) {
+        if (!listed[above.items[index]->index]) {
+            listed[above.items[index]->index] = true;
+            VECTOR_PUSH(classes, above.items[index]);
+        }
+    }
+    VECTOR_FREE(&above);
+    return error;
+}
+
 static struct error *run(struct call *call) {
     if (call->vm->operations->read_static == NULL) {
         return vm_lacks(call->vm, "values of statics");
@@ -98,11 +125,16 @@ static struct error *run(struct call *call) {
     struct text buffer = {0};
     uint64_t count = 0;
     struct error *error = lookup_classes(call->vm, call->arguments[0], call->notes, &classes);
+    const bool inherited = call_has_option(call, "--inherited");
+    if (error == NULL && inherited) {
+        error = add_supertypes(call, &classes);
+    }
     for (size_t index = 0; index < classes.count && error == NULL; index++) {
         error = emit_class(call, classes.items[index], &buffer, &count);
     }
     if (error == NULL && count == 0) {
-        notes_warn(call->notes, "%s declares no statics", call->arguments[0]);
+        notes_warn(call->notes, "%s declares no statics%s", call->arguments[0],
+                   inherited ? "" : "; --inherited shows those that it inherits");
     }
     text_free(&buffer);
     VECTOR_FREE(&classes);
@@ -111,6 +143,7 @@ static struct error *run(struct call *call) {
 
 COMMAND(statics, .name = "statics", .aliases = "!j9statics", .group = GROUP_OBJECTS,
         .arguments = "CLASS", .fewest_arguments = 1, .most_arguments = 1,
+        .options = OPTIONS({"--inherited", NULL, "also those of its superclasses and interfaces"}),
         .summary = "Show a class's static fields",
         .details = "A line has the static's address, its raw bits, its signature, its name and its "
                    "value. The raw bits of a reference are as stored, so they may be compressed.",

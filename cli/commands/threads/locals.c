@@ -60,7 +60,7 @@ static void page_local(struct page *page, const struct record *record, void *sta
     }
     shown->frame = frame;
     const struct value *signature = record_value(record, "signature");
-    const struct java_columns shown = java_columns_of(record, "value", "address", "class");
+    const struct java_columns held = java_columns_of(record, "value", "address", "class");
     const bool live = record_value(record, "live")->boolean;
     page_style(page, live ? STYLE_PLAIN : STYLE_FAINT);
     page_pad(page, NAME_COLUMN);
@@ -71,12 +71,12 @@ static void page_local(struct page *page, const struct record *record, void *sta
     }
     page_pad(page, VALUE_COLUMN);
     if (live) {
-        page_java_value(page, shown, STRING_BYTES_SHOWN);
-    } else if (shown.value.kind != VALUE_TEXT) {
+        page_java_value(page, held, STRING_BYTES_SHOWN);
+    } else if (held.value.kind != VALUE_TEXT) {
         page_print(page, "not recorded at this pc");
     } else {
-        page_print(page, "%s", shown.value.text[0] == '0' ? "dead: " : "");
-        page_value(page, &shown.value);
+        page_print(page, "%s", held.value.text[0] == '0' ? "dead: " : "");
+        page_value(page, &held.value);
     }
     page_end_line(page);
 }
@@ -102,9 +102,9 @@ static struct error *emit_local(void *context, const struct local *local) {
     struct emitting *emitting = context;
     struct call *call = emitting->call;
     const struct frame *frame = emitting->frame;
-    struct java_columns shown = {.value = text_value(local->substitute)};
+    struct java_columns held = {.value = text_value(local->substitute)};
     if (local->substitute == NULL && local->live) {
-        TRY(java_columns_read(call->vm, local->value, &emitting->buffer, call->notes, &shown));
+        TRY(java_columns_read(call->vm, local->value, &emitting->buffer, call->notes, &held));
     }
     const struct value values[] = {
         text_value(emitting->thread->name),
@@ -112,10 +112,10 @@ static struct error *emit_local(void *context, const struct local *local) {
         text_value(frame->method),
         text_value(local->name),
         text_value(local->signature),
-        shown.value,
+        held.value,
         boolean_value(local->live),
-        shown.object,
-        shown.type,
+        held.object,
+        held.type,
         text_value(frame_kind_name(frame->kind)),
         frame->line != FRAME_UNKNOWN ? number_value(frame->line) : unknown_value(),
         boolean_value(frame->approximate),

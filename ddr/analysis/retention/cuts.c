@@ -6,6 +6,7 @@
 #include "core/base/workers.h"
 #include "ddr/analysis/graph/reach.h"
 #include "ddr/analysis/objects/class_choice.h"
+#include "ddr/model/hierarchy.h"
 #include "ddr/model/lookup.h"
 
 struct error *cut_begin(struct traced_heap *heap, struct cut *cut) {
@@ -134,7 +135,7 @@ static struct error *cut_field(struct cut *cut, const struct class_list *classes
     for (size_t index = 0; index < classes->count; index++) {
         const struct java_class *type = classes->items[index];
         const struct java_field *field = class_instance_field(type, name);
-        field = field != NULL ? field : class_static_field(type, name);
+        TRY(field == NULL ? vm_static_field(heap->vm, type, name, &field) : NULL);
         if (field == NULL || field_type(field) != 'L') {
             primitive = field != NULL ? field : primitive;
             continue;
