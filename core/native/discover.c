@@ -2,6 +2,7 @@
  * writes none, the kernel drops one that is too large, and gcore's is the first thing cut off) the
  * dynamic loader's own list does, and then any ELF header at the start of a segment. */
 #include "core/base/limits.h"
+#include "core/native/elf_headers.h"
 #include "core/native/image.h"
 
 #define DELETED_SUFFIX " (deleted)"
@@ -30,8 +31,55 @@ static void name_image(struct image *image, const char *path) {
     image->module.name = basename(image->module.path);
 }
 
+/* Whether the program headers, read at `address`, say that they themselves are loaded there. */
+static bool headers_lie_at(const struct image *image, uint64_t start, uint64_t file_offset,
+                           uint64_t address) {
+    const Elf64_Phdr *first = find_program_header(&image->headers, PT_LOAD);
+    const uint64_t bias = start - (first->p_vaddr - first->p_offset);
+    for (size_t index = 0; index < image->headers.count; index++) {
+        const Elf64_Phdr *load = &image->headers.items[index];
+        const uint64_t within = file_offset - load->p_offset;
+        if (load->p_type == PT_LOAD && within < load->p_filesz &&
+            bias + load->p_vaddr + within == address) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A tool that edits a library, as patchelf does, may move its program headers to a new segment at
+ * the end. Only they say where that is loaded, so each segment that follows is tried. */
+static bool read_moved_headers(struct image *image, uint64_t start, const Elf64_Ehdr *header) {
+    const struct memory *memory = &image->process->memory;
+    const struct segment *segment = memory_segment(memory, start);
+    const struct segment *end = memory->segments.items + memory->segments.count;
+    for (size_t tried = 0; tried < LIMIT_MODULE_SEGMENTS && segment < end; tried++, segment++) {
+        const struct file_mapping *mapping = process_mapping(image->process, segment->start);
+        const uint64_t address = mapping != NULL
+                                     ? mapping->start + (header->e_phoff - mapping->file_offset)
+                                     : segment->start + header->e_phoff % SMALLEST_PAGE;
+        const struct cursor table =
+            image_bytes(image, address, header->e_phnum * sizeof(Elf64_Phdr));
+        if (read_program_header_table(table, header->e_phnum, &image->headers) &&
+            headers_lie_at(image, start, header->e_phoff, address)) {
+            return true;
+        }
+        VECTOR_FREE(&image->headers);
+    }
+    return false;
+}
+
+static bool has_moved_headers(const struct image *image, uint64_t start, Elf64_Ehdr *header) {
+    return read_elf_header(image_bytes(image, start, sizeof(*header)), header) &&
+           header->e_phoff >
+               SMALLEST_PAGE - smaller(header->e_phnum * sizeof(Elf64_Phdr), SMALLEST_PAGE);
+}
+
 static bool read_headers_at(struct image *image, uint64_t start) {
-    if (!read_program_headers(image_bytes(image, start, SMALLEST_PAGE), &image->headers)) {
+    Elf64_Ehdr header;
+    if (!(has_moved_headers(image, start, &header)
+              ? read_moved_headers(image, start, &header)
+              : read_program_headers(image_bytes(image, start, SMALLEST_PAGE), &image->headers))) {
         return false;
     }
     const Elf64_Phdr *first = find_program_header(&image->headers, PT_LOAD);
@@ -49,7 +97,8 @@ static bool was_loaded(const struct image *image) {
     return image_load_fits(image, &image->headers.items[last]);
 }
 
-/* For a file whose header the dump lacks: its extent, and whether it seems to hold code. */
+/* For a file whose program headers the dump lacks: its extent, and whether it seems to hold code.
+ */
 static bool measure_by_mappings(struct image *image, size_t first) {
     const struct process *process = image->process;
     const struct file_mapping *mappings = process->mappings.items;
@@ -64,6 +113,17 @@ static bool measure_by_mappings(struct image *image, size_t first) {
         image->module.end = mappings[index].end;
     }
     return is_code;
+}
+
+static bool measure_mapped_file(struct image *image, size_t first) {
+    const uint64_t start = image->process->mappings.items[first].start;
+    if (read_headers_at(image, start)) {
+        return was_loaded(image);
+    }
+    Elf64_Ehdr header;
+    const bool lacks_headers = memory_view(&image->process->memory, start, SELFMAG) == NULL ||
+                               has_moved_headers(image, start, &header);
+    return lacks_headers && measure_by_mappings(image, first);
 }
 
 static void add_image(struct image_set *images, struct image *image, bool wanted) {
@@ -82,9 +142,7 @@ static void add_mapped_files(struct process *process, struct image_set *images) 
             continue;
         }
         struct image image = {.process = process};
-        const bool is_module = memory_view(&process->memory, mapping->start, SELFMAG) != NULL
-                                   ? read_headers_at(&image, mapping->start) && was_loaded(&image)
-                                   : measure_by_mappings(&image, index);
+        const bool is_module = measure_mapped_file(&image, index);
         if (is_module) {
             name_image(&image, mapping->path);
         }

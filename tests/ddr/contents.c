@@ -4,10 +4,8 @@
 #include "core/base/text.h"
 #include "tests/support/dumps.h"
 
-static const char *const jdks[] = {"8", "11", "17", "21", "25"};
-
 static struct dump contents_dump(int number) {
-    return make_dump("contents", jdks[number], "-XX:+UseSerialGC");
+    return make_dump("contents", broad_jdk(number), "-XX:+UseSerialGC");
 }
 
 static const char *contents_of(struct dump dump, const char *path) {
@@ -32,7 +30,7 @@ START_TEST(contents_read_as_the_jvm_prints_them) {
                       text_of(value, "class"), contents, expected);
     }
     ck_assert_str_eq(contents_of(dump, "Main.class"), "class Main");
-    if (strcmp(jdks[_i], "8") != 0) {
+    if (strcmp(broad_jdk(_i), "8") != 0) {
         const char *set = contents_of(dump, "Main.saltedSet");
         ck_assert(strlen(set) == strlen("[a, b, c]") && strchr(set, 'a') && strchr(set, 'c'));
         assert_contains(contents_of(dump, "Main.saltedMap"), "b=2");
@@ -62,7 +60,7 @@ START_TEST(duplicates_waste_their_own_arrays_only) {
     const struct dump dump = contents_dump(_i);
     json_t *duplicates = ask(dump.core, "!strings --duplicates");
     json_t *copies = json_array_get(duplicates, 0);
-    const int array_bytes = 16 + (strcmp(jdks[_i], "8") == 0 ? 32 : 16);
+    const int array_bytes = 16 + (strcmp(broad_jdk(_i), "8") == 0 ? 32 : 16);
     ck_assert_str_eq(text_of(copies, "value"), "planted needle!!");
     ck_assert_int_eq(number_of(copies, "count"), 1000);
     ck_assert_int_eq(number_of(copies, "wasted"), 999 * (24 + array_bytes));
@@ -95,9 +93,9 @@ START_TEST(circles_end) {
 END_TEST
 
 SUITE(contents) {
-    ADD_FOR_EACH(tests, contents_read_as_the_jvm_prints_them, jdks);
-    ADD_FOR_EACH(tests, buffers_show_their_bytes_and_who_owns_them, jdks);
-    ADD_FOR_EACH(tests, duplicates_waste_their_own_arrays_only, jdks);
+    ADD_FOR_EACH_JDK(tests, contents_read_as_the_jvm_prints_them);
+    ADD_FOR_EACH_JDK(tests, buffers_show_their_bytes_and_who_owns_them);
+    ADD_FOR_EACH_JDK(tests, duplicates_waste_their_own_arrays_only);
     tcase_add_test(tests, strings_are_found_by_part_glob_or_in_any_case);
     tcase_add_test(tests, circles_end);
 }

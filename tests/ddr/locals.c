@@ -1,4 +1,5 @@
 /* Variables and stack slots, against what fixtures/stacks planted. */
+#include <stdlib.h>
 #include "tests/support/patched_core.h"
 #include "tests/support/stack_dumps.h"
 
@@ -78,7 +79,7 @@ START_TEST(planted_locals_come_back) {
             assert_contains(point, fields[index]);
         }
     }
-    if (strcmp(stack_configurations[_i].jdk, "25") == 0) {
+    if (atoi(stack_configurations[_i].jdk) >= 25) {
         assert_contains(text_of(local_of(locals, "HotMerging.hold", "either"), "value"), "x=-5,");
     }
 }

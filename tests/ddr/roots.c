@@ -27,8 +27,6 @@ START_TEST(exactly_the_planted_objects_are_live) {
 }
 END_TEST
 
-static const char *const releases[] = {"8", "11", "17", "21", "25"};
-
 static void assert_root(json_t *roots, const char *class_name, const char *kind, const char *thread,
                         const char *detail) {
     json_t *root = require_record(roots, "class", class_name);
@@ -41,7 +39,7 @@ static void assert_root(json_t *roots, const char *class_name, const char *kind,
 }
 
 START_TEST(each_root_is_named_for_what_holds_it) {
-    const struct dump dump = make_dump("roots", releases[_i], "-XX:+UseG1GC");
+    const struct dump dump = make_dump("roots", broad_jdk(_i), "-XX:+UseG1GC");
     json_t *roots = ask(dump.core, "!roots");
     assert_root(roots, "Main$InLocal", "frame", "interpreted", "local in Main.holdInFrame");
     assert_root(roots, "Main$InOperand", "frame", "interpreted", "operand in Main.holdInFrame");
@@ -53,7 +51,7 @@ START_TEST(each_root_is_named_for_what_holds_it) {
     if (planted_number(dump, "live.Main$InCompiledCode") == 1) {
         assert_root(roots, "Main$InCompiledCode", "code", "constant", "Main.holdInCompiledCode");
     }
-    if (atoi(releases[_i]) >= 21) {
+    if (atoi(broad_jdk(_i)) >= 21) {
         assert_root(roots, "Main$InMountedThread", "frame", "mounted", "operand");
     }
     ck_assert_str_eq(text_of(require_record(roots, "detail", "Main"), "kind"), "class");
@@ -64,7 +62,7 @@ START_TEST(each_root_is_named_for_what_holds_it) {
 END_TEST
 
 /* Each keeps what it holds for itself in another way. */
-static const char *const generations[] = {"8", "11", "25"};
+static const char *const generations[] = {"8", "11", "25", newest_jdk};
 
 /* A kind of root that we miss shows as objects that the collection kept and we do not reach. A
  * few die afterwards, as references are enqueued. */
@@ -105,7 +103,7 @@ END_TEST
 
 SUITE(roots) {
     ADD_FOR_EACH(tests, exactly_the_planted_objects_are_live, main_configurations);
-    ADD_FOR_EACH(tests, each_root_is_named_for_what_holds_it, releases);
+    ADD_FOR_EACH_JDK(tests, each_root_is_named_for_what_holds_it);
     ADD_FOR_EACH(tests, what_a_full_collection_kept_is_reachable, generations);
     tcase_add_test(tests, roots_that_cannot_be_read_make_the_answer_partial);
     tcase_add_test(tests, an_unknown_kind_is_refused);

@@ -58,6 +58,7 @@ static const struct configuration configurations[] = {
     {"21", "-XX:+UseSerialGC -XX:-UseCompressedOops"},
     {"25", "-XX:+UseSerialGC"},
     {"25", "-XX:+UseG1GC -XX:+UseCompactObjectHeaders"},
+    {newest_jdk, "-XX:+UseG1GC"},
 };
 
 START_TEST(a_layout_from_another_run_salvages_the_heap) {

@@ -1,10 +1,12 @@
 /* Every JDK, collector and mode. The table in docs/support.md is made of this suite's outcomes:
  * `make support-table` rewrites it, and otherwise it is checked. */
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "core/base/text.h"
+#include "tests/support/jdks.h"
 #include "tests/support/truth.h"
 
 #define SERIAL "Serial", "-XX:+UseSerialGC"
@@ -12,11 +14,33 @@
 #define G1 "G1", "-XX:+UseG1GC"
 #define CMS "CMS", "-XX:+UseConcMarkSweepGC"
 #define SHENANDOAH "Shenandoah", "-XX:+UseShenandoahGC"
+#define GENERATIONAL_SHENANDOAH                                                                    \
+    "Shenandoah, generational", "-XX:+UseShenandoahGC -XX:ShenandoahGCMode=generational"
 #define EPSILON "Epsilon", "-XX:+UnlockExperimentalVMOptions -XX:+UseEpsilonGC"
 #define CLASSIC_Z "ZGC, classic", "-XX:+UnlockExperimentalVMOptions -XX:+UseZGC"
 #define GENERATIONAL_Z "ZGC, generational", "-XX:+UseZGC"
 #define USUAL "", ""
 #define COMPACT "compact headers", "-XX:+UseCompactObjectHeaders"
+
+/* A JDK that is tested broadly has a row for each collector that it offers. */
+static const struct collector {
+    const char *name;
+    const char *flags;
+    int first_release;
+    int last_release;
+    bool in_every_jdk;
+} collectors[] = {
+    {SERIAL, 8, INT_MAX, false},
+    {PARALLEL, 8, INT_MAX, true},
+    {G1, 8, INT_MAX, true},
+    {CMS, 8, 13, false},
+    {SHENANDOAH, 17, INT_MAX, false},
+    {GENERATIONAL_SHENANDOAH, 25, INT_MAX, false},
+    {EPSILON, 11, INT_MAX, false},
+    {CLASSIC_Z, 11, 22, false},
+    {GENERATIONAL_Z " -XX:+ZGenerational", 21, 22, true},
+    {GENERATIONAL_Z, 23, INT_MAX, true},
+};
 
 static const struct row {
     const char *jdk;
@@ -24,38 +48,12 @@ static const struct row {
     const char *collector_flags;
     const char *mode;
     const char *mode_flags;
-} rows[] = {
-    {"8", SERIAL, USUAL},
-    {"8", PARALLEL, USUAL},
-    {"8", G1, USUAL},
-    {"8", CMS, USUAL},
-    {"11", SERIAL, USUAL},
-    {"11", PARALLEL, USUAL},
-    {"11", G1, USUAL},
-    {"11", CMS, USUAL},
-    {"11", EPSILON, USUAL},
-    {"11", CLASSIC_Z, USUAL},
-    {"17", SERIAL, USUAL},
-    {"17", PARALLEL, USUAL},
-    {"17", G1, USUAL},
-    {"17", SHENANDOAH, USUAL},
-    {"17", EPSILON, USUAL},
-    {"17", CLASSIC_Z, USUAL},
-    {"21", SERIAL, USUAL},
-    {"21", PARALLEL, USUAL},
-    {"21", G1, USUAL},
-    {"21", SHENANDOAH, USUAL},
-    {"21", EPSILON, USUAL},
-    {"21", CLASSIC_Z, USUAL},
-    {"21", GENERATIONAL_Z " -XX:+ZGenerational", USUAL},
-    {"25", SERIAL, USUAL},
-    {"25", PARALLEL, USUAL},
-    {"25", G1, USUAL},
-    {"25", SHENANDOAH, USUAL},
-    {"25", "Shenandoah, generational", "-XX:+UseShenandoahGC -XX:ShenandoahGCMode=generational",
-     USUAL},
-    {"25", EPSILON, USUAL},
-    {"25", GENERATIONAL_Z, USUAL},
+} further_rows[] = {
+    {"26", SERIAL, USUAL},
+    {"26", SHENANDOAH, USUAL},
+    {"26", GENERATIONAL_SHENANDOAH, USUAL},
+    {"26", EPSILON, USUAL},
+    {"27", G1, "compact headers off", "-XX:-UseCompactObjectHeaders"},
     {"8", PARALLEL, "uncompressed references", "-XX:-UseCompressedOops"},
     {"21", G1, "uncompressed references and class pointers",
      "-XX:-UseCompressedOops -XX:-UseCompressedClassPointers"},
@@ -73,8 +71,37 @@ static const struct row {
     {"arm64", G1, "aarch64, under qemu-user", ""},
 };
 
-static const char table_heading[] = "| JDK | collector | mode | live counts | statics | stacks |\n"
-                                    "|---|---|---|---|---|---|\n";
+static struct row rows[256];
+static size_t row_count;
+
+static void add_row(struct row row) {
+    if (row_count == COUNT_OF(rows)) {
+        abort();
+    }
+    rows[row_count++] = row;
+}
+
+static void list_rows(void) {
+    const struct jdk *jdk;
+    row_count = 0;
+    for (int index = 0; (jdk = listed_jdk(index)) != NULL; index++) {
+        for (size_t kind = 0; kind < COUNT_OF(collectors) && !jdk->is_emulated; kind++) {
+            const struct collector *collector = &collectors[kind];
+            if (collector->first_release <= jdk->release &&
+                jdk->release <= collector->last_release &&
+                (jdk->is_broad || collector->in_every_jdk)) {
+                add_row((struct row){jdk->name, collector->name, collector->flags, USUAL});
+            }
+        }
+    }
+    for (size_t index = 0; index < COUNT_OF(further_rows); index++) {
+        add_row(further_rows[index]);
+    }
+}
+
+static const char table_heading[] =
+    "| JDK | collector | mode | verdict | live counts | statics | stacks |\n"
+    "|---|---|---|---|---|---|---|\n";
 
 static const char *outcome_path(size_t row, const char *check) {
     return format("%s/support-%zu-%s", getenv("INQUEST_SCRATCH"), row, check);
@@ -102,9 +129,24 @@ static struct dump row_dump(const struct row *row) {
                      format("%s %s --threads", row->collector_flags, row->mode_flags));
 }
 
+START_TEST(the_verdict_names_the_store) {
+    json_t *verdict =
+        only_record(records_of_type(ask(row_dump(&rows[_i]).core, "!crash"), "crash"));
+    ck_assert_str_eq(text_of(verdict, "signature"),
+                     "memory_fault in libfixture.so!Java_Fixture_crash (store) < Fixture.crash");
+    record_success((size_t)_i, "verdict");
+}
+END_TEST
+
 START_TEST(live_counts_are_those_planted) {
+    static const char *const engines[] = {"cpu", "twin"};
     const struct dump dump = row_dump(&rows[_i]);
-    assert_planted_counts(dump, ask(dump.core, "!histo --live"));
+    for (size_t engine = 0; engine < COUNT_OF(engines); engine++) {
+        const struct outcome outcome = INQUEST(dump.core, "--json", "--no-cache", "--engine",
+                                               engines[engine], "-c", "!histo --live");
+        assert_status(outcome, 0);
+        assert_planted_counts(dump, records_of_type(outcome.records, "class"));
+    }
     record_success((size_t)_i, "live");
 }
 END_TEST
@@ -129,10 +171,10 @@ START_TEST(stacks_are_those_of_jcmd) {
 END_TEST
 
 static const char *table_of_outcomes(void) {
-    static const char *const checks[] = {"live", "statics", "stacks"};
+    static const char *const checks[] = {"verdict", "live", "statics", "stacks"};
     struct text table = {0};
     text_append(&table, table_heading);
-    for (size_t row = 0; row < COUNT_OF(rows); row++) {
+    for (size_t row = 0; row < row_count; row++) {
         const bool numbered = atoi(rows[row].jdk) != 0;
         if (strcmp(rows[row].jdk, "stripped") != 0 &&
             run_shell("fixtures/jdk.sh %s", rows[row].jdk).status != 0) {
@@ -165,8 +207,10 @@ START_TEST(the_manual_shows_these_outcomes) {
 END_TEST
 
 SUITE(support) {
-    ADD_FOR_EACH(tests, live_counts_are_those_planted, rows);
-    ADD_FOR_EACH(tests, statics_are_those_planted, rows);
-    ADD_FOR_EACH(tests, stacks_are_those_of_jcmd, rows);
+    list_rows();
+    tcase_add_loop_test(tests, the_verdict_names_the_store, 0, (int)row_count);
+    tcase_add_loop_test(tests, live_counts_are_those_planted, 0, (int)row_count);
+    tcase_add_loop_test(tests, statics_are_those_planted, 0, (int)row_count);
+    tcase_add_loop_test(tests, stacks_are_those_of_jcmd, 0, (int)row_count);
     tcase_add_test(tests, the_manual_shows_these_outcomes);
 }

@@ -19,6 +19,7 @@ static const struct configuration locking_modes[] = {
     {"21", "-XX:+UnlockExperimentalVMOptions -XX:LockingMode=2 -XX:+UseZGC"},
     {"25", "-XX:+UseG1GC"},
     {"25", "-XX:+UseCompactObjectHeaders -XX:+UseZGC"},
+    {newest_jdk, "-XX:+UseG1GC"},
 };
 
 static struct dump locks_dump(struct configuration configuration) {

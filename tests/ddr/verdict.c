@@ -158,11 +158,10 @@ START_TEST(different_bugs_have_different_signatures) {
 }
 
 START_TEST(one_bug_has_one_signature_on_every_jdk) {
-    static const char *const releases[] = {"8", "11", "17", "21", "25"};
     const char *first = NULL;
-    for (size_t index = 0; index < COUNT_OF(releases); index++) {
+    for (int index = 0; index < broad_jdk_count(); index++) {
         const char *signature =
-            signature_of(make_dump("statics", releases[index], "-XX:+UseG1GC --histogram"));
+            signature_of(make_dump("statics", broad_jdk(index), "-XX:+UseG1GC --histogram"));
         first = first != NULL ? first : signature;
         ck_assert_str_eq(signature, first);
     }

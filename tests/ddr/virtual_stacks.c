@@ -12,6 +12,7 @@ static const struct configuration configurations[] = {
     {"21", "-XX:+UseG1GC"},
     {"25", "-XX:+UseSerialGC"},
     {"25", "-XX:+UseZGC"},
+    {newest_jdk, "-XX:+UseG1GC"},
 };
 
 static struct dump virtual_dump(struct configuration configuration) {

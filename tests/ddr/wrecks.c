@@ -26,6 +26,7 @@ static const struct {
     {"17", "-XX:+UseSerialGC -- full", "a full one, and had marked"},
     {"25", "-XX:+UseG1GC -Xmn16m -XX:+UseCompactObjectHeaders -- full", "forwarded no object"},
     {"25", "-XX:+UseParallelGC -- full", "forwarded no object"},
+    {newest_jdk, "-XX:+UseG1GC -Xmn16m -- young", "a young one"},
 };
 
 static void assert_each_counted_once(struct dump dump, struct outcome outcome) {
@@ -76,6 +77,7 @@ static const struct configuration unloaders[] = {
     {"17", "-XX:+UseG1GC"},
     {"17", "-XX:+UseShenandoahGC"},
     {"25", "-XX:+UseShenandoahGC"},
+    {newest_jdk, "-XX:+UseShenandoahGC"},
 };
 
 START_TEST(dead_objects_of_unloaded_classes_are_no_damage) {

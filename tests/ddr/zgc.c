@@ -13,6 +13,7 @@ static const struct configuration configurations[] = {
     {"25", RELOCATE_ALL ONLY_ON_DEMAND},
     {"25", RELOCATE_ALL ONLY_ON_DEMAND IN_PLACE},
     {"25", RELOCATE_ALL ONLY_ON_DEMAND " -- young"},
+    {newest_jdk, RELOCATE_ALL ONLY_ON_DEMAND},
 };
 
 static struct dump relocated_dump(int index) {

@@ -3,6 +3,7 @@
 #ifndef TESTS_SUPPORT_DUMPS_H
 #define TESTS_SUPPORT_DUMPS_H
 
+#include "tests/support/jdks.h"
 #include "tests/support/run.h"
 
 struct dump {

@@ -24,6 +24,7 @@ static const struct configuration stack_configurations[] = {
     {"17", "-XX:+UseZGC"},
     {"25", "-XX:+UseZGC -XX:+UseCompactObjectHeaders"},
     {"arm64", "-XX:+UseSerialGC"},
+    {newest_jdk, "-XX:+UseG1GC"},
 };
 
 static inline struct dump stacks_dump(size_t configuration) {

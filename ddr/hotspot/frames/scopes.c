@@ -20,9 +20,6 @@ enum value_tag {
     TAG_MERGE,
 };
 
-/* From this release on, a byte follows an object's id. */
-#define RELEASE_WITH_ROOT_BYTE 22
-
 #define INSTRUCTIONS_FOLLOWED 256
 
 struct scope_layout {
@@ -311,13 +308,24 @@ static struct scope_value decode_leaf(struct decoding *decoding, uint32_t tag) {
     }
 }
 
+/* ObjectValue::_is_root follows an object's id from JDK 22 on, and in Microsoft's builds of 11, 17
+ * and 21. No flag tells which, but the byte does: it is 0 or 1, and what would otherwise come next
+ * is TAG_REFERENCE, for the object's class, which is larger in either encoding of numbers. */
+static void skip_root_flag(struct decoding *decoding) {
+    struct cursor ahead = decoding->cursor;
+    if (cursor_little(&ahead, 1) <= 1) {
+        decoding->cursor = ahead;
+    }
+}
+
 /* Returns how many of its children are still to be decoded. */
 static uint32_t decode_value(struct decoding *decoding) {
     const uint32_t tag = next_number(decoding);
     if (tag == TAG_OBJECT || tag == TAG_BOX) {
         struct scope_value object = {.kind = SCOPE_OBJECT, .bits = next_number(decoding)};
-        cursor_take(&decoding->cursor, decoding->hotspot->release >= RELEASE_WITH_ROOT_BYTE);
-        object.mirror = decode_leaf(decoding, next_number(decoding)).bits;
+        skip_root_flag(decoding);
+        decoding->cursor.overrun |= next_number(decoding) != TAG_REFERENCE;
+        object.mirror = decode_leaf(decoding, TAG_REFERENCE).bits;
         object.child_count = next_number(decoding);
         VECTOR_PUSH(&decoding->values, object);
         return object.child_count;

@@ -145,10 +145,22 @@ struct vm_field layout_bind_field(const struct layout *layout, const struct layo
     };
 }
 
+struct error *layout_lacks(const char *names) {
+    return error_create(ERROR_UNSUPPORTED, "this VM's tables do not describe %s", names);
+}
+
+const char *first_missing_field(const struct vm_field *fields, size_t count) {
+    for (size_t index = 0; index < count; index++) {
+        if (!vm_field_exists(fields[index])) {
+            return fields[index].names;
+        }
+    }
+    return NULL;
+}
+
 uint64_t reader_field(struct reader *reader, uint64_t base, struct vm_field field) {
     if (!vm_field_exists(field)) {
-        reader_fail(reader, error_create(ERROR_UNSUPPORTED,
-                                         "this VM does not describe a field that is needed"));
+        reader_fail(reader, layout_lacks(field.names != NULL ? field.names : "a field that is needed"));
         return 0;
     }
     const uint64_t address = field.is_static ? field.offset : base + field.offset;
@@ -156,15 +168,11 @@ uint64_t reader_field(struct reader *reader, uint64_t base, struct vm_field fiel
     return field.is_signed ? (uint64_t)sign_extend(bits, field.width) : bits;
 }
 
-static struct error *missing(const char *names) {
-    return error_create(ERROR_UNSUPPORTED, "this VM's tables do not describe %s", names);
-}
-
 uint64_t reader_named(struct reader *reader, const struct layout *layout, uint64_t base,
                       const char *names) {
     const struct layout_field *field = layout_field(layout, names);
     if (field == NULL) {
-        reader_fail(reader, missing(names));
+        reader_fail(reader, layout_lacks(names));
         return 0;
     }
     return reader_field(reader, base, layout_bind_field(layout, field));
@@ -172,7 +180,8 @@ uint64_t reader_named(struct reader *reader, const struct layout *layout, uint64
 
 static bool bind_row(const struct layout *layout, const struct layout_row *row, void *member) {
     if (row->kind == ROW_FIELD) {
-        const struct vm_field field = layout_bind_field(layout, layout_field(layout, row->names));
+        struct vm_field field = layout_bind_field(layout, layout_field(layout, row->names));
+        field.names = row->names;
         memcpy(member, &field, sizeof(field));
         return vm_field_exists(field);
     }
@@ -192,7 +201,7 @@ struct error *layout_bind(const struct layout *layout, const struct layout_row *
                           size_t row_count, void *structure) {
     for (const struct layout_row *row = rows; row < rows + row_count; row++) {
         if (!bind_row(layout, row, (uint8_t *)structure + row->member) && row->required) {
-            return missing(row->names);
+            return layout_lacks(row->names);
         }
     }
     return NULL;

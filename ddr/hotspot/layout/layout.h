@@ -60,6 +60,7 @@ struct vm_field {
     uint8_t width;   /* 0 if this VM has no such field. 8 for a pointer or an embedded structure */
     bool is_signed;
     bool is_static;
+    const char *names; /* of the row that bound it, for the error if it does not exist; or null */
 };
 
 struct vm_field layout_bind_field(const struct layout *layout, const struct layout_field *field);
@@ -73,7 +74,14 @@ static inline bool vm_field_exists(struct vm_field field) {
  * does not exist fails the reader. */
 uint64_t reader_field(struct reader *reader, uint64_t base, struct vm_field field);
 
-/* The same by name, for a field that is read once. A failure names the field. */
+/* The ERROR_UNSUPPORTED that says that the tables have none of these names. */
+MUST_USE struct error *layout_lacks(const char *names) __attribute__((returns_nonnull));
+
+/* The names of the first of these bound fields that does not exist, or null. */
+const char *first_missing_field(const struct vm_field *fields, size_t count);
+#define FIRST_MISSING_FIELD(...) first_missing_field((const struct vm_field[]){__VA_ARGS__}, COUNT_OF(((const struct vm_field[]){__VA_ARGS__})))
+
+/* As reader_field, by name, for a field that is read once. A failure names the field. */
 uint64_t reader_named(struct reader *reader, const struct layout *layout, uint64_t base,
                       const char *names);
 
@@ -85,6 +93,9 @@ uint64_t reader_named(struct reader *reader, const struct layout *layout, uint64
  *         REQUIRED_FIELD(struct method_layout, flags, "Method::_access_flags"),
  *         REQUIRED_SIZE(struct method_layout, size, "Method"),
  *     };
+ *
+ * A row is required only if the module can do nothing without it. Any other is optional, and either
+ * fails the one read that needs it, by name, or has an answer that says what is missing.
  *
  * Sizes and constants are int64_t, and LAYOUT_ABSENT where an optional one is missing. */
 #define LAYOUT_ABSENT INT64_MIN
