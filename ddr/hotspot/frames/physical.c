@@ -80,7 +80,7 @@ struct error *read_interpreter_state(struct hotspot *hotspot, uint64_t sp, uint6
     state->locals = read_frame_pointer(&reader, fp, locals_slot);
     state->monitors = read_frame_pointer(&reader, fp, locals_slot - 2);
     TRY(reader.error);
-    TRY(hotspot_method(hotspot, method, &state->method));
+    TRY(hotspot_frame_method(hotspot, method, &state->method));
     /* During a full collection JDK 8 keeps the index there, not the pointer. */
     const uint64_t index =
         bytecode <= UINT16_MAX ? bytecode : bytecode - state->method->code_address;

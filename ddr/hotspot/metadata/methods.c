@@ -18,6 +18,7 @@ struct method_layout {
 };
 
 #define FIELD(member, names) REQUIRED_FIELD(struct method_layout, member, names)
+#define MAYBE(member, names) OPTIONAL_FIELD(struct method_layout, member, names)
 #define SIZE(member, names) REQUIRED_SIZE(struct method_layout, member, names)
 #define FLAG(member, name)                                                                         \
     REQUIRED_CONSTANT(struct method_layout, member,                                                \
@@ -26,34 +27,34 @@ struct method_layout {
 static const struct layout_row rows[] = {
     FIELD(const_method, "Method::_constMethod"),
     FIELD(access, "Method::_access_flags"),
-    FIELD(compiled, "Method::_code"),
+    MAYBE(compiled, "Method::_code"),
     FIELD(constants, "ConstMethod::_constants"),
     FIELD(words, "ConstMethod::_constMethod_size"),
     FIELD(flags, "ConstMethod::_flags|ConstMethod::_flags._flags"),
     FIELD(code_size, "ConstMethod::_code_size"),
     FIELD(name_index, "ConstMethod::_name_index"),
     FIELD(signature_index, "ConstMethod::_signature_index"),
-    FIELD(max_stack, "ConstMethod::_max_stack"),
+    MAYBE(max_stack, "ConstMethod::_max_stack"),
     FIELD(max_locals, "ConstMethod::_max_locals"),
     FIELD(parameter_slots, "ConstMethod::_size_of_parameters"),
     FIELD(pool_holder, "ConstantPool::_pool_holder"),
     FIELD(pool_length, "ConstantPool::_length"),
     OPTIONAL_FIELD(struct method_layout, pool_source_file, "ConstantPool::_source_file_name_index"),
     FIELD(class_constants, "InstanceKlass::_constants"),
-    FIELD(class_methods, "InstanceKlass::_methods"),
+    MAYBE(class_methods, "InstanceKlass::_methods"),
     OPTIONAL_FIELD(struct method_layout, class_source_file,
                    "InstanceKlass::_source_file_name_index"),
-    FIELD(array_length, "Array<Klass*>::_length|Array<int>::_length"),
+    MAYBE(array_length, "Array<Klass*>::_length|Array<int>::_length"),
     FIELD(array_data, "Array<Method*>::_data"),
-    FIELD(variable_start, "LocalVariableTableElement::start_bci"),
-    FIELD(variable_length, "LocalVariableTableElement::length"),
-    FIELD(variable_name, "LocalVariableTableElement::name_cp_index"),
-    FIELD(variable_type, "LocalVariableTableElement::descriptor_cp_index"),
-    FIELD(variable_slot, "LocalVariableTableElement::slot"),
-    FIELD(handler_start, "ExceptionTableElement::start_pc"),
-    FIELD(handler_end, "ExceptionTableElement::end_pc"),
-    FIELD(handler_code, "ExceptionTableElement::handler_pc"),
-    FIELD(handler_type, "ExceptionTableElement::catch_type_index"),
+    MAYBE(variable_start, "LocalVariableTableElement::start_bci"),
+    MAYBE(variable_length, "LocalVariableTableElement::length"),
+    MAYBE(variable_name, "LocalVariableTableElement::name_cp_index"),
+    MAYBE(variable_type, "LocalVariableTableElement::descriptor_cp_index"),
+    MAYBE(variable_slot, "LocalVariableTableElement::slot"),
+    MAYBE(handler_start, "ExceptionTableElement::start_pc"),
+    MAYBE(handler_end, "ExceptionTableElement::end_pc"),
+    MAYBE(handler_code, "ExceptionTableElement::handler_pc"),
+    MAYBE(handler_type, "ExceptionTableElement::catch_type_index"),
     SIZE(const_method_bytes, "ConstMethod"),
     SIZE(pool_bytes, "ConstantPool"),
     SIZE(variable_bytes, "LocalVariableTableElement"),
@@ -74,6 +75,7 @@ static const struct layout_row rows[] = {
 
 struct method_cache {
     struct method_layout layout;
+    const char *undescribed; /* see struct hotspot_method */
     const struct hotspot_classes *classes;
     struct address_map methods;
     struct arena arena;
@@ -82,7 +84,9 @@ struct method_cache {
 static struct error *build_cache(void *owner, void *product, struct notes *notes) {
     struct hotspot *hotspot = owner;
     struct method_cache *cache = product;
+    const struct method_layout *layout = &cache->layout;
     TRY(LAYOUT_BIND(&hotspot->layout, rows, &cache->layout));
+    cache->undescribed = FIRST_MISSING_FIELD(layout->compiled, layout->max_stack, layout->variable_start, layout->variable_length, layout->variable_name, layout->variable_type, layout->variable_slot, layout->handler_start, layout->handler_end, layout->handler_code, layout->handler_type);
     return hotspot_classes(hotspot, notes, &cache->classes);
 }
 
@@ -213,8 +217,10 @@ static void read_tables(struct method_reading *reading, uint64_t const_method) {
     reading->tables_end -= (reading->flags & (uint64_t)layout->has_generic) ? 2 : 0;
     take_table(reading, layout->has_parameters, layout->parameter_bytes);
     take_table(reading, layout->has_checked, layout->checked_bytes);
-    read_handlers(reading);
-    read_variables(reading);
+    if (reading->method.undescribed == NULL) {
+        read_handlers(reading);
+        read_variables(reading);
+    }
     read_lines(reading);
 }
 
@@ -254,9 +260,13 @@ static void read_method(struct method_reading *reading, const struct hotspot_cla
     }
     method->holder = &holder->java;
     method->access = (uint16_t)reader_unsigned(reader, method->address + layout->access.offset, 2);
-    method->compiled = reader_field(reader, method->address, layout->compiled);
+    if (vm_field_exists(layout->compiled)) {
+        method->compiled = reader_field(reader, method->address, layout->compiled);
+    }
     method->max_locals = (uint16_t)read_number(reading, const_method, layout->max_locals);
-    method->max_stack = (uint16_t)read_number(reading, const_method, layout->max_stack);
+    if (vm_field_exists(layout->max_stack)) {
+        method->max_stack = (uint16_t)read_number(reading, const_method, layout->max_stack);
+    }
     method->parameter_slots = (uint16_t)read_number(reading, const_method, layout->parameter_slots);
     method->code_size = (uint16_t)read_number(reading, const_method, layout->code_size);
     method->code_address = const_method + (uint64_t)layout->const_method_bytes;
@@ -269,7 +279,7 @@ static void read_method(struct method_reading *reading, const struct hotspot_cla
     }
 }
 
-struct error *hotspot_method(struct hotspot *hotspot, uint64_t address,
+struct error *hotspot_frame_method(struct hotspot *hotspot, uint64_t address,
                              const struct hotspot_method **method) {
     struct method_cache *cache;
     TRY(lazy_get(&hotspot->vm.lazies, &cache_recipe, hotspot, NULL, &cache));
@@ -282,7 +292,7 @@ struct error *hotspot_method(struct hotspot *hotspot, uint64_t address,
         .layout = &cache->layout,
         .arena = &cache->arena,
         .reader = hotspot_reader(hotspot),
-        .method = {.address = address},
+        .method = {.address = address, .undescribed = cache->undescribed},
     };
     read_method(&reading, cache->classes);
     if (reading.reader.error != NULL) {
@@ -295,12 +305,17 @@ struct error *hotspot_method(struct hotspot *hotspot, uint64_t address,
     return NULL;
 }
 
+struct error *hotspot_method(struct hotspot *hotspot, uint64_t address, const struct hotspot_method **method) {
+    TRY(hotspot_frame_method(hotspot, address, method));
+    return (*method)->undescribed != NULL ? layout_lacks((*method)->undescribed) : NULL;
+}
+
 const struct hotspot_method *hotspot_method_at(struct hotspot *hotspot, uint64_t address) {
     const struct hotspot_method *method = NULL;
     if (address % 8 != 0 || memory_view(hotspot->memory, address, 8) == NULL) {
         return NULL;
     }
-    return succeeded(hotspot_method(hotspot, address, &method)) ? method : NULL;
+    return succeeded(hotspot_frame_method(hotspot, address, &method)) ? method : NULL;
 }
 
 struct error *hotspot_class_methods(struct hotspot *hotspot, const struct java_class *type,

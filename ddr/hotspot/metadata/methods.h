@@ -56,11 +56,18 @@ struct hotspot_method {
     uint32_t variable_count;
     const struct method_handler *handlers;
     uint32_t handler_count;
+
+    /* A field that this VM's tables lack and a stack trace does not need, or null. If there is one,
+     * `compiled`, `max_stack`, the variables and the handlers may be missing. */
+    const char *undescribed;
 };
 
 /* An error unless a Method of a loaded class lies at `address`. */
 MUST_USE struct error *hotspot_method(struct hotspot *hotspot, uint64_t address,
                                       const struct hotspot_method **method);
+
+/* The same for naming a frame, which also succeeds if something is `undescribed`. */
+MUST_USE struct error *hotspot_frame_method(struct hotspot *hotspot, uint64_t address, const struct hotspot_method **method);
 
 /* The same as a probe, safe on any word: null unless it is a Method. */
 const struct hotspot_method *hotspot_method_at(struct hotspot *hotspot, uint64_t address);

@@ -32,10 +32,10 @@ static const struct layout_row rows[] = {
     REQUIRED(stack_size, "JavaThread::_stack_size"),
     OPTIONAL(name, "NamedThread::_name"),
     REQUIRED_SIZE(struct thread_layout, size, "JavaThread"),
-    REQUIRED(buffer, "Thread::_tlab"),
-    REQUIRED(buffer_start, "ThreadLocalAllocBuffer::_start"),
-    REQUIRED(buffer_top, "ThreadLocalAllocBuffer::_top"),
-    REQUIRED(buffer_end, "ThreadLocalAllocBuffer::_end"),
+    OPTIONAL(buffer, "Thread::_tlab"),
+    OPTIONAL(buffer_start, "ThreadLocalAllocBuffer::_start"),
+    OPTIONAL(buffer_top, "ThreadLocalAllocBuffer::_top"),
+    OPTIONAL(buffer_end, "ThreadLocalAllocBuffer::_end"),
     OPTIONAL(buffer_wanted, "ThreadLocalAllocBuffer::_desired_size"),
     OPTIONAL(pending_monitor, "JavaThread::_current_pending_monitor"),
     OPTIONAL(waiting_monitor, "JavaThread::_current_waiting_monitor"),
@@ -144,6 +144,8 @@ struct error *hotspot_allocation_buffers(struct hotspot *hotspot, struct notes *
     const struct thread_layout *layout = NULL;
     const struct address_list *threads = NULL;
     TRY(hotspot_thread_layout(hotspot, &layout));
+    const char *missing = FIRST_MISSING_FIELD(layout->buffer, layout->buffer_start, layout->buffer_top, layout->buffer_end);
+    TRY(missing != NULL ? layout_lacks(missing) : NULL);
     TRY(hotspot_java_threads(hotspot, notes, &threads));
     for (size_t index = 0; index < threads->count; index++) {
         struct reader reader = hotspot_reader(hotspot);
