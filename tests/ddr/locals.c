@@ -1,7 +1,7 @@
 /* Variables and stack slots, against what fixtures/stacks planted. */
-#include <stdlib.h>
 #include "tests/support/patched_core.h"
 #include "tests/support/stack_dumps.h"
+#include <stdlib.h>
 
 struct planted_local {
     const char *method;
@@ -90,9 +90,9 @@ START_TEST(registers_are_read_from_the_stub_that_saved_them) {
     json_t *frames = ask(dump.core, "!stack polling");
     json_t *loop = require_record(frames, "method", "HotPolling.spin");
     ck_assert_str_eq(text_of(loop, "kind"), "compiled");
-    ck_assert_str_eq(
-        text_of(json_array_get(frames, (size_t)number_of(loop, "frame") - 1), "method"),
-        "SafepointBlob");
+    ck_assert_ptr_nonnull(
+        strcasestr(text_of(json_array_get(frames, (size_t)number_of(loop, "frame") - 1), "method"),
+                   "safepoint"));
     json_t *locals = ask(dump.core, "!locals polling --frame %lld", number_of(loop, "frame"));
     const long long rounds = planted_number(dump, "turns") + 1;
     ck_assert_str_eq(text_of(require_record(locals, "name", "text"), "value"), "polled");

@@ -206,7 +206,8 @@ static uint32_t decode_scope(struct decoding *decoding, uint32_t offset, struct 
     scope->operands_offset = next_number(decoding);
     scope->monitors_offset = next_number(decoding);
     if (is_sound(decoding)) {
-        reader_fail(&decoding->reader, hotspot_frame_method(decoding->hotspot, method, &scope->method));
+        reader_fail(&decoding->reader,
+                    hotspot_frame_method(decoding->hotspot, method, &scope->method));
     }
     if (is_sound(decoding)) {
         scope->line = method_line_at(scope->method, scope->bytecode_index);

@@ -9,7 +9,9 @@ struct variables variables_at(struct hotspot *hotspot, const struct hotspot_meth
     if (method_is_native(method)) {
         variables.count = method->parameter_slots;
     } else if (method->undescribed != NULL) {
-        notes_gap(notes, "what interpreted frames hold is not known: this VM's tables do not describe %s", method->undescribed);
+        notes_gap(notes,
+                  "what interpreted frames hold is not known: this VM's tables do not describe %s",
+                  method->undescribed);
     } else if (bytecode_index < 0 ||
                !succeeded(hotspot_slot_contents(hotspot, method->address, (uint32_t)bytecode_index,
                                                 &variables.contents))) {

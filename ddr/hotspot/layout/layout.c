@@ -160,7 +160,8 @@ const char *first_missing_field(const struct vm_field *fields, size_t count) {
 
 uint64_t reader_field(struct reader *reader, uint64_t base, struct vm_field field) {
     if (!vm_field_exists(field)) {
-        reader_fail(reader, layout_lacks(field.names != NULL ? field.names : "a field that is needed"));
+        reader_fail(reader,
+                    layout_lacks(field.names != NULL ? field.names : "a field that is needed"));
         return 0;
     }
     const uint64_t address = field.is_static ? field.offset : base + field.offset;

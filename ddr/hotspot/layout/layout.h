@@ -79,7 +79,9 @@ MUST_USE struct error *layout_lacks(const char *names) __attribute__((returns_no
 
 /* The names of the first of these bound fields that does not exist, or null. */
 const char *first_missing_field(const struct vm_field *fields, size_t count);
-#define FIRST_MISSING_FIELD(...) first_missing_field((const struct vm_field[]){__VA_ARGS__}, COUNT_OF(((const struct vm_field[]){__VA_ARGS__})))
+#define FIRST_MISSING_FIELD(...)                                                                   \
+    first_missing_field((const struct vm_field[]){__VA_ARGS__},                                    \
+                        COUNT_OF(((const struct vm_field[]){__VA_ARGS__})))
 
 /* As reader_field, by name, for a field that is read once. A failure names the field. */
 uint64_t reader_named(struct reader *reader, const struct layout *layout, uint64_t base,

@@ -86,7 +86,10 @@ static struct error *build_cache(void *owner, void *product, struct notes *notes
     struct method_cache *cache = product;
     const struct method_layout *layout = &cache->layout;
     TRY(LAYOUT_BIND(&hotspot->layout, rows, &cache->layout));
-    cache->undescribed = FIRST_MISSING_FIELD(layout->compiled, layout->max_stack, layout->variable_start, layout->variable_length, layout->variable_name, layout->variable_type, layout->variable_slot, layout->handler_start, layout->handler_end, layout->handler_code, layout->handler_type);
+    cache->undescribed = FIRST_MISSING_FIELD(
+        layout->compiled, layout->max_stack, layout->variable_start, layout->variable_length,
+        layout->variable_name, layout->variable_type, layout->variable_slot, layout->handler_start,
+        layout->handler_end, layout->handler_code, layout->handler_type);
     return hotspot_classes(hotspot, notes, &cache->classes);
 }
 
@@ -280,7 +283,7 @@ static void read_method(struct method_reading *reading, const struct hotspot_cla
 }
 
 struct error *hotspot_frame_method(struct hotspot *hotspot, uint64_t address,
-                             const struct hotspot_method **method) {
+                                   const struct hotspot_method **method) {
     struct method_cache *cache;
     TRY(lazy_get(&hotspot->vm.lazies, &cache_recipe, hotspot, NULL, &cache));
     *method = address_map_get(&cache->methods, address);
@@ -305,7 +308,8 @@ struct error *hotspot_frame_method(struct hotspot *hotspot, uint64_t address,
     return NULL;
 }
 
-struct error *hotspot_method(struct hotspot *hotspot, uint64_t address, const struct hotspot_method **method) {
+struct error *hotspot_method(struct hotspot *hotspot, uint64_t address,
+                             const struct hotspot_method **method) {
     TRY(hotspot_frame_method(hotspot, address, method));
     return (*method)->undescribed != NULL ? layout_lacks((*method)->undescribed) : NULL;
 }

@@ -67,7 +67,8 @@ MUST_USE struct error *hotspot_method(struct hotspot *hotspot, uint64_t address,
                                       const struct hotspot_method **method);
 
 /* The same for naming a frame, which also succeeds if something is `undescribed`. */
-MUST_USE struct error *hotspot_frame_method(struct hotspot *hotspot, uint64_t address, const struct hotspot_method **method);
+MUST_USE struct error *hotspot_frame_method(struct hotspot *hotspot, uint64_t address,
+                                            const struct hotspot_method **method);
 
 /* The same as a probe, safe on any word: null unless it is a Method. */
 const struct hotspot_method *hotspot_method_at(struct hotspot *hotspot, uint64_t address);

@@ -144,7 +144,8 @@ struct error *hotspot_allocation_buffers(struct hotspot *hotspot, struct notes *
     const struct thread_layout *layout = NULL;
     const struct address_list *threads = NULL;
     TRY(hotspot_thread_layout(hotspot, &layout));
-    const char *missing = FIRST_MISSING_FIELD(layout->buffer, layout->buffer_start, layout->buffer_top, layout->buffer_end);
+    const char *missing = FIRST_MISSING_FIELD(layout->buffer, layout->buffer_start,
+                                              layout->buffer_top, layout->buffer_end);
     TRY(missing != NULL ? layout_lacks(missing) : NULL);
     TRY(hotspot_java_threads(hotspot, notes, &threads));
     for (size_t index = 0; index < threads->count; index++) {
