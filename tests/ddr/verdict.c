@@ -158,11 +158,11 @@ START_TEST(different_bugs_have_different_signatures) {
 }
 
 START_TEST(one_bug_has_one_signature_on_every_jdk) {
-    const char *first = NULL;
+    const char *first = "";
     for (int index = 0; index < broad_jdk_count(); index++) {
         const char *signature =
             signature_of(make_dump("statics", broad_jdk(index), "-XX:+UseG1GC --histogram"));
-        first = first != NULL ? first : signature;
+        first = index > 0 ? first : signature;
         ck_assert_str_eq(signature, first);
     }
     assert_contains(first, "Java_Fixture_crash");

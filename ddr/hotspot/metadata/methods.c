@@ -311,7 +311,8 @@ struct error *hotspot_frame_method(struct hotspot *hotspot, uint64_t address,
 struct error *hotspot_method(struct hotspot *hotspot, uint64_t address,
                              const struct hotspot_method **method) {
     TRY(hotspot_frame_method(hotspot, address, method));
-    return (*method)->undescribed != NULL ? layout_lacks((*method)->undescribed) : NULL;
+    const char *undescribed = *method != NULL ? (*method)->undescribed : NULL;
+    return undescribed != NULL ? layout_lacks(undescribed) : NULL;
 }
 
 const struct hotspot_method *hotspot_method_at(struct hotspot *hotspot, uint64_t address) {
