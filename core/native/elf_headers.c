@@ -21,3 +21,12 @@ bool read_program_header_table(struct cursor table, size_t count, struct program
     }
     return true;
 }
+
+bool read_program_headers(struct cursor file, struct program_headers *headers) {
+    Elf64_Ehdr header;
+    if (!read_elf_header(file, &header)) {
+        return false;
+    }
+    cursor_take(&file, header.e_phoff);
+    return read_program_header_table(file, header.e_phnum, headers);
+}

@@ -2,27 +2,6 @@
 #include "core/base/text.h"
 #include "core/native/image.h"
 
-bool read_program_headers(struct cursor file, struct program_headers *headers) {
-    Elf64_Ehdr header;
-    struct cursor table = file;
-    if (!elf_take(&file, ELF_T_EHDR, &header, sizeof(header)) ||
-        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64 ||
-        header.e_phnum > LIMIT_MODULE_SEGMENTS) {
-        return false;
-    }
-    cursor_take(&table, header.e_phoff);
-    Elf64_Phdr segment;
-    while (headers->count < header.e_phnum &&
-           elf_take(&table, ELF_T_PHDR, &segment, sizeof(segment))) {
-        VECTOR_PUSH(headers, segment);
-    }
-    if (table.overrun || find_program_header(headers, PT_LOAD) == NULL) {
-        VECTOR_FREE(headers);
-        return false;
-    }
-    return true;
-}
-
 const Elf64_Phdr *find_program_header(const struct program_headers *headers, uint32_t type) {
     for (size_t index = 0; index < headers->count; index++) {
         if (headers->items[index].p_type == type) {

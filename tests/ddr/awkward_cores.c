@@ -3,6 +3,8 @@
 #include "ddr/hotspot/layout/layout.h"
 #include "tests/support/dumps.h"
 #include "tests/support/patched_core.h"
+#include "tests/support/stack_dumps.h"
+#include "tests/support/truth.h"
 
 static const char *midway_core(void) {
     return make_dump("midway", "17",
@@ -107,6 +109,50 @@ START_TEST(a_missing_field_disables_only_what_needs_it) {
     assert_contains(outcome.errors, "ConstMethod::_code_size");
 }
 
+static const struct {
+    const char *name;
+    const char *needed_by; /* a command that has to name it, and not be complete */
+} needless_fields[] = {
+    {"nmethod::_comp_level", NULL},
+    {"nmethod::_compile_id", NULL},
+    {"nmethod::_deopt_handler_offset", "!stack all"},
+    {"nmethod::_orig_pc_offset", "!stack all"},
+    {"CodeBlob::_oop_maps", "!roots"},
+    {"CodeBlob::_caller_must_gc_arguments", "!roots"},
+    {"ConstMethod::_max_stack", "!roots"},
+    {"LocalVariableTableElement::name_cp_index", "!locals main"},
+    {"ExceptionTableElement::handler_pc", "!bytecodes Main.main"},
+    {"Thread::_tlab", "!histo"},
+};
+
+static size_t count_java_frames(json_t *records) {
+    json_t *frames = records_of_type(records, "frame");
+    size_t count = 0;
+    for (size_t index = 0; index < json_array_size(frames); index++) {
+        count += is_java(json_array_get(frames, index));
+    }
+    return count;
+}
+
+START_TEST(a_field_that_a_stack_does_not_need_costs_no_frame) {
+    const char *original = stacks_dump(2).core;
+    const char *core = copy_core(original);
+    rename_field(core, needless_fields[_i].name);
+    const size_t whole = count_java_frames(ask(original, "!stack all"));
+    const size_t left = count_java_frames(INQUEST(core, "--json", "-c", "!stack all").records);
+    const char *command = needless_fields[_i].needed_by;
+    ck_assert_uint_gt(whole, 100);
+    /* A deoptimised frame loses only the methods that were inlined into it. */
+    ck_assert_uint_ge(left + (command != NULL && strcmp(command, "!stack all") == 0 ? 8 : 0),
+                      whole);
+    if (command != NULL) {
+        const struct outcome outcome = INQUEST(core, "--no-cache", "-c", command);
+        ck_assert_int_ne(outcome.status, 0);
+        assert_contains(outcome.errors, needless_fields[_i].name);
+    }
+    remove(core);
+}
+
 START_TEST(stacks_need_no_map_of_the_code_cache) {
     const char *original = make_dump("statics", "8", "-XX:+UseG1GC --histogram").core;
     const char *core = copy_core(original);
@@ -153,6 +199,7 @@ SUITE(awkward_cores) {
     tcase_add_test(tests, a_running_thread_casts_no_doubt_on_deadlocks);
     tcase_add_test(tests, a_newer_jdk_is_tried_with_a_warning);
     tcase_add_test(tests, a_missing_field_disables_only_what_needs_it);
+    ADD_FOR_EACH(tests, a_field_that_a_stack_does_not_need_costs_no_frame, needless_fields);
     tcase_add_test(tests, stacks_need_no_map_of_the_code_cache);
     tcase_add_test(tests, a_class_archive_is_read_from_its_file_and_checked);
 }

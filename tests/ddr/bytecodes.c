@@ -8,8 +8,6 @@
 #include "ddr/target.h"
 #include "tests/support/dumps.h"
 
-static const char *const releases[] = {"8", "11", "17", "21", "25"};
-
 /* Each has another kind of constant pool cache. */
 static const char *const cache_kinds[] = {"8", "21", "25"};
 
@@ -64,7 +62,7 @@ START_TEST(instructions_are_those_of_the_class_file) {
 END_TEST
 
 START_TEST(constants_variables_and_methods_are_named) {
-    const char *core = dump_of(releases[_i]).core;
+    const char *core = dump_of(broad_jdk(_i)).core;
     json_t *code = ask(core, "!bytecodes Main.main");
     require_record(code, "operands", "\"roots\"");
     require_record(code, "operands", "Fixture.crash:()V");
@@ -131,7 +129,7 @@ START_TEST(the_dataflow_agrees_with_the_verifier_on_every_loaded_method) {
     struct target *target = NULL;
     struct vm *vm = NULL;
     struct notes notes = {0};
-    assert_ok(target_open(dump_of(releases[_i]).core, &(struct target_options){0}, &target));
+    assert_ok(target_open(dump_of(broad_jdk(_i)).core, &(struct target_options){0}, &target));
     assert_ok(target_vm(target, &vm));
     struct survey survey = {.hotspot = hotspot_of(vm)};
     assert_ok(vm_each_method_named(vm, "*", check_method, &survey, &notes));
@@ -157,6 +155,6 @@ END_TEST
 SUITE(bytecodes) {
     tcase_add_test(tests, a_reference_is_followed_through_subroutines);
     ADD_FOR_EACH(tests, instructions_are_those_of_the_class_file, cache_kinds);
-    ADD_FOR_EACH(tests, constants_variables_and_methods_are_named, releases);
-    ADD_FOR_EACH(tests, the_dataflow_agrees_with_the_verifier_on_every_loaded_method, releases);
+    ADD_FOR_EACH_JDK(tests, constants_variables_and_methods_are_named);
+    ADD_FOR_EACH_JDK(tests, the_dataflow_agrees_with_the_verifier_on_every_loaded_method);
 }

@@ -8,10 +8,19 @@ enum {
     NO_SUCH_JDK = 77
 };
 
-const struct configuration main_configurations[9] = {
-    {"17", "-XX:+UseG1GC"}, {"17", "-XX:+UseParallelGC"}, {"17", "-XX:+UseSerialGC"},
-    {"21", "-XX:+UseG1GC"}, {"21", "-XX:+UseParallelGC"}, {"21", "-XX:+UseSerialGC"},
-    {"25", "-XX:+UseG1GC"}, {"25", "-XX:+UseParallelGC"}, {"25", "-XX:+UseSerialGC"},
+const struct configuration main_configurations[12] = {
+    {"17", "-XX:+UseG1GC"},
+    {"17", "-XX:+UseParallelGC"},
+    {"17", "-XX:+UseSerialGC"},
+    {"21", "-XX:+UseG1GC"},
+    {"21", "-XX:+UseParallelGC"},
+    {"21", "-XX:+UseSerialGC"},
+    {"25", "-XX:+UseG1GC"},
+    {"25", "-XX:+UseParallelGC"},
+    {"25", "-XX:+UseSerialGC"},
+    {newest_jdk, "-XX:+UseG1GC"},
+    {newest_jdk, "-XX:+UseParallelGC"},
+    {newest_jdk, "-XX:+UseSerialGC"},
 };
 
 struct dump make_dump(const char *fixture, const char *jdk, const char *words) {

@@ -20,8 +20,8 @@ struct configuration {
     const char *flags;
 };
 
-/* JDK 17, 21 and 25, each with G1, Parallel and Serial. */
-extern const struct configuration main_configurations[9];
+/* JDK 17, 21, 25 and the newest, each with G1, Parallel and Serial. */
+extern const struct configuration main_configurations[12];
 
 /* Skips the test if gdb had to write the core. It puts the notes last, so a cut leaves nothing. */
 struct dump require_kernel_core(struct dump dump);

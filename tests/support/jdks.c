@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "tests/support/run.h"
+
 char newest_jdk[16];
 
 static struct jdk jdks[64];
@@ -40,6 +42,16 @@ __attribute__((constructor)) static void read_list(void) {
 
 const struct jdk *listed_jdk(int index) {
     return index < jdk_count ? &jdks[index] : NULL;
+}
+
+const char *require_jdk(const char *name) {
+    const struct outcome found = run_shell(
+        "[ -z \"$INQUEST_INSTALL\" ] || fixtures/jdk.sh --install %s >&2; fixtures/jdk.sh %s", name,
+        name);
+    if (found.status != 0) {
+        skip_test("JDK %s is not installed", name);
+    }
+    return format("%.*s", (int)strcspn(found.output, "\n"), found.output);
 }
 
 const char *broad_jdk(int index) {

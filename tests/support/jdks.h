@@ -20,6 +20,9 @@ struct jdk {
 /* In the list's order. Null past its end. */
 const struct jdk *listed_jdk(int index);
 
+/* Its home. One that is not installed, and cannot be, skips the test. */
+const char *require_jdk(const char *name);
+
 /* The names of the broadly tested ones. */
 const char *broad_jdk(int index);
 int broad_jdk_count(void);

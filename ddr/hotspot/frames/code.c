@@ -15,7 +15,7 @@ struct code_layout {
     struct vm_field block_segments, block_used;
     struct vm_field name, size, frame_words, frame_complete, oop_maps, passes_arguments;
     struct vm_field code_begin, code_end, data;
-    struct vm_field method, compile_id, tier, entry_index, state, verified_entry, stubs;
+    struct vm_field method, tier, entry_index, state, verified_entry, stubs;
     struct vm_field deopt_handler, deopt_handle_handler, original_pc;
     struct vm_field oops, metadata, scopes, pc_records, dependencies;
     struct vm_field immutable, immutable_bytes, mutable_data, mutable_bytes, relocation_bytes;
@@ -43,24 +43,23 @@ static const struct layout_row rows[] = {
     FIELD(size, "CodeBlob::_size"),
     FIELD(frame_words, "CodeBlob::_frame_size"),
     FIELD(frame_complete, "CodeBlob::_frame_complete_offset"),
-    FIELD(oop_maps, "CodeBlob::_oop_maps"),
-    FIELD(passes_arguments,
+    MAYBE(oop_maps, "CodeBlob::_oop_maps"),
+    MAYBE(passes_arguments,
           "CodeBlob::_caller_must_gc_arguments|RuntimeStub::_caller_must_gc_arguments"),
     FIELD(code_begin, "CodeBlob::_code_begin|CodeBlob::_code_offset"),
     FIELD(code_end, "CodeBlob::_code_end|CodeBlob::_data_offset"),
     FIELD(data, "CodeBlob::_data_offset"),
     FIELD(method, "nmethod::_method|CompiledMethod::_method"),
-    FIELD(compile_id, "nmethod::_compile_id"),
-    FIELD(tier, "nmethod::_comp_level"),
+    MAYBE(tier, "nmethod::_comp_level"),
     FIELD(entry_index, "nmethod::_entry_bci"),
-    FIELD(state, "nmethod::_state"),
+    MAYBE(state, "nmethod::_state"),
     FIELD(verified_entry, "nmethod::_verified_entry_point|nmethod::_verified_entry_offset"),
     FIELD(stubs, "nmethod::_stub_offset"),
-    FIELD(deopt_handler, "CompiledMethod::_deopt_handler_begin|nmethod::_deopt_handler_offset|"
+    MAYBE(deopt_handler, "CompiledMethod::_deopt_handler_begin|nmethod::_deopt_handler_offset|"
                          "nmethod::_deopt_handler_entry_offset|nmethod::_deoptimize_offset"),
     MAYBE(deopt_handle_handler, "CompiledMethod::_deopt_mh_handler_begin|"
                                 "nmethod::_deopt_mh_handler_offset|nmethod::_deoptimize_mh_offset"),
-    FIELD(original_pc, "nmethod::_orig_pc_offset"),
+    MAYBE(original_pc, "nmethod::_orig_pc_offset"),
     MAYBE(oops, "nmethod::_oops_offset"),
     MAYBE(metadata, "nmethod::_metadata_offset"),
     FIELD(scopes, "CompiledMethod::_scopes_data_begin|nmethod::_scopes_data_offset"),
@@ -210,14 +209,16 @@ static void read_nmethod(struct hotspot *hotspot, const struct code_layout *layo
                          struct reader *reader, struct code_blob *blob) {
     const uint64_t base = blob->address;
     blob->method = hotspot_method_at(hotspot, reader_field(reader, base, layout->method));
-    blob->compile_id = (uint32_t)reader_field(reader, base, layout->compile_id);
-    blob->tier = (uint32_t)reader_unsigned(reader, base + layout->tier.offset, 1);
+    blob->tier = vm_field_exists(layout->tier)
+                     ? (uint32_t)reader_unsigned(reader, base + layout->tier.offset, 1)
+                     : 0;
     blob->is_osr = (int32_t)reader_field(reader, base, layout->entry_index) != NORMAL_ENTRY_INDEX;
     blob->in_use = reader_unsigned(reader, base + layout->state.offset, 1) == 0;
     blob->verified_entry = read_place(reader, base, layout->verified_entry, blob->code.start);
     blob->stubs = read_place(reader, base, layout->stubs, base);
-    blob->original_pc_offset = (uint32_t)reader_field(reader, base, layout->original_pc);
-    if (blob->kind == BLOB_COMPILED) {
+    blob->lacks_for_deopt = FIRST_MISSING_FIELD(layout->deopt_handler, layout->original_pc);
+    if (blob->kind == BLOB_COMPILED && blob->lacks_for_deopt == NULL) {
+        blob->original_pc_offset = (uint32_t)reader_field(reader, base, layout->original_pc);
         blob->deopt_handlers[0] = read_place(reader, base, layout->deopt_handler, base);
         if (vm_field_exists(layout->deopt_handle_handler)) {
             blob->deopt_handlers[1] = read_place(reader, base, layout->deopt_handle_handler, base);
@@ -250,10 +251,13 @@ static struct error *read_blob(struct hotspot *hotspot, const struct code_layout
     blob->code.end = read_place(&reader, base, layout->code_end, base);
     blob->frame_bytes = frame_words > 0 ? 8 * (uint64_t)frame_words : 0;
     blob->frame_complete = complete >= 0 ? blob->code.start + (uint64_t)complete : 0;
-    blob->oop_maps = reader_field(&reader, base, layout->oop_maps);
+    blob->lacks_for_roots =
+        FIRST_MISSING_FIELD(layout->oop_maps, layout->passes_arguments, layout->state);
+    blob->oop_maps =
+        blob->lacks_for_roots == NULL ? reader_field(&reader, base, layout->oop_maps) : 0;
     if (blob->kind == BLOB_COMPILED || blob->kind == BLOB_NATIVE_WRAPPER) {
         read_nmethod(hotspot, layout, &reader, blob);
-    } else if (blob->frame_bytes != 0) {
+    } else if (blob->frame_bytes != 0 && blob->lacks_for_roots == NULL) {
         blob->caller_passes_arguments = reader_field(&reader, base, layout->passes_arguments) == 1;
     }
     if (blob->code.start < base || blob->code.end < blob->code.start || end < blob->code.end) {

@@ -22,11 +22,13 @@ struct code_blob {
     uint64_t frame_complete; /* the pc from which its frame is built; 0 if it has no such place */
     uint64_t oop_maps;
     bool caller_passes_arguments; /* a stub that stands in for a callee that is not yet known */
+    /* Each is null, or a field that the VM's tables lack. A stack does without them. */
+    const char *lacks_for_roots; /* for the two members above, and `in_use` */
+    const char *lacks_for_deopt; /* for `deopt_handlers` and `original_pc_offset` */
 
     /* The rest is for nmethods. */
     const struct hotspot_method *method; /* null if it has been unloaded */
-    uint32_t compile_id;
-    uint32_t tier; /* 1 to 3: C1; 4: C2 */
+    uint32_t tier;                       /* 1 to 3: C1; 4: C2; 0 if unknown */
     bool is_osr;
     bool in_use; /* new calls may enter it */
     uint64_t verified_entry;

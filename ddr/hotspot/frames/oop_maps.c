@@ -150,6 +150,7 @@ struct error *hotspot_oop_map(struct hotspot *hotspot, const struct code_blob *b
                               const struct oop_map **map) {
     struct oop_map_cache *cache;
     *map = NULL;
+    TRY(blob->lacks_for_roots != NULL ? layout_lacks(blob->lacks_for_roots) : NULL);
     TRY(lazy_get(&hotspot->vm.lazies, &cache_recipe, hotspot, NULL, &cache));
     *map = address_map_get(&cache->maps, pc);
     if (*map != NULL || blob->oop_maps == 0) {

@@ -223,6 +223,9 @@ struct error *hotspot_code_site(struct hotspot *hotspot, const struct code_blob 
     if (*site != NULL) {
         return NULL;
     }
+    /* A deoptimised frame returns to a handler among the stubs, which no record describes. */
+    TRY(blob->lacks_for_deopt != NULL && pc >= blob->stubs ? layout_lacks(blob->lacks_for_deopt)
+                                                           : NULL);
     struct decoding decoding = begin_decoding(hotspot, cache, blob);
     struct code_site found = {.blob = blob};
     struct scope scopes[LIMIT_INLINING_DEPTH];

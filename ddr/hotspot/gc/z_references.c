@@ -18,6 +18,9 @@ enum {
     PROLOGUE_BYTES = 128,
 };
 
+/* From JDK 26 on, the constant of an nmethod's entry barrier also says that it is not entrant. */
+#define GUARD_NOT_ENTRANT (UINT32_C(1) << 31)
+
 static bool is_colour(uint64_t word) {
     return word >> Z_COLOUR_BITS == 0 && word >> 12 != 0 && (word & 0xf) == 0;
 }
@@ -122,7 +125,8 @@ uint64_t hotspot_code_colour(const struct hotspot *hotspot, uint64_t verified_en
     const uint64_t size = memory_extent(hotspot->memory, verified_entry, PROLOGUE_BYTES);
     const uint8_t *code = memory_view(hotspot->memory, verified_entry, size);
     for (size_t place = 0; place + length <= size; place++) {
-        const uint64_t colour = load_u32(code + place + length - sizeof(uint32_t));
+        const uint64_t colour =
+            load_u32(code + place + length - sizeof(uint32_t)) & ~GUARD_NOT_ENTRANT;
         if (memcmp(code + place, compare, sizeof(compare)) == 0 && is_colour(colour)) {
             return colour;
         }

@@ -66,6 +66,7 @@ struct error *find_code_roots(struct root_search *search, const struct code_blob
 
 static struct error *visit_blob(void *context, const struct code_blob *blob) {
     const struct root root = {.kind = ROOT_CODE, .detail = "constant in compiled code"};
+    TRY(blob->lacks_for_roots != NULL ? layout_lacks(blob->lacks_for_roots) : NULL);
     return blob->in_use ? find_code_roots(context, blob, root) : NULL;
 }
 
