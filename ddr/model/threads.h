@@ -100,6 +100,16 @@ struct lock {
 
 struct lock_list VECTOR_OF(struct lock);
 
+typedef struct error *monitor_visitor(void *context, uint64_t object);
+
+/* A VM's attempt to stop all its threads, as for a collection. */
+struct safepoint {
+    bool is_pending;       /* it has asked them to stop, and not all have; otherwise all is empty */
+    const char *operation; /* for which it stops them, or null */
+    struct thread_list late;
+    struct thread_list stopped; /* those that would otherwise run, and the thread that asked */
+};
+
 /* Lists belong to the vm. Any operation but the first may be null. */
 struct thread_operations {
     /* Quick: it never walks the heap. */
@@ -127,6 +137,13 @@ struct thread_operations {
      * thread wants. */
     struct error *(*locks)(struct vm *vm, bool unwanted_too, struct notes *notes,
                            const struct lock_list **locks);
+    /* The objects whose monitors a Java frame has entered, newest first. One may be a monitor that
+     * the thread still tries to enter, or has released in Object.wait. */
+    struct error *(*each_monitor)(struct vm *vm, const struct stack *stack, size_t frame,
+                                  monitor_visitor *visit, void *context);
+    /* ERROR_UNSUPPORTED if this dump does not tell. */
+    struct error *(*safepoint)(struct vm *vm, struct notes *notes,
+                               const struct safepoint **safepoint);
 };
 
 #endif

@@ -290,3 +290,21 @@ struct error *hotspot_locks(struct vm *vm, bool unwanted_too, struct notes *note
     *locks = &table->list;
     return NULL;
 }
+
+struct monitor_visit {
+    monitor_visitor *visit;
+    void *context;
+};
+
+static struct error *visit_real_monitor(void *context, const struct frame_monitor *monitor) {
+    const struct monitor_visit *visit = context;
+    return monitor->object != 0 && !monitor->eliminated
+               ? visit->visit(visit->context, monitor->object)
+               : NULL;
+}
+
+struct error *hotspot_each_monitor(struct vm *vm, const struct stack *stack, size_t frame,
+                                   monitor_visitor *visit, void *context) {
+    return hotspot_each_frame_monitor(hotspot_of(vm), stack, frame, visit_real_monitor,
+                                      &(struct monitor_visit){visit, context});
+}

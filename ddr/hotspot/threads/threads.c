@@ -6,6 +6,7 @@
 #include "core/native/modules.h"
 #include "ddr/hotspot/frames/slots.h"
 #include "ddr/hotspot/threads/locks.h"
+#include "ddr/hotspot/threads/safepoint.h"
 #include "ddr/hotspot/threads/thread_layout.h"
 #include "ddr/model/thread_objects.h"
 
@@ -257,4 +258,6 @@ const struct thread_operations hotspot_thread_operations = {
     .claim_value = hotspot_claim_value,
     .each_local = hotspot_each_local,
     .locks = hotspot_locks,
+    .each_monitor = hotspot_each_monitor,
+    .safepoint = hotspot_safepoint,
 };
