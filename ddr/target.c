@@ -11,6 +11,7 @@
 #include "ddr/hotspot/hotspot.h"
 #include "ddr/hprof/hprof.h"
 #include "ddr/hprof/object_model.h"
+#include "ddr/j9core/system_core.h"
 #include "ddr/openj9/openj9.h"
 #include "ddr/other_files.h"
 
@@ -20,10 +21,12 @@ static struct error *open_hotspot_core(struct target *target) {
 }
 
 static struct error *open_openj9_core(struct target *target) {
-    struct error *absence = error_create(
-        ERROR_UNSUPPORTED, "this is an OpenJ9 system core, whose Java state is not read: the "
-                           "native commands work, and so do its javacore and heap dump");
-    notes_warn(&target->opening_notes, "%s", absence->message);
+    struct error *absence =
+        error_context(j9_open(target->process, &target->opening_notes, &target->vm),
+                      "this is an OpenJ9 system core, whose Java state is not read");
+    if (absence != NULL) {
+        notes_warn(&target->opening_notes, "%s; the native commands work", absence->message);
+    }
     return absence;
 }
 

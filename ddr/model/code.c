@@ -105,6 +105,6 @@ struct error *vm_each_method_named(struct vm *vm, const char *pattern, method_vi
 }
 
 bool vm_locate_code(struct vm *vm, uint64_t address, struct generated_code *code) {
-    return vm != NULL && vm->operations->code != NULL &&
+    return vm != NULL && vm->operations->code != NULL && vm->operations->code->locate != NULL &&
            vm->operations->code->locate(vm, address, code);
 }

@@ -3,7 +3,7 @@
 #ifndef DDR_OPENJ9_OPENJ9_H
 #define DDR_OPENJ9_OPENJ9_H
 
-#include "core/dump/process.h"
+#include "core/dump/dump_file.h"
 #include "ddr/model/vm.h"
 
 /* Each looks at no more than the first OPENJ9_MAGIC_BYTES. */
@@ -15,8 +15,5 @@ bool is_javacore_file(const struct dump_file *file);
  * must outlive the vm. */
 MUST_USE struct error *openj9_open(const struct dump_file *phd, const struct dump_file *javacore,
                                    struct vm **vm);
-
-/* Whether this core is an OpenJ9 system dump, whose Java state we do not read. */
-bool is_openj9_process(const struct process *process);
 
 #endif

@@ -25,6 +25,9 @@ const struct configuration main_configurations[12] = {
 
 struct dump make_dump(const char *fixture, const char *jdk, const char *words) {
     const struct outcome made = run_shell("fixtures/dump.sh %s %s %s", fixture, jdk, words);
+    if (made.status == NO_SUCH_JDK && strcmp(jdk, "openj9") == 0) {
+        skip_without_openj9(format("%.*s", (int)strcspn(made.errors, "\n"), made.errors));
+    }
     if (made.status == NO_SUCH_JDK) {
         skip_test("%.*s", (int)strcspn(made.errors, "\n"), made.errors);
     }

@@ -48,6 +48,9 @@ const char *require_jdk(const char *name) {
     const struct outcome found = run_shell(
         "[ -z \"$INQUEST_INSTALL\" ] || fixtures/jdk.sh --install %s >&2; fixtures/jdk.sh %s", name,
         name);
+    if (found.status != 0 && strcmp(name, "openj9") == 0) {
+        skip_without_openj9("OPENJ9_HOME names no OpenJ9 JDK");
+    }
     if (found.status != 0) {
         skip_test("JDK %s is not installed", name);
     }

@@ -1,5 +1,4 @@
-/* The instruction set of the Java Virtual Machine Specification, chapter 6, by opcode. */
-#include "ddr/hotspot/metadata/bytecodes.h"
+#include "ddr/model/opcodes.h"
 
 const struct opcode java_opcodes[OPCODE_COUNT] = {
     {"nop", FORM_NONE, 0, 0},
