@@ -15,7 +15,7 @@ LANGUAGE := -std=c11 -D_GNU_SOURCE -I. -DINQUEST_VERSION='"$(VERSION)"'
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -O1)
 COMPILE = $(CC) $(LANGUAGE) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) $(SANITIZER_FLAGS) -pthread
 LINK = $(CC) $(CFLAGS) $(SANITIZER_FLAGS) -pthread -Wl,--as-needed $(LDFLAGS)
-LIBRARIES := -ldw -lelf -lcapstone -lreadline -liberty -larchive -ljansson -lopencsd_c_api -linih -lxxhash -lz -lm
+LIBRARIES := -ldw -lelf -lcapstone -lreadline -liberty -larchive -ljansson -lopencsd_c_api -linih -lsqlite3 -lxxhash -lz -lm
 
 sources_in = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 objects_of = $(patsubst %,$(BUILD)/objects/%.o,$(basename $(1)))

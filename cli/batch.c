@@ -49,12 +49,13 @@ static struct error *take_script(struct batch *batch, const char *path, line_tak
     struct error *error = NULL;
     while (goes_on(batch->session)) {
         const char *text = NULL;
-        error = script_next(&script, &text);
+        size_t line_number = 0;
+        error = script_next_command(&script, &text, &line_number);
         if (error != NULL || text == NULL) {
             break;
         }
         text_clear(&origin);
-        text_format(&origin, "%s:%zu", script.name, script.line_number);
+        text_format(&origin, "%s:%zu", script.name, line_number);
         take(batch, text, text_string(&origin));
     }
     text_free(&origin);

@@ -2,6 +2,9 @@
 
 #include <strings.h>
 
+#include "cli/query/sql/catalog.h"
+#include "cli/query/sql/functions.h"
+#include "cli/query/sql/query_words.h"
 #include "cli/render/escape.h"
 #include "ddr/analysis/threads/target_threads.h"
 #include "ddr/model/lookup.h"
@@ -263,7 +266,64 @@ static void offer_words(struct completion *completion, const struct command *com
     }
 }
 
-void completion_find(struct completion *completion) {
+static bool is_bare_name(const char *name) {
+    const struct sql_token token = sql_token_at(name);
+    return token.kind == TOKEN_WORD && token.length == strlen(name);
+}
+
+/* Those of every table that the query names, before the word or after it. */
+static void offer_query_columns(struct completion *completion, const char *query, bool is_quoted) {
+    struct arena *arena = &completion->arena;
+    const char *dot = is_quoted ? NULL : strrchr(completion->word, '.');
+    const int alias_length = dot != NULL ? (int)(dot + 1 - completion->word) : 0;
+    struct sql_tokens tokens = {0};
+    struct word_list names = {0};
+    sql_tokenize(arena_format(arena, "%s %s", query, completion->after), &tokens);
+    for (size_t place = 1; place < tokens.count; place++) {
+        const struct sql_token *token = &tokens.items[place];
+        if (sql_token_is(token - 1, "FROM") || sql_token_is(token - 1, "JOIN") ||
+            sql_token_is(token - 1, ",")) {
+            sql_column_names(completion->target->vm, sql_token_text(arena, token), arena, &names);
+        }
+    }
+    for (size_t index = 0; index < names.count; index++) {
+        if (is_quoted || is_bare_name(names.items[index])) {
+            offer(completion, arena_format(arena, "%.*s%s", alias_length, completion->word,
+                                           names.items[index]));
+        }
+    }
+    VECTOR_FREE(&names);
+    VECTOR_FREE(&tokens);
+}
+
+/* `query` is what stands before the word. */
+static void offer_query_words(struct completion *completion, const char *query) {
+    struct arena *arena = &completion->arena;
+    struct sql_tokens tokens = {0};
+    sql_tokenize(query, &tokens);
+    const struct sql_token none = {0};
+    const struct sql_token last = tokens.count > 0 ? tokens.items[tokens.count - 1] : none;
+    const bool wants_table = sql_token_is(&last, "FROM") || sql_token_is(&last, "JOIN");
+    VECTOR_FREE(&tokens);
+    completion->closes_quote = last.is_open && last.kind == TOKEN_NAME;
+    completion->may_go_on = !completion->closes_quote;
+    if (last.is_open) {
+        offer_classes(completion, completion->target->vm, completion->closes_quote ? "" : ".");
+        offer_query_columns(completion, arena_copy(arena, query, (size_t)(last.start - query)),
+                            true);
+    } else if (wants_table) {
+        for (size_t index = 0; sql_fixed_table(index) != NULL; index++) {
+            offer_keyword(completion, sql_fixed_table(index)->name);
+        }
+    } else {
+        offer_query_columns(completion, query, false);
+        for (size_t index = 0; sql_function_name(index) != NULL; index++) {
+            offer_keyword(completion, arena_format(arena, "%s(", sql_function_name(index)));
+        }
+    }
+}
+
+static void offer_line_words(struct completion *completion) {
     const char *bar = strrchr(completion->before, '|');
     const char *stage = bar != NULL ? bar + 1 : completion->before;
     stage += strspn(stage, " \t");
@@ -276,6 +336,16 @@ void completion_find(struct completion *completion) {
     } else {
         offer_words(completion, command, words);
     }
+}
+
+void completion_find(struct completion *completion) {
+    struct text query = {0};
+    if (completion->target->vm != NULL && line_ends_in_query(completion->before, &query)) {
+        offer_query_words(completion, text_string(&query));
+    } else {
+        offer_line_words(completion);
+    }
+    text_free(&query);
 }
 
 void completion_free(struct completion *completion) {

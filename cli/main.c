@@ -7,6 +7,7 @@
 #include "cli/batch.h"
 #include "cli/destination.h"
 #include "cli/prompt.h"
+#include "cli/query/sql/query.h"
 #include "cli/render/page_state.h"
 #include "cli/terminal.h"
 #include "cli/triage.h"
@@ -71,6 +72,7 @@ static void prepare_process(const struct options *options) {
     workers_set_count((uint32_t)options->jobs);
     if (options->most_memory != 0) {
         large_set_budget(options->most_memory, NULL);
+        sql_set_budget(options->most_memory);
     }
     terminal_watch_progress(options->timings);
     for (size_t index = 0; index < options->dumps.count; index++) {

@@ -9,12 +9,15 @@
 #include <readline/readline.h>
 
 #include "cli/completion.h"
+#include "cli/query/sql/query_words.h"
 #include "cli/script.h"
 #include "cli/terminal.h"
 #include "core/base/output_file.h"
 #include "core/base/progress.h"
 
 #define PROMPT "inquest> "
+#define QUERY_PROMPT "    ...> "
+#define LINE_QUOTES "\"'"
 
 enum {
     HISTORY_LINES = 2000
@@ -23,6 +26,7 @@ enum {
 /* Readline's callbacks take no context. */
 static struct target *completed_target;
 static struct completion latest;
+static struct text unfinished; /* the lines so far of a query that goes on, each with its end */
 
 static char *next_candidate(const char *word, int is_repeat) {
     static size_t next;
@@ -31,17 +35,33 @@ static char *next_candidate(const char *word, int is_repeat) {
     return next < latest.candidates.count ? copy_string(latest.candidates.items[next]) : NULL;
 }
 
+static const char *typed_before(struct arena *arena, int end) {
+    return arena_format(arena, "%s%.*s", text_string(&unfinished), end, rl_line_buffer);
+}
+
+/* Readline asks before it looks for the word. Null keeps the line's own breaks. */
+static char *choose_word_breaks(void) {
+    static char query_breaks[] = QUERY_WORD_BREAKS;
+    struct arena arena = {0};
+    struct text query = {0};
+    const bool in_query = line_ends_in_query(typed_before(&arena, rl_point), &query);
+    text_free(&query);
+    arena_free(&arena);
+    rl_completer_quote_characters = rl_basic_quote_characters = in_query ? "" : LINE_QUOTES;
+    return in_query ? query_breaks : NULL;
+}
+
 static char **complete_word(const char *word, int start, int end) {
-    (void)end;
-    latest = (struct completion){.target = completed_target, .word = word};
-    latest.before = arena_copy(&latest.arena, rl_line_buffer,
-                               (size_t)(start - (rl_completion_quote_character != 0)));
+    latest = (struct completion){
+        .target = completed_target, .word = word, .after = rl_line_buffer + end};
+    latest.before = typed_before(&latest.arena, start - (rl_completion_quote_character != 0));
     completion_find(&latest);
     char **matches = rl_completion_matches(word, next_candidate);
     rl_attempted_completion_over = !latest.wants_file;
     if (matches != NULL) {
         const char *common = matches[0];
         const bool is_package = common[0] != '\0' && strchr("./", common[strlen(common) - 1]);
+        rl_completion_append_character = latest.closes_quote ? '"' : ' ';
         rl_completion_suppress_append = latest.may_go_on || is_package;
         /* Readline puts quotes only around what it takes for a file's name. */
         rl_filename_completion_desired = strpbrk(common, rl_filename_quote_characters) != NULL;
@@ -50,9 +70,15 @@ static char **complete_word(const char *word, int start, int end) {
     return matches;
 }
 
+static const char *usual_prompt(void) {
+    return terminal_has_colour(rl_outstream) ? "\001\033[1m\002" PROMPT "\001\033[0m\002" : PROMPT;
+}
+
 static int abandon_line(void) {
     if (progress_cancelled()) {
         progress_set_cancelled(false);
+        text_clear(&unfinished);
+        rl_set_prompt(usual_prompt());
         rl_replace_line("", 1);
         rl_crlf();
         rl_on_new_line();
@@ -105,7 +131,7 @@ static void prepare_readline(struct session *session) {
     rl_outstream = isatty(STDOUT_FILENO) && !session->options->json ? stdout : stderr;
     rl_attempted_completion_function = complete_word;
     rl_completer_word_break_characters = " \t|";
-    rl_completer_quote_characters = "\"'";
+    rl_completion_word_break_hook = choose_word_breaks;
     rl_filename_quote_characters = " |'";
     rl_signal_event_hook = abandon_line;
     rl_getc_function = read_key;
@@ -119,11 +145,17 @@ static void run_typed(struct session *session, char *typed, const char *history_
     for (char *part = strtok_r(typed, "\r\n", &rest);
          part != NULL && !session->quit && !progress_cancelled();
          part = strtok_r(NULL, "\r\n", &rest)) {
-        const char *line = script_trim(part);
+        text_append(&unfinished, part);
+        if (line_awaits_query(unfinished.bytes)) {
+            text_append(&unfinished, "\n");
+            continue;
+        }
+        const char *line = script_trim(unfinished.bytes);
         if (line != NULL) {
             remember(line, history_path);
             session_run(session, line, NULL);
         }
+        text_clear(&unfinished);
     }
     progress_set_cancelled(false);
 }
@@ -153,10 +185,8 @@ void prompt_run(struct session *session) {
         struct arena arena = {0};
         prepare_readline(session);
         const char *history_path = open_history(&arena);
-        const char *prompt =
-            terminal_has_colour(rl_outstream) ? "\001\033[1m\002" PROMPT "\001\033[0m\002" : PROMPT;
         while (!session->quit && !session->stopped) {
-            char *typed = readline(prompt);
+            char *typed = readline(unfinished.length > 0 ? QUERY_PROMPT : usual_prompt());
             if (typed == NULL) {
                 rl_crlf();
                 break;
@@ -164,6 +194,7 @@ void prompt_run(struct session *session) {
             run_typed(session, typed, history_path);
             free(typed);
         }
+        text_free(&unfinished);
         arena_free(&arena);
     }
     session_close(session);

@@ -3,12 +3,17 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "cli/query/sql/query_words.h"
 #include "core/base/limits.h"
 #include "core/base/vector.h"
 #include "ddr/model/java_text.h"
 
 #define UTF8_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
+
+enum {
+    MOST_QUERY_LINES = 2000 /* each makes the query be read again from its start */
+};
 
 struct error *script_open(const char *path, struct script *script) {
     const bool standard = strcmp(path, "-") == 0;
@@ -22,6 +27,7 @@ void script_close(struct script *script) {
         fclose(script->stream);
     }
     text_free(&script->line);
+    text_free(&script->command);
 }
 
 /* Neither byte of UTF-16's mark can begin UTF-8, so one byte of look-ahead is enough. */
@@ -95,6 +101,28 @@ struct error *script_next(struct script *script, const char **line) {
         TRY(read_line(script));
         *line = script->line.length > 0 ? script_trim(script->line.bytes) : NULL;
     }
+    return NULL;
+}
+
+struct error *script_next_command(struct script *script, const char **command, size_t *first_line) {
+    TRY(script_next(script, command));
+    *first_line = script->line_number;
+    if (*command == NULL || !line_awaits_query(*command)) {
+        return NULL;
+    }
+    text_clear(&script->command);
+    text_append(&script->command, *command);
+    do {
+        if (script->line_number - *first_line == MOST_QUERY_LINES ||
+            script->command.length > LIMIT_LINE_BYTES) {
+            return error_create(
+                ERROR_LIMIT, "%s:%zu: the query does not end within %d lines and %" PRIu32 " bytes",
+                script->name, *first_line, MOST_QUERY_LINES, LIMIT_LINE_BYTES);
+        }
+        TRY(read_line(script));
+        text_format(&script->command, "\n%s", text_string(&script->line));
+    } while (line_awaits_query(script->command.bytes) && !feof(script->stream));
+    *command = script_trim(script->command.bytes);
     return NULL;
 }
 

@@ -22,6 +22,7 @@ struct script {
     enum script_encoding encoding;
     bool after_return;
     struct text line;
+    struct text command;
 };
 
 /* `path` "-" is standard input. */
@@ -31,6 +32,11 @@ void script_close(struct script *script);
 /* The next line that is neither blank nor a comment, trimmed; null at the end. It lasts until the
  * next call. */
 MUST_USE struct error *script_next(struct script *script, const char **line);
+
+/* As script_next, for a script of commands: a query that spans lines comes whole. `first_line`
+ * receives the number of the line on which the command begins. */
+MUST_USE struct error *script_next_command(struct script *script, const char **command,
+                                           size_t *first_line);
 
 /* Cuts the spaces off both ends in place. Null if that leaves nothing, or a # or // comment. */
 char *script_trim(char *line);

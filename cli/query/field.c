@@ -150,7 +150,8 @@ struct error *field_read_content(struct field *field, struct call *call,
 struct column field_column(const struct field *field) {
     if (field->column != NULL) {
         struct column column = *field->column;
-        column.flags &= ~(uint32_t)COLUMN_JSON_ONLY;
+        column.flags &= ~(uint32_t)(COLUMN_JSON_ONLY | COLUMN_NOT_IN_JSON);
+        column.name = strcmp(column.name, "type") == 0 ? ".type" : column.name;
         return column;
     }
     /* Every JSON record has a "type" already. */

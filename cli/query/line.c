@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "cli/commands/memory/structure.h"
+#include "cli/query/sql/query_words.h"
 #include "core/base/limits.h"
 #include "core/base/suggestion.h"
 
@@ -122,16 +123,43 @@ static struct error *read_redirection(struct parser *parser) {
     return NULL;
 }
 
+static struct error *read_query(struct parser *parser, struct stage_words *stage,
+                                bool on_own_line) {
+    const bool is_quoted = *parser->at == '\'' || *parser->at == '"';
+    struct text query = {0};
+    const bool is_whole = query_word_read(stage->command, &parser->at, on_own_line, &query);
+    VECTOR_PUSH(&stage->arguments, arena_string(&parser->line->arena, text_string(&query)));
+    text_free(&query);
+    if (!is_whole) {
+        return error_create(ERROR_USAGE, "%s",
+                            is_quoted ? "the query's quote is not closed"
+                                      : "a query that begins on a line of its own ends with a ;");
+    }
+    if (is_quoted && strchr(SPACES "|", *parser->at) == NULL) {
+        return error_create(ERROR_USAGE,
+                            "the query's quote closes before %.20s: inside it write '' for ' or "
+                            "\\\" for \", or leave the query unquoted",
+                            parser->at);
+    }
+    return NULL;
+}
+
 static bool starts_option(const char *word) {
     return word[0] == '-' && (word[1] == '-' || isalpha((unsigned char)word[1]));
 }
 
 static struct error *read_words(struct parser *parser, struct stage_words *stage) {
     const struct command *command = stage->command;
+    const char *words = parser->at;
     while (has_word(parser)) {
         const bool operand =
             command->takes_operators && stage->arguments.count < command->fewest_arguments;
-        if (!operand && *parser->at == '>') {
+        const bool wants_query = command_takes_query(command) && stage->arguments.count == 0;
+        const bool on_own_line =
+            wants_query && memchr(words, '\n', (size_t)(parser->at - words)) != NULL;
+        if (wants_query && (on_own_line || !starts_option(parser->at))) {
+            TRY(read_query(parser, stage, on_own_line));
+        } else if (!operand && *parser->at == '>') {
             TRY(read_redirection(parser));
         } else if (!operand && starts_option(parser->at)) {
             TRY(read_option(parser, stage));

@@ -1,5 +1,8 @@
 #include "cli/query/record.h"
 
+#include <float.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <strings.h>
 
 size_t schema_find_column(const struct schema *schema, const char *name) {
@@ -123,6 +126,18 @@ static void append_items(struct text *text, const struct value *value) {
     }
 }
 
+/* With the fewest digits that read back as the same number. */
+static void append_real(struct text *text, double real) {
+    char digits[32];
+    for (int count = DBL_DIG; count <= DBL_DECIMAL_DIG; count++) {
+        snprintf(digits, sizeof(digits), "%.*g", count, real);
+        if (strtod(digits, NULL) == real) {
+            break;
+        }
+    }
+    text_append(text, digits);
+}
+
 void value_append(struct text *text, const struct value *value) {
     switch (value->kind) {
     case VALUE_UNKNOWN:
@@ -135,7 +150,7 @@ void value_append(struct text *text, const struct value *value) {
         text_format(text, "%" PRId64, value->number);
         break;
     case VALUE_REAL:
-        text_format(text, "%.15g", value->real);
+        append_real(text, value->real);
         break;
     case VALUE_TEXT:
         text_append_bytes(text, value->text, value->length);

@@ -47,7 +47,9 @@ enum {
     COLUMN_SIZE = 2,      /* a number of bytes */
     /* The Java object that the record is about: what a later stage takes as its object. */
     COLUMN_OBJECT = 4,
-    COLUMN_PERCENT = 8, /* a real number of which a table shows one decimal */
+    COLUMN_PERCENT = 8,      /* a real number of which a table shows one decimal */
+    COLUMN_ALL_DIGITS = 16,  /* a real number that a table does not round */
+    COLUMN_NOT_IN_JSON = 32, /* JSON has it inside another column */
 };
 
 struct column {

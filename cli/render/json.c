@@ -47,6 +47,9 @@ void json_append_record(struct text *output, const struct record *record) {
     text_append(output, "{\"type\":");
     append_string(output, record->schema->type);
     for (size_t index = 0; index < record->schema->column_count; index++) {
+        if ((record->schema->columns[index].flags & COLUMN_NOT_IN_JSON) != 0) {
+            continue;
+        }
         text_append(output, ",");
         append_string(output, record->schema->columns[index].name);
         text_append(output, ":");

@@ -101,9 +101,11 @@ void table_add(struct table *table, const struct record *record) {
         const char *opener = table->schema->columns[column->source].opener;
         const bool opens = value->kind == VALUE_ADDRESS && opener != NULL;
         column->numeric |= value->kind == VALUE_NUMBER || value->kind == VALUE_REAL;
-        if ((table->schema->columns[column->source].flags & COLUMN_PERCENT) != 0 &&
-            value->kind == VALUE_REAL) {
+        const uint32_t flags = table->schema->columns[column->source].flags;
+        if ((flags & COLUMN_PERCENT) != 0 && value->kind == VALUE_REAL) {
             text_format(&table->raw, "%.1f", value->real);
+        } else if ((flags & COLUMN_ALL_DIGITS) != 0 && value->kind == VALUE_REAL) {
+            value_append(&table->raw, value);
         } else {
             page_format_value(&table->raw, value, opener);
         }

@@ -8,6 +8,7 @@
 #   javac     javac's heap in the middle of a large build
 #   queue     a linked queue whose items are also in an array, and ten times that
 #   threads   2,000 threads, and a tenth of that
+#   sql       a filter over half as many instances as the first heap has objects, and a join
 #   scale     half the objects of the first heap against five times them; needs 10 GB of memory
 #
 # Settings, from the environment:
@@ -25,7 +26,7 @@ build=$(realpath "${1:?usage: tests/bench/run.sh BUILD [PART...]}")
 java_home=$("$root/fixtures/jdk.sh" system)
 shift
 readonly root build java_home objects=${OBJECTS:-20000000} runs=${RUNS:-5}
-readonly inquest=$build/inquest all_parts=(heap javac queue threads scale)
+readonly inquest=$build/inquest all_parts=(heap javac queue threads sql scale)
 
 calculate() {
     awk "BEGIN { printf \"%.10g\", $1 }"
@@ -266,6 +267,26 @@ bench_threads() {
     heading '2000 threads'
     against_a_tenth "$small" '!stack all'
     against_jhsdb '!stack all' 50 jstack
+}
+
+bench_sql() {
+    local pipe_seconds small_bytes count=$((objects / 2))
+    # shellcheck disable=SC2016 # the dollars are in the names of nested classes
+    local entries='Ledger$Entry' claims='Ledger$Claim'
+    local join="!sql SELECT sum(e.amount) FROM \"$claims\" c JOIN \"$entries\" e ON e.this = c.entry"
+    make_dump $((256 + count / 250000)) -- ledger $((count / 10))
+    measure "$core" "$join"
+    small_bytes=$bytes
+    rm -r "$folder"
+    make_dump $((256 + count / 25000)) -- ledger "$count"
+    heading "SQL: a filter of $count instances, and a join of $((count * 3 / 10))"
+    measure "$core" "!objects $entries | !where amount > 990 | !count"
+    pipe_seconds=$seconds
+    measure "$core" "!sql SELECT count(*) FROM \"$entries\" WHERE amount > 990"
+    row 'the filter / !objects | !where' "$seconds" "$pipe_seconds" s '<=' 1
+    measure "$core" "$join"
+    row 'the join / the same pipe' "$seconds" "$pipe_seconds" s '<=' 3
+    row '  memory / on a tenth' "$bytes" "$small_bytes" MB '<=' 1.25
 }
 
 bench_scale() {

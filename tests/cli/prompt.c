@@ -137,6 +137,11 @@ static const struct {
     {"!objects shop.Order | !where customer.value.l\t< 0",
      "!objects shop.Order | !where customer.value.length < 0"},
     {"!objects shop.Order | !where .tot\t< 0", "!objects shop.Order | !where .total < 0"},
+    {"!sql SELECT count(*) FROM thr\t", "!sql SELECT count(*) FROM threads"},
+    {"!sql 'SELECT 1 FROM \"sho\tOr\t o WHERE shal\to.rec\t) < 0'",
+     "!sql 'SELECT 1 FROM \"shop.Order\" o WHERE shallow(o.receipt) < 0'"},
+    {"!sql SELECT max() FROM \"shop.Order\"\001\033f\033f\033f\006tot\t",
+     "!sql SELECT max(total) FROM \"shop.Order\""},
     {"!help qui\t", "!help quit"},
     {"!crash > /dev/nul\t", "!crash > /dev/null"},
 };
@@ -236,7 +241,29 @@ START_TEST(an_interrupt_returns_to_the_prompt) {
 }
 END_TEST
 
+START_TEST(a_query_goes_on_over_lines_and_can_be_interrupted) {
+    struct terminal terminal = start_plain(50);
+    press(&terminal, "!sql\rSELECT 6 * 7\r");
+    await(&terminal, "...> SELECT");
+    await(&terminal, "...> ");
+    assert_contains(enter(&terminal, "AS answer;"), "42");
+    /* Enough rows for the table to start showing them, and then a search that never ends. */
+    press(&terminal, "!sql WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) "
+                     "SELECT i FROM n WHERE i < 3000 | head -n 1\r");
+    await(&terminal, "i\r\n");
+    press(&terminal, "\003");
+    assert_contains(await(&terminal, PROMPT), "interrupted");
+    press(&terminal, "!sql 'SELECT\r");
+    await(&terminal, "...> ");
+    press(&terminal, "\003");
+    await(&terminal, PROMPT);
+    assert_contains(enter(&terminal, "!print shop.Cache.NAME"), "recent orders");
+    leave(&terminal, "\004");
+}
+END_TEST
+
 SUITE(prompt) {
+    tcase_add_test(tests, a_query_goes_on_over_lines_and_can_be_interrupted);
     tcase_add_loop_test(tests, the_verdict_comes_first_and_in_colour_unless_refused, 0, 2);
     tcase_add_test(tests, a_mistake_never_ends_the_prompt);
     tcase_add_test(tests, history_lasts_across_runs);

@@ -4,6 +4,12 @@
 #include "ddr/model/instances.h"
 #include "ddr/model/lookup.h"
 
+enum liveness chosen_liveness(const struct call *call) {
+    return call_has_option(call, "--strong") ? LIVENESS_STRONG
+           : call_has_option(call, "--live") ? LIVENESS_LIVE
+                                             : LIVENESS_ANY;
+}
+
 static struct error *stop_at_instance(void *context, const struct heap_entry *entry) {
     (void)entry;
     *(bool *)context = true;
@@ -42,7 +48,7 @@ static struct error *note_unrecorded_implementers(struct vm *vm, const struct cl
 
 /* Where the dump does not say that a class is abstract, its subclasses are the hint. */
 static struct error *note_subclasses(struct vm *vm, const struct java_class *type,
-                                     struct notes *notes) {
+                                     const char *spelling, struct notes *notes) {
     const struct class_list *all = NULL;
     TRY(vm_classes(vm, notes, &all));
     size_t index = 0;
@@ -52,15 +58,16 @@ static struct error *note_subclasses(struct vm *vm, const struct java_class *typ
     bool found = true;
     TRY(index < all->count ? find_instance(vm, type, notes, &found) : NULL);
     if (!found) {
-        notes_warn(notes, "%s has no instances of its own: --subclasses counts its subclasses'",
-                   type->name);
+        notes_warn(notes, "%s has no instances of its own: %s counts its subclasses'", type->name,
+                   spelling);
     }
     return NULL;
 }
 
-static struct error *complete_choice(struct vm *vm, const char *pattern, bool with_subtypes,
-                                     struct notes *notes, struct class_list *named) {
-    if (with_subtypes) {
+struct error *complete_class_choice(struct vm *vm, const char *pattern,
+                                    struct subtype_choice subtypes, struct notes *notes,
+                                    struct class_list *named) {
+    if (subtypes.wanted) {
         TRY(note_unrecorded_implementers(vm, named, NOTE_GAP, notes));
         return vm_add_subtypes(vm, named, notes);
     }
@@ -68,7 +75,7 @@ static struct error *complete_choice(struct vm *vm, const char *pattern, bool wi
     const bool is_one_name = strchr(pattern, '*') == NULL;
     if (vm_class_form(vm, first) == FORM_UNKNOWN && (is_one_name || named->count == 1)) {
         TRY(note_unrecorded_implementers(vm, named, NOTE_WARNING, notes));
-        return note_subclasses(vm, first, notes);
+        return note_subclasses(vm, first, subtypes.spelling, notes);
     }
     for (size_t index = 0; index < named->count; index++) {
         if (vm_class_why_no_instances(vm, named->items[index]) == NULL) {
@@ -85,7 +92,9 @@ struct error *choose_classes(const struct call *call, struct vm *vm, const char 
     struct class_list named = {0};
     struct error *error = lookup_classes(vm, pattern, notes, &named);
     if (error == NULL) {
-        error = complete_choice(vm, pattern, call_has_option(call, "--subclasses"), notes, &named);
+        const struct subtype_choice subtypes = {call_has_option(call, "--subclasses"),
+                                                "--subclasses"};
+        error = complete_class_choice(vm, pattern, subtypes, notes, &named);
     }
     for (size_t index = 0; index < named.count; index++) {
         VECTOR_PUSH(chosen, named.items[index]);

@@ -6,17 +6,6 @@
 #include "ddr/analysis/objects/histogram.h"
 #include "ddr/model/lookup.h"
 
-#define LIVE_OPTION                                                                                \
-    { "--live", NULL, "only what a full collection would keep" }
-#define STRONG_OPTION                                                                              \
-    { "--strong", NULL, "only what is reachable without soft references" }
-
-static enum liveness chosen_liveness(const struct call *call) {
-    return call_has_option(call, "--strong") ? LIVENESS_STRONG
-           : call_has_option(call, "--live") ? LIVENESS_LIVE
-                                             : LIVENESS_ANY;
-}
-
 /* Appends the classes that the arguments name. */
 static struct error *named_classes(struct call *call, struct class_list *classes) {
     for (size_t number = 0; number < call->argument_count; number++) {
