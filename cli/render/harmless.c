@@ -56,10 +56,11 @@ static const struct allowance crash[] = {
     AS("thread", SHOW_THREAD),
     PLAIN("tid"),
     {"message", SHOW_RETOLD, .retell = retell_verdict,
-     .phrases = PHRASES("Java heap space", "Metaspace", "Compressed class space",
-                        "GC overhead limit exceeded", "Requested array size exceeds VM limit",
-                        "out of native memory", "uncaught C++ exception", "sent from outside",
-                        "during a garbage collection", "inside a signal handler")},
+     .phrases =
+         PHRASES("Java heap space", "Metaspace", "Compressed class space",
+                 "GC overhead limit exceeded", "Requested array size exceeds VM limit",
+                 "out of native memory", "uncaught C++ exception", "sent from outside",
+                 "during a garbage collection", "inside a signal handler", "use after free")},
     PLAIN("signal_code"),
     PLAIN("sender"),
     AS("instruction", SHOW_MNEMONIC),
@@ -149,6 +150,44 @@ static const struct allowance suspect[] = {
     END,
 };
 
+static void retell_native_suspect(const struct record *redacted, const char *phrases,
+                                  struct text *text) {
+    const char *class_name = record_text(redacted, "class");
+    const char *held = record_text(redacted, "held");
+    text_append_size(text, (uint64_t)record_value(redacted, "native_bytes")->number);
+    text_append(text, " in ");
+    text_append_count(text, record_value(redacted, "blocks")->number);
+    text_format(text, " %s, held by %s",
+                record_value(redacted, "mapped")->boolean ? "mappings" : "blocks",
+                strcmp(held, "java") == 0     ? "Java"
+                : strcmp(held, "native") == 0 ? "native code"
+                                              : held);
+    if (class_name != NULL) {
+        text_append(text, ", of class ");
+        append_class(text, class_name);
+    }
+    text_append(text, ".");
+    if (phrases != NULL) {
+        text_format(text, " Its full diagnosis mentions %s.", phrases);
+    }
+}
+
+/* The contents of blocks are private, and the summary quotes them and the names of files. */
+static const struct allowance native_suspect[] = {
+    PLAIN("class"),
+    PLAIN("native_bytes"),
+    PLAIN("blocks"),
+    PLAIN("held"),
+    AS("path", SHOW_PATH),
+    PLAIN("instances"),
+    PLAIN("address"),
+    PLAIN("block"),
+    PLAIN("mapped"),
+    {"summary", SHOW_RETOLD, .retell = retell_native_suspect,
+     .phrases = PHRASES("C stacks", "mapped files", "the C++ class")},
+    END,
+};
+
 static const struct allowance dominator[] = {
     PLAIN("address"),      PLAIN("class"),
     PLAIN("objects"),      PLAIN("retained"),
@@ -174,10 +213,10 @@ static const struct {
     const char *type;
     const struct allowance *allowances;
 } harmless_types[] = {
-    {"crash", crash},         {"trapframe", trap_frame},      {"frame", frame},
-    {"deadlock", deadlock},   {"thread_group", thread_group}, {"suspect", suspect},
-    {"dominator", dominator}, {"dominator_group", dominator}, {"remainder", dominator},
-    {"class", class_total},
+    {"crash", crash},         {"trapframe", trap_frame},          {"frame", frame},
+    {"deadlock", deadlock},   {"thread_group", thread_group},     {"suspect", suspect},
+    {"dominator", dominator}, {"dominator_group", dominator},     {"remainder", dominator},
+    {"class", class_total},   {"native_suspect", native_suspect},
 };
 
 /* Command lines and flags often hold passwords, and paths the names of customers. */

@@ -13,6 +13,9 @@
 #define SMALLEST_CHUNK UINT64_C(32)
 #define PAGE UINT64_C(4096) /* the smallest; every larger page is a multiple */
 
+/* For builder_spend: looking at a page that has to be faulted in. */
+#define STEPS_PER_PAGE 32
+
 #define PREV_INUSE UINT64_C(1)
 #define IS_MMAPPED UINT64_C(2)
 #define NON_MAIN_ARENA UINT64_C(4)
@@ -43,6 +46,17 @@ static inline uint64_t glibc_word(const struct glibc *glibc, uint64_t address) {
     uint64_t value = 0;
     memory_peek(glibc->memory, address, WORD, &value);
     return value;
+}
+
+/* Whether a thread may have been stopped halfway through a change to the arena. A process that
+ * ended itself with an arena locked has more likely met real damage there. */
+static inline bool glibc_was_interrupted(const struct glibc *glibc, uint32_t arena) {
+    const struct process *process = glibc->builder->process;
+    const struct signal_info *signal =
+        process->threads.count > 0 ? &process->threads.items[0].signal : NULL;
+    return glibc->heap->arenas.items[arena].is_locked && signal != NULL &&
+           (signal->number == 0 || signal->number == SIGNAL_STOP ||
+            (signal_was_sent(signal) && signal->sender != process->pid));
 }
 
 static inline uint64_t glibc_top(const struct glibc *glibc, uint32_t arena) {

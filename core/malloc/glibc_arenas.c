@@ -1,7 +1,6 @@
 /* Finds glibc's arenas with no symbols: struct malloc_state and struct malloc_par of
  * malloc/malloc.c. The main arena is known by its 127 bins, each a ring through itself. */
 #include "core/base/limits.h"
-#include "core/base/text.h"
 #include "core/malloc/glibc.h"
 #include "core/native/modules.h"
 
@@ -13,11 +12,6 @@
 /* `top` follows the lock, the flags and the fast bins. 2.27 added have_fastchunks before them, and
  * 2.43 has no fast bins. */
 static const uint64_t top_offsets[] = {96, 88, 8};
-
-static bool is_c_library(const struct module *module) {
-    return string_starts_with(module->name, "libc.so.6") ||
-           string_starts_with(module->name, "libc-2.");
-}
 
 static struct address_range writable_part(const struct memory *memory,
                                           const struct module *module) {
@@ -163,7 +157,7 @@ struct error *glibc_find_arenas(struct glibc *glibc) {
     const struct process *process = glibc->builder->process;
     for (size_t index = 0; index < module_count(process) && glibc->heap->arenas.count == 0;
          index++) {
-        if (is_c_library(module_numbered(process, index))) {
+        if (module_is_glibc(module_numbered(process, index))) {
             TRY(builder_spend(glibc->builder, PAGE));
             read_library(glibc, module_numbered(process, index));
         }

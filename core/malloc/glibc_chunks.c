@@ -97,7 +97,8 @@ static struct malloc_damage overrun_at(const struct chunk_walk *walk, uint64_t a
     return (struct malloc_damage){.address = address,
                                   .culprit = culprit,
                                   .is_overrun = true,
-                                  .may_be_transient = walk->arena->is_locked};
+                                  .may_be_transient =
+                                      glibc_was_interrupted(walk->glibc, walk->arena_number)};
 }
 
 static struct error *skip_unread(struct chunk_walk *walk, uint64_t *chunk) {
@@ -154,9 +155,11 @@ static struct error *add_top(struct chunk_walk *walk) {
 
 static struct error *walk_chunks(struct chunk_walk *walk, uint64_t chunk) {
     struct heap_builder *builder = walk->glibc->builder;
-    for (uint64_t steps = 1; chunk + CHUNK_HEADER <= walk->end; steps++) {
-        if (steps % STEPS_PER_CHECK == 0) {
-            TRY(builder_spend(builder, STEPS_PER_CHECK));
+    uint64_t steps = 0;
+    while (chunk + CHUNK_HEADER <= walk->end) {
+        if (++steps >= STEPS_PER_CHECK) {
+            TRY(builder_spend(builder, steps));
+            steps = 0;
         }
         if (chunk == walk->top) {
             TRY(add_top(walk));
@@ -171,6 +174,7 @@ static struct error *walk_chunks(struct chunk_walk *walk, uint64_t chunk) {
                                   state_of(walk, chunk, size)));
             walk->previous = chunk + CHUNK_HEADER;
             chunk += size;
+            steps += smaller(size, PAGE) / (PAGE / STEPS_PER_PAGE);
         } else if (is_fencepost(walk, chunk)) {
             /* If the region goes on, something else called sbrk and owns what follows. */
             builder_end_run(builder, chunk + CHUNK_HEADER);
@@ -180,7 +184,7 @@ static struct error *walk_chunks(struct chunk_walk *walk, uint64_t chunk) {
         }
     }
     builder_end_run(builder, walk->end + WORD);
-    return NULL;
+    return builder_spend(builder, steps);
 }
 
 /* memalign leaves the mapping's first header in place, and writes another before its result. */

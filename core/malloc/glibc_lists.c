@@ -152,7 +152,7 @@ static void follow_list(struct glibc *glibc, const struct free_list *list, bool 
         }
         if (block.state != BLOCK_USED) {
             damage.culprit = address;
-            damage.may_be_transient = glibc->heap->arenas.items[block.arena].is_locked;
+            damage.may_be_transient = glibc_was_interrupted(glibc, block.arena);
             builder_report(glibc->builder, damage,
                            "%s holds a block that is already free, as after a double free", name);
             return;
@@ -196,11 +196,11 @@ static void check_bin_links(struct glibc *glibc, struct block block) {
         const uint64_t link = block.address + side * WORD;
         if (!is_linked_back(glibc, chunk, link, CHUNK_HEADER + (1 - side) * WORD) &&
             !may_be_in_bin(glibc, block.arena, glibc_word(glibc, link))) {
-            const bool is_locked = glibc->heap->arenas.items[block.arena].is_locked;
+            const bool is_busy = glibc_was_interrupted(glibc, block.arena);
             builder_report(glibc->builder,
                            (struct malloc_damage){.address = link,
                                                   .culprit = block.address,
-                                                  .may_be_transient = is_locked},
+                                                  .may_be_transient = is_busy},
                            "a link in a bin leads to " ADDRESS_FORMAT ", which is no free chunk",
                            glibc_word(glibc, link));
             return;

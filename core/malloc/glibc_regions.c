@@ -9,8 +9,7 @@
 /* With huge pages, a heap is four of them. */
 #define SMALLEST_HEAP (UINT64_C(2) << 20)
 #define LARGEST_HEAP (UINT64_C(4) << 30)
-#define MOST_DOUBTS 12    /* of which every combination is tried */
-#define STEPS_PER_PAGE 32 /* looking at a page that has to be faulted in */
+#define MOST_DOUBTS 12 /* of which every combination is tried */
 
 /* struct heap_info begins with ar_ptr, prev and size. */
 enum {

@@ -204,6 +204,11 @@ const struct module *module_named(struct process *process, const char *name) {
     return NULL;
 }
 
+bool module_is_glibc(const struct module *module) {
+    return string_starts_with(module->name, "libc.so.6") ||
+           string_starts_with(module->name, "libc-2.");
+}
+
 static int compare_with_image(const void *key, const void *item) {
     const uint64_t address = *(const uint64_t *)key;
     const struct module *module = item;

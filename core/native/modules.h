@@ -21,6 +21,9 @@ const struct module *module_numbered(const struct process *process, size_t index
 const struct module *module_named(struct process *process, const char *name);
 const struct module *module_at(struct process *process, uint64_t address);
 
+/* Whether it is GNU's C library, by the name of any release. */
+bool module_is_glibc(const struct module *module);
+
 /* A name that is the same in every run, also of a library that ran as a temporary file: its
  * soname, or else its file's name without the random part. */
 const char *module_lasting_name(const struct module *module);

@@ -17,6 +17,7 @@ enum description_kind {
     DESCRIBES_THREAD,
     DESCRIBES_STACK,
     DESCRIBES_SYMBOL,
+    DESCRIBES_BLOCK, /* of malloc's, used or free */
     DESCRIBES_MAPPING,
 };
 
@@ -48,6 +49,7 @@ enum describer_rank {
     RANK_THREAD,
     RANK_SYMBOL,
     RANK_SEARCHED_METADATA, /* costs a search, so the quick describers come first */
+    RANK_BLOCK,
     RANK_COMPRESSED,
     RANK_MAPPING,
     RANK_COUNT

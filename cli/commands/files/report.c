@@ -21,6 +21,7 @@ static const struct section {
     {.id = "stack", .title = "The whole stack", .line = "!stack", .most_records = 500},
     {.id = "deadlocks", .title = "Deadlocks", .line = "!deadlock", .most_records = 100},
     {.id = "leaks", .title = "Leak suspects", .line = "!leaks"},
+    {.id = "native", .title = "Native memory suspects", .line = "!leaks --native"},
     {.id = "dominators",
      .title = "Dominator tree",
      .line = "!dominators --depth 12 --top 30",

@@ -2,7 +2,7 @@
 #include "cli/commands/heap/asked_classes.h"
 #include "cli/commands/heap/class_totals.h"
 #include "cli/commands/heap/histo_variants.h"
-#include "cli/render/page.h"
+#include "cli/commands/retention/retention.h"
 #include "ddr/analysis/objects/histogram.h"
 #include "ddr/model/lookup.h"
 
@@ -14,11 +14,27 @@ static struct error *named_classes(struct call *call, struct class_list *classes
     return NULL;
 }
 
+static struct error *add_native_bytes(struct call *call, struct total *totals) {
+    struct traced_heap heap;
+    const uint64_t *alive = NULL;
+    struct error *error = traced_heap_open(call->target, call->notes, &heap);
+    error = error != NULL ? error : apply_native_option(call, &heap);
+    error = error != NULL
+                ? error
+                : target_nodes_alive(call->target, chosen_liveness(call), call->notes, &alive);
+    if (error == NULL) {
+        traced_heap_add_extra_bytes(&heap, alive, NULL, totals);
+    }
+    traced_heap_close(&heap);
+    return error;
+}
+
 static struct error *emit_histogram(struct call *call, const struct class_list *named) {
     const struct class_list *classes = NULL;
     TRY(vm_classes(call->vm, call->notes, &classes));
     struct total *totals = arena_allocate(call->arena, classes->count, sizeof(*totals));
     TRY(target_histogram(call->target, chosen_liveness(call), call->notes, totals));
+    TRY(call_has_option(call, "--native") ? add_native_bytes(call, totals) : NULL);
     if (named->count == 0) {
         return emit_class_totals(call, totals);
     }
@@ -34,6 +50,9 @@ static struct error *run_histo(struct call *call) {
     const bool retained = call_has_option(call, "--retained");
     if (retained && (other != NULL || call_has_option(call, "--strong"))) {
         return error_create(ERROR_USAGE, "--retained goes with neither --diff nor --strong");
+    }
+    if (call_has_option(call, "--native") && (retained || other != NULL)) {
+        return error_create(ERROR_USAGE, "--native goes with neither --diff nor --retained");
     }
     if (other != NULL) {
         return emit_histogram_growth(call, chosen_liveness(call), other[0]);
@@ -52,7 +71,8 @@ COMMAND(
     .options = OPTIONS(LIVE_OPTION, STRONG_OPTION, SUBCLASSES_OPTION,
                        {"--retained", NULL,
                         "also exactly what the instances of each class keep alive"},
-                       {"--diff", "FILE", "what has grown or shrunk since that earlier dump"}),
+                       {"--diff", "FILE", "what has grown or shrunk since that earlier dump"},
+                       NATIVE_OPTION),
     .summary = "Count the heap's objects by class, most bytes first",
     .details = "It counts every object, garbage included, as jcmd GC.class_histogram -all does.",
     .example = "!histo --live", .needs = NEEDS_VM,

@@ -413,6 +413,7 @@ static struct error *list_object(void *context, const struct java_object *object
 
 static struct error *ask_dominators(struct call *call, struct traced_heap *heap) {
     struct listing listing = {.call = call, .heap = heap};
+    TRY(apply_native_option(call, heap));
     TRY(traced_heap_dominators(heap, &listing.tree));
     struct error *error = call->argument_count > 0 || call_is_piped(call)
                               ? call_each_object(call, list_object, &listing)
@@ -444,7 +445,8 @@ COMMAND(dominators, .name = "dominators", .group = GROUP_RETENTION, .arguments =
                            {"--depth", "N", "show N levels, down to a thousandth of the whole"},
                            {"--top", "N", "list at most N children of each row"},
                            {"--all", NULL, "list every child, however small"},
-                           {"--folded", NULL, "write folded stacks, for flame-graph tools"}),
+                           {"--folded", NULL, "write folded stacks, for flame-graph tools"},
+                           NATIVE_OPTION),
         .summary = "Show what keeps the most memory alive, largest first",
         .details =
             "An object dominates another if every path from the roots to the other goes "

@@ -1,79 +1,35 @@
 /* Leak suspects, in plain words. */
 #include "ddr/analysis/retention/leaks.h"
-#include "cli/commands/retention/retention.h"
+#include "cli/commands/retention/native_leaks.h"
+#include "cli/render/suspects.h"
 #include "ddr/analysis/retention/root_path.h"
 
 enum {
-    CLASSES_SHOWN = 4,
-    LINE_WIDTH = 95,
-    INDENT = 3,
-    VALUE_COLUMN = 13,
+    CLASSES_SHOWN = 4
 };
-
-/* The first line has been begun, as far as the indent. */
-static void print_paragraph(struct page *page, const char *words) {
-    const size_t edge = page_right_edge(page, LINE_WIDTH);
-    for (size_t width = 0; *words != '\0'; words += strspn(words, " ")) {
-        const size_t length = strcspn(words, " ");
-        if (width > 0 && INDENT + width + length >= edge) {
-            page_end_line(page);
-            page_pad(page, INDENT);
-            width = 0;
-        }
-        page_print(page, "%s%.*s", width > 0 ? " " : "", (int)length, words);
-        width += length + 1;
-        words += length;
-    }
-    page_end_line(page);
-}
-
-static void begin_line(struct page *page, const char *title) {
-    page_style(page, STYLE_FAINT);
-    page_print(page, "%*s%s", INDENT, "", title);
-    page_style(page, STYLE_PLAIN);
-    page_pad(page, VALUE_COLUMN);
-}
-
-static void print_path(struct page *page, const char *title, const char *path) {
-    for (const char *step = path, *arrow = path; arrow != NULL;) {
-        arrow = strstr(step, PATH_ARROW);
-        begin_line(page, step == path ? title : "");
-        page_print(page, "%s%.*s", step == path ? "" : "-> ",
-                   (int)(arrow != NULL ? (size_t)(arrow - step) : strlen(step)), step);
-        page_end_line(page);
-        step = arrow != NULL ? arrow + strlen(PATH_ARROW) : step;
-    }
-}
 
 /* Where it takes several holders to free the suspect, each has its path. */
 static void print_paths(struct page *page, const struct record *record) {
     const struct value *holders = record_value(record, "holders");
     if (holders->count < 2 || record_value(record, "freed")->number == 0) {
-        print_path(page, "path", record_value(record, "path")->text);
+        page_suspect_path(page, "path", record_value(record, "path")->text);
         return;
     }
     for (size_t index = 0; index < holders->count; index++) {
-        print_path(page, index == 0 ? "path" : "also", holders->items[index].items[1].text);
+        page_suspect_path(page, index == 0 ? "path" : "also", holders->items[index].items[1].text);
     }
 }
 
 static void print_suspect(struct page *page, const struct record *record, void *state) {
-    uint32_t *count = state;
-    if ((*count)++ > 0) {
-        page_end_line(page);
-    }
-    page_style(page, STYLE_HEADING);
-    page_print(page, "%" PRIu32 ". ", *count);
-    page_style(page, STYLE_PLAIN);
-    print_paragraph(page, record_value(record, "summary")->text);
-    begin_line(page, "object");
+    page_suspect_summary(page, state, record_value(record, "summary")->text);
+    page_suspect_title(page, "object");
     page_pointer(page, "!object", record_value(record, "address")->address);
     page_end_line(page);
     print_paths(page, record);
     const struct value *contents = record_value(record, "contents");
     for (size_t index = 0; index < contents->count; index++) {
         const struct value *share = contents->items[index].items;
-        begin_line(page, index == 0 ? "made of" : "");
+        page_suspect_title(page, index == 0 ? "made of" : "");
         page_size(page, (uint64_t)share[2].number);
         page_print(page, " in ");
         page_value(page, &share[1]);
@@ -165,6 +121,7 @@ static struct error *ask_leaks(struct call *call, struct traced_heap *heap) {
                    "these are large, which does not make them leaks: a cache looks the same. "
                    "!histo --live --diff EARLIER shows what grows");
     }
+    point_to_native_leaks(call, tree->retained[GRAPH_ROOT]);
     for (size_t index = 0; index < count; index++) {
         TRY(emit_suspect(call, heap, &suspects[index], tree->retained[GRAPH_ROOT]));
     }
@@ -172,14 +129,19 @@ static struct error *ask_leaks(struct call *call, struct traced_heap *heap) {
 }
 
 static struct error *run_leaks(struct call *call) {
+    if (call_has_option(call, "--native")) {
+        return run_native_leaks(call);
+    }
     return ask_heap(call, false, ask_leaks);
 }
 
 COMMAND(leaks, .name = "leaks", .group = GROUP_RETENTION, .arguments = "",
+        .options = OPTIONS({"--native", NULL,
+                            "in malloc's blocks and in mappings, not in the heap"}),
         .summary = "Name the likely leaks: what accumulates, how much, and what holds it",
         .details = "A suspect is one container, or the many objects of one class, that retains at "
                    "least 4 MiB and 5% of the reachable heap. Its holders are cut one by one, and "
                    "named, until a trace shows it freed. One dump cannot tell a leak from a large "
                    "cache: !histo --diff shows what grows.",
-        .example = "!leaks", .needs = NEEDS_VM, .yields = YIELDS(&suspect_schema),
-        .run = run_leaks);
+        .example = "!leaks", .needs = NEEDS_VM,
+        .yields = YIELDS(&suspect_schema, &native_suspect_schema), .run = run_leaks);

@@ -62,8 +62,12 @@ static struct error *ask_retained(struct call *call, struct traced_heap *heap) {
     const struct total *freed = NULL;
     struct total *live = arena_allocate(call->arena, heap->classes->count, sizeof(*live));
     TRY(choose_nodes(call, heap, &choice));
+    TRY(apply_native_option(call, heap));
     TRY(cut_freed(&(struct cut){.heap = heap, .nodes = choice.nodes}, &freed));
     TRY(target_histogram(call->target, LIVENESS_LIVE, call->notes, live));
+    const uint64_t *live_nodes = NULL;
+    TRY(target_live_nodes(call->target, call->notes, &live_nodes));
+    traced_heap_add_extra_bytes(heap, live_nodes, NULL, live);
     const struct total sum = sum_totals(heap, freed);
     const struct value values[] = {count_value(sum.objects), count_value(sum.bytes),
                                    percent_value(sum.bytes, sum_totals(heap, live).bytes)};
@@ -74,6 +78,7 @@ static struct error *ask_each(struct call *call, struct traced_heap *heap) {
     struct node_choice choice;
     const struct dominator_tree *tree = NULL;
     TRY(choose_nodes(call, heap, &choice));
+    TRY(apply_native_option(call, heap));
     TRY(traced_heap_dominators(heap, &tree));
     FOR_EACH_NODE(node, heap, choice.nodes) {
         const struct value values[] = {
@@ -87,6 +92,7 @@ static struct error *ask_each(struct call *call, struct traced_heap *heap) {
 static struct error *ask_threads(struct call *call, struct traced_heap *heap) {
     const struct thread_retention *threads = NULL;
     size_t count = 0;
+    TRY(apply_native_option(call, heap));
     TRY(retention_of_threads(heap, &threads, &count));
     for (const struct thread_retention *row = threads; row < threads + count; row++) {
         const struct value values[] = {
@@ -110,7 +116,8 @@ static struct error *run_retained(struct call *call) {
 COMMAND(retained, .name = "retained", .group = GROUP_RETENTION, .arguments = "OBJ...",
         .most_arguments = ANY_NUMBER,
         .options = OPTIONS({"--each", NULL, "a figure for each object alone"},
-                           {"--threads", NULL, "a figure for each thread, largest first"}),
+                           {"--threads", NULL, "a figure for each thread, largest first"},
+                           NATIVE_OPTION),
         .summary = "Say exactly how much would be freed if these objects went",
         .details = "The objects count as one set, so what they share among them is included. "
                    "!whatif gives the same by class.",

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "ddr/analysis/native/native_weights.h"
 #include "ddr/model/lookup.h"
 
 struct error *ask_heap(struct call *call, bool takes_objects, heap_question *ask) {
@@ -14,6 +15,10 @@ struct error *ask_heap(struct call *call, bool takes_objects, heap_question *ask
     error = error != NULL ? error : ask(call, &heap);
     traced_heap_close(&heap);
     return error;
+}
+
+struct error *apply_native_option(struct call *call, struct traced_heap *heap) {
+    return call_has_option(call, "--native") ? traced_heap_include_native(heap) : NULL;
 }
 
 static struct error *choose_object(void *context, const struct java_object *object) {

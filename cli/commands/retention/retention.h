@@ -12,6 +12,12 @@ typedef struct error *heap_question(struct call *call, struct traced_heap *heap)
  * then checked first, so that a slip of the finger does not cost the building of the graph. */
 MUST_USE struct error *ask_heap(struct call *call, bool takes_objects, heap_question *ask);
 
+#define NATIVE_OPTION                                                                              \
+    { "--native", NULL, "count the blocks and mappings that an object owns as part of it" }
+
+/* With NATIVE_OPTION, makes the heap's sizes include native memory. */
+MUST_USE struct error *apply_native_option(struct call *call, struct traced_heap *heap);
+
 struct node_choice {
     struct traced_heap *heap;
     uint64_t *nodes; /* a bitmap in the heap's scratch */

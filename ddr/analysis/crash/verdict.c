@@ -6,6 +6,7 @@
 #include "ddr/analysis/crash/crash_site.h"
 #include "ddr/analysis/crash/recorded_verdict.h"
 #include "ddr/analysis/crash/traps.h"
+#include "ddr/analysis/native/block_misuse.h"
 #include "ddr/analysis/threads/target_threads.h"
 
 struct inquiry {
@@ -175,6 +176,28 @@ static void advise_on_fault(struct inquiry *inquiry, const struct crash_site *si
     }
 }
 
+/* Where the C library fails, the cause is often an earlier write into malloc's own data. */
+static void advise_on_malloc(struct inquiry *inquiry) {
+    struct text advice = {0};
+    if (append_malloc_damage(inquiry->process, &advice)) {
+        inquiry->verdict->advice = arena_string(inquiry->arena, text_string(&advice));
+    }
+    text_free(&advice);
+}
+
+static void mention_misused_block(struct inquiry *inquiry) {
+    const struct module *module = module_at(inquiry->process, inquiry->trap.pc);
+    struct block block;
+    uint64_t address = 0;
+    if (module != NULL && module_is_glibc(module)) {
+        advise_on_malloc(inquiry);
+    } else if (find_use_after_free(inquiry->process, &inquiry->frame, &inquiry->trap, &block,
+                                   &address)) {
+        text_append(&inquiry->message, "; probably a use after free: the pointer was read from ");
+        block_append_place(block, address, &inquiry->message);
+    }
+}
+
 static struct error *judge_fault(struct inquiry *inquiry) {
     struct verdict *verdict = inquiry->verdict;
     const struct trap *trap = &inquiry->trap;
@@ -201,6 +224,7 @@ static struct error *judge_fault(struct inquiry *inquiry) {
         crash_site_sign(&site, trap->kind == TRAP_STACK_OVERFLOW || trap->kind == TRAP_STACK_BANG,
                         &inquiry->signature);
     }
+    mention_misused_block(inquiry);
     return mention_nesting(inquiry);
 }
 
@@ -295,6 +319,7 @@ static void judge_abort(struct inquiry *inquiry) {
     text_append(&inquiry->message, "abort()");
     if (reason != NULL) {
         text_format(&inquiry->message, " on \"%s\"", reason);
+        advise_on_malloc(inquiry);
     } else if (stack_has_symbol(&inquiry->stack, top, "__cxa_throw")) {
         text_append(&inquiry->message, " on an uncaught C++ exception");
     }

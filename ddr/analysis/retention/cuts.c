@@ -236,7 +236,9 @@ struct error *cut_freed(const struct cut *cut, const struct total **totals) {
     TRY(trace_survivors(cut, &survivors));
     struct total *freed = arena_allocate(&heap->arena, heap->classes->count, sizeof(*freed));
     *totals = freed;
-    return engine_class_totals(engine, live, survivors, freed, heap->notes);
+    TRY(engine_class_totals(engine, live, survivors, freed, heap->notes));
+    traced_heap_add_extra_bytes(heap, live, survivors, freed);
+    return NULL;
 }
 
 /* A node's label only rises, from none to one owner to shared, so it is pushed at most twice. */

@@ -33,6 +33,7 @@ void traced_heap_close(struct traced_heap *heap) {
     traced_heap_release_scratch(heap, 0);
     VECTOR_FREE(&heap->scratch);
     address_map_free(&heap->searched_arrays);
+    large_free(heap->weighted_tree.retained);
     large_free(heap->element_indexes);
     large_free(heap->last_resorts);
     large_free(heap->short_paths);
@@ -107,10 +108,50 @@ static const struct lazy_recipe dominators_recipe = {sizeof(struct kept_tree), b
 static const struct lazy_recipe paths_recipe = {sizeof(struct kept_tree), build_paths,
                                                 release_tree};
 
+/* Sums from the leaves up: a node is added to its parent once all its children have been. */
+static struct error *weigh_tree(struct traced_heap *heap, uint32_t *parents) {
+    const uint32_t node_count = heap->rows->node_count;
+    uint32_t *waiting = NULL;
+    TRY(LARGE_ALLOCATE(waiting, node_count, "the retained sizes"));
+    struct error *error =
+        LARGE_ALLOCATE(heap->weighted_tree.retained, node_count, "the retained sizes");
+    uint64_t *retained = heap->weighted_tree.retained;
+    heap->weighted_tree.parents = parents;
+    for (uint32_t node = 1; error == NULL && node < node_count; node++) {
+        if (parents[node] != GRAPH_NO_NODE) {
+            waiting[parents[node]]++;
+        }
+    }
+    for (uint32_t leaf = 1; error == NULL && leaf < node_count; leaf++) {
+        for (uint32_t node = leaf; parents[node] != GRAPH_NO_NODE && waiting[node] == 0;
+             node = parents[node]) {
+            waiting[node] = UINT32_MAX;
+            retained[node] += node_bytes(heap, node);
+            retained[parents[node]] += retained[node];
+            waiting[parents[node]]--;
+        }
+    }
+    large_free(waiting);
+    return error;
+}
+
+void traced_heap_add_extra_bytes(const struct traced_heap *heap, const uint64_t *included,
+                                 const uint64_t *excluded, struct total *totals) {
+    for (uint32_t node = 1; heap->extra_bytes != NULL && node < heap->rows->node_count; node++) {
+        if (heap->extra_bytes[node] > 0 && (included == NULL || bitmap_test(included, node)) &&
+            (excluded == NULL || !bitmap_test(excluded, node))) {
+            totals[graph_shape(heap->rows, node)->class_index].bytes += heap->extra_bytes[node];
+        }
+    }
+}
+
 struct error *traced_heap_dominators(struct traced_heap *heap, const struct dominator_tree **tree) {
     struct kept_tree *kept = NULL;
     TRY(lazy_get(&heap->target->lazies, &dominators_recipe, heap->target, heap->notes, &kept));
-    *tree = &kept->tree;
+    if (heap->extra_bytes != NULL && heap->weighted_tree.retained == NULL) {
+        TRY(weigh_tree(heap, kept->tree.parents));
+    }
+    *tree = heap->extra_bytes != NULL ? &heap->weighted_tree : &kept->tree;
     return NULL;
 }
 

@@ -18,6 +18,9 @@ struct traced_heap {
     const struct java_class *mirror_class; /* java.lang.Class, or null */
     struct arena arena;                    /* lasts until it is closed, */
     VECTOR(void *) scratch;                /* and so do these large arrays */
+    /* By node: bytes outside the heap that count as the object's own; or null. */
+    const uint64_t *extra_bytes;
+    struct dominator_tree weighted_tree; /* the dominators with those, once asked for */
     /* What root_path.c remembers, so that naming many steps is not quadratic. */
     struct root_order *root_order;
     struct address_map searched_arrays;
@@ -52,6 +55,11 @@ void traced_heap_release_scratch(struct traced_heap *heap, size_t kept);
 MUST_USE struct error *traced_heap_dominators(struct traced_heap *heap,
                                               const struct dominator_tree **tree);
 
+/* Adds to `totals`, by class index, the extra bytes of the nodes that are in `included` (null: all)
+ * and not in `excluded` (null: none). */
+void traced_heap_add_extra_bytes(const struct traced_heap *heap, const uint64_t *included,
+                                 const uint64_t *excluded, struct total *totals);
+
 /* As engine_shortest_paths fills it. A path that is to be shown comes from path_search.h. */
 MUST_USE struct error *traced_heap_paths(struct traced_heap *heap, const uint32_t **previous);
 
@@ -69,7 +77,8 @@ static inline const struct java_class *node_class(const struct traced_heap *heap
 }
 
 static inline uint64_t node_bytes(const struct traced_heap *heap, uint32_t node) {
-    return graph_shape(heap->rows, node)->bytes;
+    return graph_shape(heap->rows, node)->bytes +
+           (heap->extra_bytes != NULL ? heap->extra_bytes[node] : 0);
 }
 
 static inline uint64_t node_address(const struct traced_heap *heap, uint32_t node) {
