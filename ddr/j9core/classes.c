@@ -18,7 +18,9 @@ struct class_reading {
 };
 
 bool j9_loader_is_permanent(const struct j9 *j9, struct reader *reader, uint64_t class_loader) {
-    return class_loader == j9_read(j9, reader, j9->java_vm, "J9JavaVM.systemClassLoader") ||
+    return j9_read(j9, reader, j9->extensions, "MM_GCExtensions.dynamicClassUnloading") ==
+               j9_constant(j9, reader, "DYNAMIC_CLASS_UNLOADING_NEVER") ||
+           class_loader == j9_read(j9, reader, j9->java_vm, "J9JavaVM.systemClassLoader") ||
            class_loader == j9_read(j9, reader, j9->java_vm, "J9JavaVM.extensionClassLoader") ||
            class_loader == j9_read(j9, reader, j9->java_vm, "J9JavaVM.applicationClassLoader");
 }

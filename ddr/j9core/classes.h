@@ -43,7 +43,8 @@ static inline const struct j9_class *j9_class_of(const struct java_class *type) 
     return (const struct j9_class *)type;
 }
 
-/* Whether this J9ClassLoader is the boot, platform or application loader. */
+/* Whether this J9ClassLoader is the boot, platform or application loader, or the VM
+ * unloads no classes at all. */
 bool j9_loader_is_permanent(const struct j9 *j9, struct reader *reader, uint64_t class_loader);
 
 /* For classes.c: reads the declared and the hidden fields of an instance class. */

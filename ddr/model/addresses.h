@@ -31,8 +31,10 @@ struct address_operations {
     uint64_t (*expand)(struct vm *vm, uint32_t word);
     /* The object that `address` lies in, or ERROR_NOT_FOUND. */
     struct error *(*object_containing)(struct vm *vm, uint64_t address, struct java_object *object);
-    /* Whether `object_containing` has to search the whole heap, and still misses some garbage. */
+    /* Whether `object_containing` has to search the whole heap. */
     bool (*must_search_heap)(struct vm *vm);
+    /* Where a static lies, or 0. Null if statics lie in their Class objects, at their offsets. */
+    uint64_t (*static_address)(struct vm *vm, const struct java_field *field);
 };
 
 #endif

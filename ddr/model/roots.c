@@ -7,7 +7,7 @@ const char *root_kind_name(enum root_kind kind) {
         [ROOT_MONITOR] = "monitor",     [ROOT_CLASS] = "class",
         [ROOT_LOADER] = "loader",       [ROOT_VM] = "vm",
         [ROOT_CODE] = "code",           [ROOT_INFERRED] = "inferred",
-        [ROOT_UNKNOWN] = "unknown",
+        [ROOT_UNKNOWN] = "unknown",     [ROOT_FINALIZER] = "finalizer",
     };
     return names[kind];
 }

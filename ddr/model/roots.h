@@ -16,7 +16,10 @@ enum root_kind {
     ROOT_CODE,     /* a constant in compiled code */
     ROOT_INFERRED, /* the source has no roots, and nothing refers to this object */
     ROOT_UNKNOWN,
+    ROOT_FINALIZER, /* it has a finalize() that has yet to run, and the VM keeps it until then */
 };
+
+#define ROOT_KIND_COUNT (ROOT_FINALIZER + 1)
 
 struct root {
     uint64_t object; /* not null */

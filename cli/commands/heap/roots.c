@@ -54,8 +54,8 @@ struct listing {
     struct call *call;
     bool summary;
     uint32_t kinds; /* a bit for each that is wanted */
-    uint64_t counts[ROOT_UNKNOWN + 1];
-    uint64_t conservative_counts[ROOT_UNKNOWN + 1];
+    uint64_t counts[ROOT_KIND_COUNT];
+    uint64_t conservative_counts[ROOT_KIND_COUNT];
 };
 
 static struct error *list_root(void *context, const struct root *root) {
@@ -88,7 +88,7 @@ static struct error *list_root(void *context, const struct root *root) {
 
 static struct error *parse_kind(const char *word, uint32_t *kinds) {
     struct text known = {0};
-    for (enum root_kind kind = 0; kind <= ROOT_UNKNOWN; kind++) {
+    for (enum root_kind kind = 0; kind < ROOT_KIND_COUNT; kind++) {
         if (strcasecmp(word, root_kind_name(kind)) == 0) {
             *kinds |= UINT32_C(1) << kind;
             text_free(&known);
@@ -129,7 +129,7 @@ static struct error *run_roots(struct call *call) {
         TRY(parse_kind(call->arguments[index], &listing.kinds));
     }
     TRY(list_roots(&listing));
-    for (enum root_kind kind = 0; listing.summary && kind <= ROOT_UNKNOWN; kind++) {
+    for (enum root_kind kind = 0; listing.summary && kind < ROOT_KIND_COUNT; kind++) {
         const struct value values[] = {text_value(root_kind_name(kind)),
                                        count_value(listing.counts[kind]),
                                        count_value(listing.conservative_counts[kind])};
@@ -138,15 +138,16 @@ static struct error *run_roots(struct call *call) {
     return NULL;
 }
 
-COMMAND(roots, .name = "roots", .group = GROUP_HEAP, .arguments = "[KIND...]",
-        .most_arguments = ANY_NUMBER,
-        .options = OPTIONS({"--summary", NULL, "only count the roots of each kind"}),
-        .summary = "List what keeps objects alive from outside the heap",
-        .details = "The roots are those of a full collection. The kinds are frame, thread, "
-                   "jni_local, jni_global, monitor, class, loader, vm, code, and for other dumps "
-                   "than cores inferred and unknown. A static is held by its class's root. A frame "
-                   "that was stopped where it has no oop map is scanned for words that look like "
-                   "references, and those roots are marked conservative.",
-        .example = "!roots frame jni_global", .needs = NEEDS_VM,
-        .yields = YIELDS(&root_schema, &kind_schema), .records_shown = ROOTS_SHOWN,
-        .run = run_roots);
+COMMAND(
+    roots, .name = "roots", .group = GROUP_HEAP, .arguments = "[KIND...]",
+    .most_arguments = ANY_NUMBER,
+    .options = OPTIONS({"--summary", NULL, "only count the roots of each kind"}),
+    .summary = "List what keeps objects alive from outside the heap",
+    .details =
+        "The roots are those of a full collection. The kinds are frame, thread, "
+        "jni_local, jni_global, monitor, class, loader, vm, code, finalizer, and for other dumps "
+        "than cores inferred and unknown. A static is held by its class's root. A frame "
+        "that was stopped where it has no oop map is scanned for words that look like "
+        "references, and those roots are marked conservative.",
+    .example = "!roots frame jni_global", .needs = NEEDS_VM,
+    .yields = YIELDS(&root_schema, &kind_schema), .records_shown = ROOTS_SHOWN, .run = run_roots);

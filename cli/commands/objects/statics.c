@@ -1,6 +1,7 @@
 /* !statics. */
 #include "cli/query/command.h"
 #include "cli/render/java_values.h"
+#include "ddr/model/addresses.h"
 #include "ddr/model/hierarchy.h"
 #include "ddr/model/lookup.h"
 
@@ -47,6 +48,15 @@ static void page_static(struct page *page, const struct record *record, void *st
 static const struct text_layout layout = {sizeof(uint64_t), page_static, NULL};
 static const struct schema schema = SCHEMA("static", columns, &layout);
 
+static uint64_t static_address(struct vm *vm, const struct java_field *field) {
+    const struct address_operations *addresses = vm->operations->addresses;
+    if (addresses != NULL && addresses->static_address != NULL) {
+        return addresses->static_address(vm, field);
+    }
+    const uint64_t mirror = field->owner->mirror;
+    return field->offset != 0 && mirror != 0 ? mirror + field->offset : 0;
+}
+
 static struct error *emit_static(struct call *call, const struct java_field *field,
                                  struct text *buffer) {
     const struct java_class *owner = field->owner;
@@ -59,7 +69,7 @@ static struct error *emit_static(struct call *call, const struct java_field *fie
     const struct value values[] = {
         text_value(field->name),
         text_value(field->signature),
-        pointer_value(field->offset != 0 && owner->mirror != 0 ? owner->mirror + field->offset : 0),
+        pointer_value(static_address(call->vm, field)),
         readable ? address_value(value.raw) : unknown_value(),
         shown.value,
         shown.object,

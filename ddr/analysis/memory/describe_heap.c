@@ -62,7 +62,7 @@ static const struct java_field *field_at(const struct vm *vm, const struct java_
     for (; type != NULL; type = statics ? NULL : type->super) {
         for (uint32_t index = 0; index < type->field_count; index++) {
             const struct java_field *field = &type->fields[index];
-            if (field_is_static(field) == statics &&
+            if (field_is_static(field) == statics && field->offset != 0 &&
                 offset - field->offset < width_of(vm, field_type(field))) {
                 return field;
             }

@@ -17,13 +17,14 @@ enum edge_rank {
 };
 
 bool root_is_last_resort(const struct root *root) {
-    return root->conservative || root->kind == ROOT_CODE;
+    return root->conservative || root->kind == ROOT_CODE || root->kind == ROOT_FINALIZER;
 }
 
 static enum edge_rank rank_of_root(const struct root *root, enum path_preference preference) {
     const bool passes =
         root->kind == ROOT_FRAME || root->kind == ROOT_JNI_LOCAL || root->kind == ROOT_MONITOR;
-    return root_is_last_resort(root)               ? RANK_DOUBTFUL
+    return root->kind == ROOT_FINALIZER            ? RANK_FINAL
+           : root_is_last_resort(root)             ? RANK_DOUBTFUL
            : passes && preference == PATHS_LASTING ? RANK_PASSING
                                                    : RANK_ORDINARY;
 }

@@ -136,6 +136,7 @@ void root_append_text(const struct traced_heap *heap, const struct root *root, s
         [ROOT_CODE] = "compiled code",
         [ROOT_INFERRED] = "an inferred root",
         [ROOT_UNKNOWN] = "a root of unknown kind",
+        [ROOT_FINALIZER] = "the finalizer",
     };
     const bool detailed = root->detail != NULL && root->kind != ROOT_CLASS &&
                           root->kind != ROOT_LOADER && root->kind != ROOT_JNI_GLOBAL;
