@@ -1,9 +1,6 @@
 /* The frames of the interpreter, of compiled methods and of the VM's stubs. */
 #include "ddr/hotspot/frames/walk.h"
 
-#define CONTINUATION_CLASS "jdk.internal.vm.Continuation"
-#define CONTINUATION_ENTRY "enterSpecial"
-
 struct entry_layout {
     struct vm_field call_stub_return, wrapper_anchor, anchor_sp, anchor_pc, anchor_fp;
     struct vm_field upcall_data;
@@ -100,8 +97,8 @@ static struct error *leave_whole(struct walk *walk, struct physical_frame *physi
     return leave(walk, physical, &caller, ARRIVAL_FROM_JAVA);
 }
 
-static struct physical_frame *add_stub(struct walk *walk, enum physical_kind kind,
-                                       const struct code_blob *blob, const char *name) {
+struct physical_frame *walk_add_stub(struct walk *walk, enum physical_kind kind,
+                                     const struct code_blob *blob, const char *name) {
     struct physical_frame *physical = walk_begin_frame(walk, kind, blob);
     struct frame *frame = walk_add_frame(walk, physical, FRAME_STUB, name);
     struct code_location location;
@@ -110,6 +107,13 @@ static struct physical_frame *add_stub(struct walk *walk, enum physical_kind kin
         frame->offset = physical->pc - location.start;
     }
     return physical;
+}
+
+struct frame *walk_add_frameless_method(struct walk *walk, const struct physical_frame *physical,
+                                        const struct hotspot_method *method,
+                                        int32_t bytecode_index) {
+    const struct scope scope = scope_at(method, bytecode_index);
+    return add_java_frame(walk, physical, FRAME_INTERPRETED, &scope);
 }
 
 static bool ends_with(const char *text, const char *end) {
@@ -133,11 +137,10 @@ static struct error *step_between_frames(struct walk *walk, const struct code_bl
     const struct hotspot_method *method =
         entering ? hotspot_method_at(walk->hotspot, walk_register(walk, holder)) : NULL;
     if (method == NULL) {
-        return leave_by_guess(walk, add_stub(walk, PHYSICAL_STUB, blob, NULL));
+        return leave_by_guess(walk, walk_add_stub(walk, PHYSICAL_STUB, blob, NULL));
     }
     struct physical_frame *physical = walk_begin_frame(walk, PHYSICAL_STUB, blob);
-    const struct scope scope = scope_at(method, 0);
-    struct frame *frame = add_java_frame(walk, physical, FRAME_INTERPRETED, &scope);
+    struct frame *frame = walk_add_frameless_method(walk, physical, method, 0);
     frame->approximate = true;
     frame->remark = "being entered";
     return leave_by_guess(walk, physical);
@@ -172,7 +175,8 @@ static struct error *step_interpreted(struct walk *walk, const struct code_blob 
     physical->interpreter = state;
     physical->at_safepoint = !running && placed && !walk->guessed;
     physical->owns_arguments =
-        !physical->in_chunk && (callee == NULL || callee->kind < PHYSICAL_INTERPRETED);
+        !physical->in_chunk &&
+        (callee == NULL || (callee->kind < PHYSICAL_INTERPRETED && !callee->is_rebuilt));
     const struct scope scope = scope_at(state.method, state.bytecode_index);
     add_java_frame(walk, physical, FRAME_INTERPRETED, &scope)->approximate |= !placed;
     struct caller caller;
@@ -244,22 +248,20 @@ static struct error *step_compiled(struct walk *walk, const struct code_blob *bl
                                        : leave_by_guess(walk, physical);
 }
 
-static bool enters_continuation(const struct hotspot_method *method) {
-    return method != NULL && strcmp(method->name, CONTINUATION_ENTRY) == 0 &&
-           strcmp(method->holder->name, CONTINUATION_CLASS) == 0;
-}
-
 static struct error *step_wrapper(struct walk *walk, const struct code_blob *blob) {
     const bool interrupted = walk->arrival == ARRIVAL_INTERRUPTED;
-    const bool is_entry = !interrupted && enters_continuation(blob->method);
+    const bool is_entry = !interrupted && enters_continuation(blob);
     if (is_entry) {
+        const uint64_t entry = continuation_entry_above(walk);
         walk->met_continuation = true;
         walk->done = walk->mounted_only;
         if (walk->done) {
             return NULL;
         }
         /* Thawing moves its stack pointer, by arguments that nothing records. */
-        if (walk->arrival == ARRIVAL_FROM_JAVA) {
+        if (entry != 0) {
+            walk->unextended_sp = entry;
+        } else if (walk->arrival == ARRIVAL_FROM_JAVA) {
             walk->unextended_sp =
                 walk_register(walk, walk->process->processor->fp) + 16 - blob->frame_bytes;
         }
@@ -290,7 +292,7 @@ static struct error *step_entry(struct walk *walk, const struct code_blob *blob,
                                 const struct entry_layout *layout, bool is_call_stub) {
     const struct convention *convention = hotspot_convention(walk->hotspot);
     struct physical_frame *physical =
-        add_stub(walk, PHYSICAL_ENTRY, blob, is_call_stub ? "call_stub" : "upcall_stub");
+        walk_add_stub(walk, PHYSICAL_ENTRY, blob, is_call_stub ? "call_stub" : "upcall_stub");
     struct reader reader = hotspot_reader(walk->hotspot);
     struct caller caller;
     physical->at_safepoint = true;
@@ -323,42 +325,6 @@ static struct error *step_entry(struct walk *walk, const struct code_blob *blob,
     return NULL;
 }
 
-static struct error *find_continuation_entry(void *owner, void *product, struct notes *notes) {
-    (void)notes;
-    struct hotspot *hotspot = owner;
-    const struct code_blob **blob = product;
-    const struct java_class *type = vm_class_named(&hotspot->vm, CONTINUATION_CLASS);
-    struct address_list methods = {0};
-    struct error *error = type != NULL ? hotspot_class_methods(hotspot, type, &methods) : NULL;
-    for (size_t index = 0; index < methods.count; index++) {
-        const struct hotspot_method *method = hotspot_method_at(hotspot, methods.items[index]);
-        if (enters_continuation(method)) {
-            *blob = hotspot_blob_at(hotspot, method->compiled);
-        }
-    }
-    VECTOR_FREE(&methods);
-    if (error == NULL && (*blob == NULL || (*blob)->kind != BLOB_NATIVE_WRAPPER)) {
-        return error_create(ERROR_DAMAGED, "the code that enters a continuation cannot be found");
-    }
-    return error;
-}
-
-/* A virtual thread is thawed a few frames at a time. The last of them returns to a stub, which
- * stands for the frames that are still in chunks, and then for the continuation's entry. */
-static struct error *step_return_barrier(struct walk *walk) {
-    static const struct lazy_recipe recipe = {sizeof(const struct code_blob *),
-                                              find_continuation_entry, NULL};
-    const struct code_blob **entry;
-    TRY(lazy_get(&walk->hotspot->vm.lazies, &recipe, walk->hotspot, NULL, &entry));
-    if (!walk->met_continuation) {
-        TRY(walk_chunks(walk, walk->thread->mounted->chunk, true));
-    }
-    walk->met_continuation = true;
-    walk->done = walk->stack->stop_reason != NULL;
-    walk->registers.values[walk->process->processor->pc] = (*entry)->code.start;
-    return NULL;
-}
-
 static struct error *step_stub(struct walk *walk, const struct code_blob *blob) {
     static const struct lazy_recipe recipe = {sizeof(struct entries), build_entries, NULL};
     const struct entries *entries;
@@ -369,23 +335,42 @@ static struct error *step_stub(struct walk *walk, const struct code_blob *blob) 
         (is_call_stub || (called_java && strncmp(blob->name, "upcall", strlen("upcall")) == 0))) {
         return step_entry(walk, blob, &entries->layout, is_call_stub);
     }
-    if (called_java && walk->thread != NULL && walk->thread->mounted != NULL &&
-        blob->frame_bytes == 0 && walk->callee->kind >= PHYSICAL_INTERPRETED) {
+    if (called_java && is_continuation_stub(blob)) {
         return step_return_barrier(walk);
     }
-    struct physical_frame *physical = add_stub(walk, PHYSICAL_STUB, blob, NULL);
+    struct physical_frame *physical = walk_add_stub(walk, PHYSICAL_STUB, blob, NULL);
     physical->at_safepoint =
         blob->frame_bytes != 0 && (walk->arrival == ARRIVAL_BY_ANCHOR || physical->in_chunk);
     return physical->at_safepoint ? leave_whole(walk, physical) : leave_by_guess(walk, physical);
 }
 
+/* Only a thread's innermost generated code can have been stopped in the midst of moving frames. */
+static struct error *step_in_transition(struct walk *walk, const struct code_blob *blob,
+                                        bool *stepped) {
+    const bool is_innermost = !walk->met_generated_code;
+    walk->met_generated_code = true;
+    *stepped = false;
+    if (!is_innermost || walk->chunk.end != 0 || walk->thread == NULL ||
+        !walk->thread->java.is_java) {
+        return NULL;
+    }
+    TRY(step_in_deoptimisation(walk, blob, stepped));
+    return *stepped ? NULL : step_in_continuation_switch(walk, blob, stepped);
+}
+
 struct error *step_generated(struct walk *walk, const struct code_blob *blob) {
+    bool stepped;
+    TRY(step_in_transition(walk, blob, &stepped));
+    if (stepped) {
+        return NULL;
+    }
     switch (blob->kind) {
     case BLOB_INTERPRETER:
         return step_interpreted(walk, blob);
     case BLOB_COMPILED:
         if (walk->arrival == ARRIVAL_INTERRUPTED && is_in_call_stubs(blob, walk_pc(walk))) {
-            return leave_by_guess(walk, add_stub(walk, PHYSICAL_STUB, blob, "static call stub"));
+            return leave_by_guess(walk,
+                                  walk_add_stub(walk, PHYSICAL_STUB, blob, "static call stub"));
         }
         return step_compiled(walk, blob);
     case BLOB_NATIVE_WRAPPER:

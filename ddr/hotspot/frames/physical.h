@@ -98,11 +98,18 @@ struct physical_frame {
     uint64_t call_wrapper;              /* of an entry frame */
     const struct saved_register *saved; /* what a foreign or entry frame keeps for its caller */
     uint32_t saved_count;
+    /* It stands for a frame that the VM is rebuilding, and whose values lie at these addresses. */
+    bool is_rebuilt;
+    const uint64_t *strays;
+    size_t stray_count;
 };
 
 static inline const struct physical_frame *physical_of(const struct stack *stack, size_t frame) {
     return stack->frames.items[frame].source_data;
 }
+
+/* Its frame may hold a result or an exception that is on its way to a deoptimised frame. */
+bool is_deoptimisation_stub(const struct code_blob *blob);
 
 /* The scope of a compiled or inlined frame whose debug record holds; otherwise null. */
 const struct scope *exact_scope_of(const struct stack *stack, size_t frame);

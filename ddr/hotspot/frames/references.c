@@ -107,6 +107,10 @@ static struct error *scan_frame(struct search *search, size_t frame) {
     if (registers == NULL && physical->kind == PHYSICAL_COMPILED) {
         TRY(offer_word(search, physical->fp, physical->fp_saved_at, frame, "register"));
     }
+    for (size_t index = 0; index < physical->stray_count; index++) {
+        const uint64_t address = physical->strays[index];
+        TRY(scan_words(search, (struct address_range){address, address + 8}, frame));
+    }
     struct address_range words = physical->words;
     if (physical->kind == PHYSICAL_INTERPRETED) {
         /* Its locals are known even here; and a dead one is not to be taken for a reference. */
@@ -128,7 +132,8 @@ static bool needs_scan(struct hotspot *hotspot, const struct physical_frame *phy
                map == NULL;
     }
     /* A stub that is finding a call's target has saved its arguments, which no map describes. */
-    return !physical->at_safepoint || physical->blob->caller_passes_arguments;
+    return !physical->at_safepoint || physical->blob->caller_passes_arguments ||
+           is_deoptimisation_stub(physical->blob);
 }
 
 static struct error *visit_claim(struct search *search, const struct slot_claim *claim) {

@@ -13,6 +13,12 @@ static void set_thread(struct walk *walk, const struct java_thread *thread) {
     walk->thread = hotspot_thread_of(thread);
     walk->os_thread = process_thread(walk->process, thread->tid);
     walk->anchor = walk->thread->anchor;
+    /* Only the C frames then lead to the frames that are being frozen. */
+    walk->is_freezing = walk->os_thread != NULL && walk->anchor.sp != 0 &&
+                        enters_continuation(hotspot_blob_at(walk->hotspot, walk->anchor.pc));
+    if (walk->is_freezing) {
+        walk->anchor = (struct frame_anchor){0};
+    }
 }
 
 static void start_at(struct walk *walk, const struct registers *registers) {
@@ -81,7 +87,7 @@ static struct error *walk_virtual_thread(struct walk *walk, const struct java_th
         /* It was being mounted or unmounted: what was walked is the carrier's own. */
         walk->stack->frames.count = 0;
     }
-    return walk_chunks(walk, hotspot_thread_of(thread)->chunk, true);
+    return walk_chunks(walk, (struct chunk_top){.chunk = hotspot_thread_of(thread)->chunk}, true);
 }
 
 struct error *hotspot_stack(struct vm *vm, const struct java_thread *thread, struct notes *notes,
@@ -100,7 +106,7 @@ struct error *hotspot_java_stack(struct hotspot *hotspot, const struct java_thre
 struct error *hotspot_chunk_stack(struct hotspot *hotspot, uint64_t chunk, struct notes *notes,
                                   struct stack *stack) {
     struct walk walk = begin_walk(hotspot, notes, stack);
-    return walk_chunks(&walk, chunk, false);
+    return walk_chunks(&walk, (struct chunk_top){.chunk = chunk}, false);
 }
 
 struct error *hotspot_stack_from(struct vm *vm, const struct java_thread *thread,

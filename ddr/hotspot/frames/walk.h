@@ -39,6 +39,8 @@ struct walk {
     struct chunk_bounds chunk;
     const struct trap_frame *pending_trap; /* to go on from, past C frames that were lost */
     uint32_t signals_crossed;
+    bool met_generated_code;
+    bool is_freezing; /* the VM has moved the anchor down to the continuation's entry */
     bool met_continuation;
     bool done;
 };
@@ -101,6 +103,33 @@ bool walk_to_trap(struct walk *walk);
 /* java_frames.c */
 MUST_USE struct error *step_generated(struct walk *walk, const struct code_blob *blob);
 
+/* `name` is null for the one that the VM has for the code. */
+struct physical_frame *walk_add_stub(struct walk *walk, enum physical_kind kind,
+                                     const struct code_blob *blob, const char *name);
+
+/* An interpreted frame that is not, or not yet, laid out on the stack. */
+struct frame *walk_add_frameless_method(struct walk *walk, const struct physical_frame *physical,
+                                        const struct hotspot_method *method,
+                                        int32_t bytecode_index);
+
+/* deoptimisation.c and continuations.c. For a thread's innermost generated code: where it was
+ * moving frames these add them, set `stepped`, and move to what lies beyond. */
+MUST_USE struct error *step_in_deoptimisation(struct walk *walk, const struct code_blob *blob,
+                                              bool *stepped);
+MUST_USE struct error *step_in_continuation_switch(struct walk *walk, const struct code_blob *blob,
+                                                   bool *stepped);
+
+/* A virtual thread is thawed a few frames at a time. The last of them returns to a stub, which
+ * stands for the frames that are still in chunks, and then for the continuation's entry. */
+MUST_USE struct error *step_return_barrier(struct walk *walk);
+
+/* `blob` may be null. */
+bool enters_continuation(const struct code_blob *blob);
+bool is_continuation_stub(const struct code_blob *blob);
+
+/* The sp of the innermost frame that enters a continuation, unless the walk has passed it; or 0. */
+uint64_t continuation_entry_above(const struct walk *walk);
+
 /* callers.c: for frames that stopped where no record says how much of them is built. */
 
 /* Past an nmethod's body lie stubs that its calls go through, which have no frame. */
@@ -115,9 +144,33 @@ MUST_USE struct error *guess_caller(struct walk *walk, const struct code_blob *b
  */
 MUST_USE struct error *read_caller(struct walk *walk, uint64_t end, struct caller *caller);
 
-/* chunks.c. Adds the frames of a stack chunk, and with `parents_too` of those behind it. The walk
- * afterwards stands where it did. */
-MUST_USE struct error *walk_chunks(struct walk *walk, uint64_t chunk, bool parents_too);
+/* chunks.c */
+
+/* A jdk.internal.vm.StackChunk. Its frames lie from `top` to `bottom`, in words from `start`. */
+struct stack_chunk {
+    uint64_t start;
+    uint64_t size;
+    uint64_t top;
+    uint64_t bottom;
+    uint64_t pc; /* of the top frame */
+    uint64_t flags;
+    uint64_t parent;
+};
+
+MUST_USE struct error *read_stack_chunk(struct hotspot *hotspot, uint64_t address,
+                                        struct stack_chunk *chunk);
+
+/* False if there is no such chunk, or it is empty. */
+bool chunk_top_frame(struct walk *walk, uint64_t address, struct caller *top);
+
+struct chunk_top {
+    uint64_t chunk;
+    uint64_t sp; /* the unextended sp of the frame to begin with; 0 for the chunk's own top */
+};
+
+/* Adds the frames of a stack chunk, and with `parents_too` of those behind it. The walk afterwards
+ * stands where it did. */
+MUST_USE struct error *walk_chunks(struct walk *walk, struct chunk_top top, bool parents_too);
 
 /* In a chunk, the saved frame pointer of an interpreted caller counts words from where it lies. */
 void expand_chunk_link(struct walk *walk, struct caller *caller);
