@@ -117,5 +117,5 @@ static struct error *cms_prepare_references(struct hotspot *hotspot, struct note
     return forwarding_start(hotspot, old.start);
 }
 
-const struct collector_operations cms_collector = {
-    .areas = cms_areas, .prepare_references = cms_prepare_references, .copies_lie_together = true};
+const struct collector_operations cms_collector = {.areas = cms_areas,
+                                                   .prepare_references = cms_prepare_references};

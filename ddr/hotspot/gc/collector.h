@@ -54,6 +54,8 @@ struct heap_area {
     enum area_kind kind;
     /* It may hold dead objects whose classes have been unloaded, which are then no damage. */
     bool keeps_dead_objects;
+    /* Objects are being copied while the program runs, but none from here. */
+    bool is_not_evacuated;
     /* Only an address range: objects are found by validation, and what is skipped is not told. */
     bool guessed;
     uint32_t smallest_block;   /* the bytes that even a smaller object takes up; usually 0 */
@@ -75,6 +77,16 @@ void forgive_region(struct reader *reader, struct notes *notes);
 /* Adds a region that continues a humongous object to the last area, if that is the object's. */
 void extend_humongous_area(struct area_list *areas, const struct heap_area *region);
 
+enum compaction {
+    COMPACTION_UNKNOWN,
+    COMPACTION_NOT_BEGUN,
+    COMPACTION_BEGUN, /* places have been chosen, and references or objects may have changed */
+};
+
+#define COMPACTION_GAP                                                                             \
+    "the collection was a full one, and was moving objects: some references may already lead to "  \
+    "where an object was to go, and some objects may be lost or counted twice"
+
 struct collector_operations {
     /* Fills the empty list, in any order; the caller checks their bounds. What `state` points at
      * goes into `arena`, or otherwise lasts as long as the vm. The classes have been read. */
@@ -83,8 +95,8 @@ struct collector_operations {
     /* For hotspot_prepare_references. Null if the collector moves objects only in pauses, and
      * leaves the new address in the mark word. */
     struct error *(*prepare_references)(struct hotspot *hotspot, struct notes *notes);
-    /* Where a pause has put one copy, it has put nothing but copies from there to the top. */
-    bool copies_lie_together;
+    /* In a pause, how far a full collection has got. Null if only the objects' marks tell. */
+    enum compaction (*compaction)(const struct hotspot *hotspot);
 };
 
 extern const struct collector_operations serial_collector;

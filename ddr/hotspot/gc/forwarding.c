@@ -85,6 +85,11 @@ struct error *hotspot_prepare_references(struct hotspot *hotspot, struct notes *
     if (in_pause || forwarding_of(hotspot) != NULL) {
         notes_warn(notes, "the VM stopped in the middle of a garbage collection");
     }
+    if (in_pause && collector->compaction != NULL &&
+        collector->compaction(hotspot) == COMPACTION_BEGUN) {
+        notes_gap(notes, COMPACTION_GAP);
+        return NULL;
+    }
     return in_pause && collector->prepare_references == NULL ? forwarding_start(hotspot, heap.high)
                                                              : NULL;
 }

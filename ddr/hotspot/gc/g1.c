@@ -120,4 +120,4 @@ static struct error *g1_areas(struct hotspot *hotspot, struct area_list *areas, 
     return NULL;
 }
 
-const struct collector_operations g1_collector = {.areas = g1_areas, .copies_lie_together = true};
+const struct collector_operations g1_collector = {.areas = g1_areas};

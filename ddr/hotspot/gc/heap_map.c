@@ -1,6 +1,7 @@
 #include "ddr/hotspot/gc/heap_map.h"
 
 #include "ddr/hotspot/flags.h"
+#include "ddr/hotspot/gc/unfinished.h"
 #include "ddr/hotspot/threads/threads.h"
 
 enum {
@@ -138,6 +139,19 @@ static void find_runs(struct heap_map *map, struct allocation_buffer_list *buffe
     }
 }
 
+static int compare_with_run(const void *key, const void *item) {
+    const uint64_t address = *(const uint64_t *)key;
+    const struct heap_run *run = item;
+    return address < run->start ? -1 : address >= run->top;
+}
+
+const struct heap_run *run_around(const struct heap_map *map, uint64_t address) {
+    const struct run_list *runs = &map->runs;
+    return runs->count > 0
+               ? bsearch(&address, runs->items, runs->count, sizeof(*runs->items), compare_with_run)
+               : NULL;
+}
+
 static struct error *build_map(void *owner, void *product, struct notes *notes) {
     struct hotspot *hotspot = owner;
     struct heap_map *map = product;
@@ -156,6 +170,9 @@ static struct error *build_map(void *owner, void *product, struct notes *notes) 
                                        "open allocation buffers");
     find_runs(map, &buffers, notes);
     VECTOR_FREE(&buffers);
+    if (!map->in_pause || hotspot->collector == COLLECTOR_SHENANDOAH) {
+        leave_out_unfinished(map, notes);
+    }
     return error;
 }
 

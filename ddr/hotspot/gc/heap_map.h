@@ -51,6 +51,9 @@ MUST_USE struct error *hotspot_heap_map(struct hotspot *hotspot, struct notes *n
 MUST_USE struct error *hotspot_surveyed_map(struct hotspot *hotspot, struct notes *notes,
                                             const struct heap_map **map);
 
+/* The run whose bytes take in `address`, or null. */
+const struct heap_run *run_around(const struct heap_map *map, uint64_t address);
+
 /* The part of `run` from `start` on. */
 static inline struct heap_run run_from(struct heap_run run, uint64_t start) {
     run.bytes += start - run.start;

@@ -12,12 +12,6 @@ enum {
     GUESS_CHAIN = 8,
 };
 
-static int compare_with_run(const void *key, const void *item) {
-    const uint64_t address = *(const uint64_t *)key;
-    const struct heap_run *run = item;
-    return address < run->start ? -1 : address >= run->top;
-}
-
 /* What earlier walks passed: for a card, the first object that starts in it. */
 struct known_starts {
     struct address_map by_card;
@@ -109,10 +103,7 @@ struct error *hotspot_object_containing(struct hotspot *hotspot, uint64_t addres
     struct known_starts *known = NULL;
     TRY(hotspot_heap_map(hotspot, NULL, &map));
     TRY(lazy_get(&hotspot->vm.lazies, &recipe, hotspot, NULL, &known));
-    const struct heap_run *run =
-        map->runs.count > 0
-            ? bsearch(&address, map->runs.items, map->runs.count, sizeof(*run), compare_with_run)
-            : NULL;
+    const struct heap_run *run = run_around(map, address);
     const uint64_t start = run != NULL ? walk_up_to(map, known, run, address) : 0;
     if (start == 0) {
         return error_at(ERROR_NOT_FOUND, address, ADDRESS_FORMAT " lies in no object", address);

@@ -1,6 +1,7 @@
 /* The heap operations of ddr/model/heap.h, and what they say about bytes that they skip. */
 #include "core/base/progress.h"
 #include "ddr/hotspot/gc/scan.h"
+#include "ddr/hotspot/gc/unfinished.h"
 #include "ddr/hotspot/objects.h"
 
 struct walkable_heap {
@@ -46,7 +47,7 @@ static void note_harmless_skip(const struct skip *skip, struct notes *notes) {
     if (skip->reason == SKIP_UNLOADED) {
         notes_warn(notes, "dead objects whose classes have been unloaded are not counted");
     } else if (skip->reason == SKIP_UNFINISHED) {
-        notes_warn(notes, "objects that were still being allocated or copied are not counted");
+        notes_warn(notes, UNFINISHED_WARNING);
     }
 }
 

@@ -12,5 +12,6 @@ static struct error *serial_areas(struct hotspot *hotspot, struct area_list *are
     return spaces.reader.error;
 }
 
-const struct collector_operations serial_collector = {.areas = serial_areas,
-                                                      .copies_lie_together = true};
+const struct collector_operations serial_collector = {
+    .areas = serial_areas,
+};

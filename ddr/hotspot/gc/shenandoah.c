@@ -72,9 +72,13 @@ static struct error *read_regions(struct hotspot *hotspot, struct area_list *are
         area.start = reader_field(&reader, region, layout.bottom);
         area.top = reader_field(&reader, region, layout.top);
         area.end = reader_field(&reader, region, layout.end);
+        area.is_not_evacuated = state != layout.chosen && state != layout.pinned_chosen;
         add_region(&layout, state, area, areas);
-        *evacuating |= state == layout.chosen || state == layout.pinned_chosen;
+        *evacuating |= !area.is_not_evacuated;
         forgive_region(&reader, notes);
+    }
+    for (size_t index = 0; index < areas->count; index++) {
+        areas->items[index].is_not_evacuated &= *evacuating;
     }
     return NULL;
 }

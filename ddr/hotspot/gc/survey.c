@@ -47,8 +47,7 @@ static void note_copy(struct survey *survey, const struct heap_entry *original,
 /* After a first copy come the collector's buffers, whose unused parts hold stale objects. */
 static bool holds_only_copies_from(const struct survey *survey, const struct heap_run *run,
                                    uint64_t address) {
-    return survey->map.collector->copies_lie_together && run->area->next_object == NULL &&
-           is_copy(survey, address);
+    return run->area->next_object == NULL && is_copy(survey, address);
 }
 
 static struct error *survey_run(struct survey *survey, const struct heap_run *run) {
@@ -83,7 +82,8 @@ static struct error *survey_runs(struct survey *survey) {
     const struct run_list *runs = &survey->map.runs;
     for (enum area_kind kind = AREA_EDEN; kind < AREA_FREE; kind++) {
         for (size_t index = 0; index < runs->count; index++) {
-            if (runs->items[index].area->kind == kind) {
+            const struct heap_area *area = runs->items[index].area;
+            if (area->kind == kind && !area->is_not_evacuated) {
                 TRY(survey_run(survey, &runs->items[index]));
                 progress_advance(1);
             }
@@ -142,16 +142,19 @@ static void conclude(struct survey *survey, struct notes *notes) {
         notes_warn(notes,
                    "the collection was a %s one, and had copied %" PRIu64 " objects: each is "
                    "counted once, at its new address",
-                   map->collector->copies_lie_together ? "young" : "concurrent", survey->copied);
+                   map->hotspot->collector == COLLECTOR_SHENANDOAH ? "concurrent" : "young",
+                   survey->copied);
         return;
     }
     map->forwarding = NULL;
     map->hotspot->heal = NULL;
     VECTOR_FREE(&map->borrowed_lengths);
     if (survey->planned > 0) {
-        notes_gap(notes, "the collection was a full one, and was moving objects: some references "
-                         "may already lead to where an object was to go, and some objects may be "
-                         "lost or counted twice");
+        notes_gap(notes, COMPACTION_GAP);
+    } else if (map->collector->compaction != NULL &&
+               map->collector->compaction(map->hotspot) == COMPACTION_UNKNOWN) {
+        notes_gap(notes, "the collector's records were not found, so it is not known whether it "
+                         "was moving objects");
     } else if (survey->marked > 0) {
         notes_warn(notes,
                    "the collection was a full one, and had marked %" PRIu64
@@ -159,8 +162,8 @@ static void conclude(struct survey *survey, struct notes *notes) {
                    survey->marked);
     } else {
         notes_warn(notes,
-                   "the collection had forwarded no object, so it was a full one or had only "
-                   "just begun; if it was already moving objects, !verify finds damage");
+                   "the collection had forwarded no object: it was still marking, or had only "
+                   "just begun, or was nearly over");
     }
 }
 

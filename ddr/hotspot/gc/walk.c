@@ -129,10 +129,13 @@ bool mark_is_believable(const struct heap_map *map, uint64_t mark) {
     }
 }
 
-/* A header that is sound, but for naming a class that is not there. */
-static bool is_of_unloaded_class(const struct heap_map *map, const struct heap_run *run,
-                                 uint64_t address) {
+bool is_of_unloaded_class(const struct heap_map *map, const struct heap_run *run,
+                          uint64_t address) {
     const struct object_format *format = &map->hotspot->format;
+    if (run->top - address < format->length_offset ||
+        hotspot_class_at(map->classes, header_klass(format, run_bytes(run, address))) != NULL) {
+        return false;
+    }
     const uint8_t *header = run_bytes(run, address);
     const uint64_t klass = header_klass(format, header);
     return (run->area->keeps_dead_objects || map->in_pause) && klass != format->class_base &&
@@ -158,6 +161,31 @@ static bool starts_chain(const struct heap_map *map, const struct heap_run *run,
     return true;
 }
 
+static bool could_be_filler(const struct hotspot_class *type) {
+    return strcmp(type->java.name, "[I") == 0 || strstr(type->java.name, "Filler") != NULL;
+}
+
+/* Text can pass for a compact header, but hardly for one with no hash, no age and no lock. */
+static bool could_be_new(const struct heap_map *map, const uint8_t *header) {
+    return map->hotspot->format.class_bytes != 0 || load_u32(header) == MARK_UNLOCKED;
+}
+
+uint64_t walk_soundly(const struct heap_map *map, const struct heap_run *run, uint64_t from,
+                      uint64_t until) {
+    struct reading object;
+    while (from < until && read_object(map, run, from, &object) == FAULT_NONE &&
+           mark_is_believable(map, load_u64(run_bytes(run, from)))) {
+        const uint64_t next = from + larger(object.bytes, run->area->smallest_block);
+        if (next > until &&
+            ((!could_be_filler(object.type) && could_be_new(map, run_bytes(run, until))) ||
+             !starts_chain(map, run, next, CHAIN_WHEN_GUESSING))) {
+            break;
+        }
+        from = next;
+    }
+    return from;
+}
+
 uint64_t find_object_chain(const struct heap_map *map, const struct heap_run *run, uint64_t from,
                            uint64_t until, uint32_t count) {
     const uint32_t alignment = map->hotspot->format.alignment;
@@ -180,10 +208,7 @@ static enum skip_reason explain_skip(const struct walk *walk, const struct skip 
     if (skip->fault == FAULT_CLASS && is_of_unloaded_class(walk->map, run, skip->address)) {
         return SKIP_UNLOADED;
     }
-    /* Where copies do not lie together, nothing tells where the collector's buffers are. */
-    const bool among_copies =
-        walk->map->forwarding != NULL && !walk->map->collector->copies_lie_together;
-    return among_copies || (run->ends_in_use && to_the_top) ? SKIP_UNFINISHED : SKIP_DAMAGE;
+    return run->ends_in_use && to_the_top ? SKIP_UNFINISHED : SKIP_DAMAGE;
 }
 
 static void recover(struct walk *walk, enum header_fault fault) {

@@ -67,6 +67,16 @@ size_t walk_next(struct walk *walk, struct heap_entry *entries);
 uint64_t find_object_chain(const struct heap_map *map, const struct heap_run *run, uint64_t from,
                            uint64_t until, uint32_t count);
 
+/* Steps over believable objects from `from` to `until`, and gives `until`; or the start of the
+ * first that is not believable or straddles `until`. An object may straddle it if it could be a
+ * filler, since stale objects lie inside those, or if no new object begins at `until`: its end is
+ * then given. */
+uint64_t walk_soundly(const struct heap_map *map, const struct heap_run *run, uint64_t from,
+                      uint64_t until);
+
+/* Whether a header is sound, but for naming a class that is not there. */
+bool is_of_unloaded_class(const struct heap_map *map, const struct heap_run *run, uint64_t address);
+
 /* The length of an array of objects, even if a collection had borrowed the field. */
 uint32_t true_array_length(const struct heap_map *map, uint64_t address, uint32_t stored);
 
