@@ -154,7 +154,7 @@ START_TEST(objects_are_listed_by_address) {
         ck_assert_uint_gt(address_of(json_array_get(arrays, index), "address"),
                           address_of(json_array_get(arrays, index - 1), "address"));
     }
-    ck_assert_uint_eq(json_array_size(ask(dump.core, "!objects java.lang.ref.Reference")), 0);
+    ck_assert_uint_ge(json_array_size(ask(dump.core, "!objects java.lang.ref.Reference")), 900);
     ck_assert_uint_ge(
         json_array_size(ask(dump.core, "!objects java.lang.ref.Reference --subclasses")), 900);
 }
