@@ -112,7 +112,18 @@ static bool read_files(struct process *process, struct cursor *note) {
     return true;
 }
 
+/* The kernel's user_pac_mask: one mask for data addresses, then one for code. */
+static bool read_signature_mask(struct process *process, struct cursor *note) {
+    cursor_take(note, sizeof(uint64_t));
+    process->signature_mask = cursor_little(note, sizeof(uint64_t));
+    return !note->overrun;
+}
+
 static bool read_note(struct process *process, struct elf_note *note) {
+    if (!elf_note_is_from(note, "CORE")) {
+        return !elf_note_is_from(note, "LINUX") || note->type != NT_ARM_PAC_MASK ||
+               read_signature_mask(process, &note->content);
+    }
     switch (note->type) {
     case NT_PRSTATUS:
         return read_status(process, &note->content);
@@ -133,7 +144,7 @@ static bool read_note(struct process *process, struct elf_note *note) {
 void core_notes_read(struct process *process, struct cursor segment, struct notes *notes) {
     struct elf_note note;
     while (cursor_remaining(&segment) > 0 && elf_take_note(&segment, &note)) {
-        if (elf_note_is_from(&note, "CORE") && !read_note(process, &note)) {
+        if (!read_note(process, &note)) {
             notes_gap(notes, "a note of type 0x%" PRIx32 " in the core is damaged", note.type);
         }
     }

@@ -6,7 +6,6 @@
 #include "core/base/text.h"
 #include "core/dump/core_notes.h"
 #include "core/dump/elf_bytes.h"
-#include "core/native/archives.h"
 #include "core/native/image.h"
 
 bool is_elf_file(const struct dump_file *file) {
@@ -222,7 +221,6 @@ struct error *process_open(const struct dump_file *file, const struct file_searc
         warn_of_cut(*process, notes);
     }
     images_open(*process, notes);
-    archives_open(*process, notes);
     return NULL;
 }
 
@@ -232,9 +230,10 @@ void process_close(struct process *process) {
     }
     lazy_set_free(&process->lazies);
     images_close(process->images);
-    for (size_t index = 0; index < COUNT_OF(process->archives); index++) {
-        dump_file_close(process->archives[index]);
+    for (size_t index = 0; index < process->data_files.count; index++) {
+        dump_file_close(process->data_files.items[index]);
     }
+    VECTOR_FREE(&process->data_files);
     memory_free(&process->memory);
     VECTOR_FREE(&process->threads);
     address_map_free(&process->threads_by_id);

@@ -38,12 +38,14 @@ struct process {
     struct memory memory;
     VECTOR(struct native_thread) threads; /* the one that caused the dump is first */
     struct address_map threads_by_id;
-    VECTOR(struct file_mapping) mappings; /* ascending */
-    struct image_set *images;             /* see core/native/modules.h */
-    struct dump_file *archives[2];        /* of classes: the JDK's and the program's, or null */
-    uint64_t loader_base;                 /* where the dynamic loader lay, or 0 */
-    uint64_t entry_point;                 /* of the executable, or 0 */
-    uint64_t program_name;                /* the address of the executable's path, or 0 */
+    VECTOR(struct file_mapping) mappings;  /* ascending */
+    struct image_set *images;              /* see core/native/modules.h */
+    VECTOR(struct dump_file *) data_files; /* see core/dump/data_files.h */
+    const char *missing_data_file; /* the path of one that is needed and not here, or null */
+    uint64_t loader_base;          /* where the dynamic loader lay, or 0 */
+    uint64_t entry_point;          /* of the executable, or 0 */
+    uint64_t program_name;         /* the address of the executable's path, or 0 */
+    uint64_t signature_mask; /* of a code address, from NT_ARM_PAC_MASK; 0 if the core has none */
     uint32_t pid;
     const char *command_line; /* the kernel keeps only its start */
     uint64_t cut_off_bytes;   /* how much shorter the file is than its headers say */
@@ -60,6 +62,17 @@ void process_close(struct process *process);
 
 /* Null if no file was mapped there, or the core does not say. */
 const struct file_mapping *process_mapping(const struct process *process, uint64_t address);
+
+/* A return address without the signature that AArch64's pointer authentication may have put in its
+ * upper bits. A core that has no mask is taken to have 48-bit addresses, as nearly all have. */
+static inline uint64_t process_code_address(const struct process *process, uint64_t word) {
+    if (process->processor->architecture != ARCHITECTURE_AARCH64) {
+        return word;
+    }
+    const uint64_t tag = UINT64_MAX << 55;
+    return word &
+           ~(process->signature_mask != 0 ? process->signature_mask | tag : UINT64_MAX << 48);
+}
 
 /* Null if the core has no such thread. */
 const struct native_thread *process_thread(const struct process *process, uint32_t tid);

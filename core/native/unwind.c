@@ -9,11 +9,6 @@
 #define WORD sizeof(uint64_t)
 #define ENTRY_CODE_BYTES 64 /* of _start, which older toolchains leave without rules */
 
-/* AArch64 may sign a return address in the bits above those that a user's address has. */
-static uint64_t without_signature(const struct processor *processor, uint64_t address) {
-    return processor->link != processor->pc ? address & ((UINT64_C(1) << 48) - 1) : address;
-}
-
 static struct registers preserved_by_call(const struct processor *processor,
                                           const struct registers *registers) {
     struct registers caller = *registers;
@@ -82,8 +77,8 @@ static struct error *unwind_by_rules(const struct process *process, Dwarf_Frame 
         }
     }
     registers_set(&step->caller, processor->sp, state.frame_address, 0);
-    registers_set(&step->caller, processor->pc, without_signature(processor, returned.values[link]),
-                  returned.saved_at[link]);
+    registers_set(&step->caller, processor->pc,
+                  process_code_address(process, returned.values[link]), returned.saved_at[link]);
     return NULL;
 }
 
@@ -115,7 +110,7 @@ static bool guess_from_entry(const struct process *process, const struct registe
     }
     *caller = preserved_by_call(processor, registers);
     registers_set(caller, processor->sp, sp, 0);
-    registers_set(caller, processor->pc, without_signature(processor, pc), saved_at);
+    registers_set(caller, processor->pc, process_code_address(process, pc), saved_at);
     return known && follows_call(process, caller->values[processor->pc]);
 }
 
@@ -132,7 +127,7 @@ static bool guess_from_frame_pointer(const struct process *process,
     }
     *caller = (struct registers){0};
     registers_set(caller, processor->fp, load_u64(record), fp);
-    registers_set(caller, processor->pc, without_signature(processor, load_u64(record + WORD)),
+    registers_set(caller, processor->pc, process_code_address(process, load_u64(record + WORD)),
                   fp + WORD);
     registers_set(caller, processor->sp, fp + 2 * WORD, 0);
     return may_be_code(process, caller->values[processor->pc]);

@@ -5,18 +5,13 @@
 #include "ddr/hotspot/fatal_error.h"
 #include "ddr/hotspot/flags.h"
 #include "ddr/hotspot/gc/collector.h"
+#include "ddr/hotspot/metadata/archives.h"
 #include "ddr/hotspot/metadata/interfaces.h"
 #include "ddr/hotspot/objects.h"
 #include "ddr/hotspot/operations.h"
 #include "ddr/hotspot/roots/roots.h"
 #include "ddr/hotspot/threads/threads.h"
 #include "ddr/model/java_text.h"
-
-enum {
-    OLDEST_RELEASE = 8,
-    NEWEST_RELEASE = 27,
-    FIRST_RELEASE_SKIPPING_ZERO = 20,
-};
 
 static const struct {
     const char *name;
@@ -57,19 +52,7 @@ static struct error *read_release(struct hotspot *hotspot, struct notes *notes) 
                        : reader_named(&reader, layout, 0,
                                       "Abstract_VM_Version::_vm_major_version"));
     TRY(reader.error);
-    if (hotspot->release < OLDEST_RELEASE) {
-        return error_create(ERROR_UNSUPPORTED,
-                            "this VM calls itself JDK %" PRIu32
-                            ", and the oldest that is read is %d",
-                            hotspot->release, OLDEST_RELEASE);
-    }
-    if (hotspot->release > NEWEST_RELEASE) {
-        notes_warn(notes,
-                   "JDK %" PRIu32 " is newer than any that inquest knows (%d): it is read through "
-                   "its own tables, which do not reveal every change",
-                   hotspot->release, NEWEST_RELEASE);
-    }
-    return NULL;
+    return hotspot_features_of(hotspot->release, notes, &hotspot->features);
 }
 
 static void read_reference_format(struct hotspot *hotspot, struct reader *reader) {
@@ -129,9 +112,25 @@ static const struct layout_row basic_rows[] = {
     REQUIRED_FIELD(struct hotspot, symbol_body, "Symbol::_body"),
 };
 
+/* A program may load libjvm and never create a VM, or give it options that it rejects. One that
+ * died of a fatal error while starting is still read, for what it had to say. */
+static bool never_started(const struct hotspot *hotspot) {
+    struct reader reader = hotspot_reader(hotspot);
+    const uint64_t heap = reader_named(&reader, &hotspot->layout, 0, "Universe::_collectedHeap");
+    const uint64_t loaders =
+        reader_named(&reader, &hotspot->layout, 0, "ClassLoaderDataGraph::_head");
+    const struct layout_field *reporter = layout_field(&hotspot->layout, "VMError::_thread");
+    const bool died = reporter != NULL && reader_word(&reader, reporter->offset) != 0;
+    return succeeded(reader.error) && heap == 0 && loaders == 0 && !died;
+}
+
 static struct error *read_vm(struct hotspot *hotspot, const struct module *library,
                              struct notes *notes) {
     TRY(layout_read(hotspot->process, library, &hotspot->layout));
+    if (never_started(hotspot)) {
+        return error_create(ERROR_NOT_FOUND,
+                            "this process had loaded libjvm.so, but no VM had started in it");
+    }
     TRY(read_release(hotspot, notes));
     TRY(hotspot_read_flags(hotspot));
     hotspot->collector = find_collector(hotspot);
@@ -184,7 +183,7 @@ static struct error *load_vm(struct hotspot *hotspot, const struct module *libra
                              const char *layout_path) {
     TRY(layout_load(layout_path, hotspot->process, library, &hotspot->layout, &hotspot->build));
     hotspot->release = hotspot->build.release;
-    return NULL;
+    return hotspot_features_of(hotspot->release, NULL, &hotspot->features);
 }
 
 static struct error *open_vm(struct process *process, const struct module *library,
@@ -198,6 +197,7 @@ static struct error *open_vm(struct process *process, const struct module *libra
     };
     struct error *error = layout_path != NULL ? load_vm(hotspot, library, layout_path)
                                               : read_vm(hotspot, library, notes);
+    hotspot_complete_archives(hotspot, notes);
     if (error == NULL) {
         error = LAYOUT_BIND(&hotspot->layout, basic_rows, hotspot);
     }
@@ -205,7 +205,6 @@ static struct error *open_vm(struct process *process, const struct module *libra
         vm_close(&hotspot->vm);
         return error;
     }
-    hotspot->unsigned5_skips_zero = hotspot->release >= FIRST_RELEASE_SKIPPING_ZERO;
     *vm = &hotspot->vm;
     return NULL;
 }

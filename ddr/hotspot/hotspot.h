@@ -3,6 +3,7 @@
 #define DDR_HOTSPOT_HOTSPOT_H
 
 #include "core/base/bytes.h"
+#include "ddr/hotspot/features.h"
 #include "ddr/hotspot/layout/layout_file.h"
 #include "ddr/model/vm.h"
 
@@ -36,7 +37,8 @@ struct hotspot {
     struct process *process;
     const struct memory *memory;
     struct layout layout;
-    uint32_t release; /* 8, 11, 17, ...: only for an encoding that nothing in the tables reveals */
+    uint32_t release; /* 8, 11, 17, ...: to show and to save. Decoding goes by `features` */
+    struct hotspot_features features;
     enum collector collector;
     struct object_format format;
     /* The core has lost the VM's variables: see ddr/hotspot/salvage/salvage.h. The layout and
@@ -46,7 +48,6 @@ struct hotspot {
     struct build_facts build;
     struct vm_field symbol_length, symbol_body;
     const struct hotspot_classes *classes; /* null until hotspot_classes has succeeded */
-    bool unsigned5_skips_zero;             /* see ddr/hotspot/metadata/unsigned5.h */
     /* Null unless the collector leaves references stale or coloured. It turns one, as stored or as
      * expanded, into the address where its object now is. Set by hotspot_classes. */
     uint64_t (*heal)(const struct hotspot *hotspot, uint64_t reference);

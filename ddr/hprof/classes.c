@@ -1,6 +1,7 @@
 /* The classes of an HPROF file, from the class items that the index found. */
 #include "core/base/limits.h"
 #include "ddr/hprof/reader.h"
+#include "ddr/model/phantoms.h"
 
 struct loading {
     const struct hprof *hprof;
@@ -225,6 +226,17 @@ static void mark_permanent(struct hprof *hprof, struct hprof_classes *classes) {
     }
 }
 
+static void keep_phantom_referents(const struct hprof_classes *classes) {
+    for (size_t index = 0; index < classes->by_depth.count; index++) {
+        struct hprof_class *type = classes->by_depth.items[index];
+        if (type->type.referent_strength == STRENGTH_PHANTOM) {
+            type->type.referent_strength = strength_with_kept_phantoms(&type->type);
+            type->weak_place =
+                type->type.referent_strength == STRENGTH_STRONG ? UINT64_MAX : type->weak_place;
+        }
+    }
+}
+
 static struct error *build_classes(void *owner, void *product, struct notes *notes) {
     struct hprof *hprof = owner;
     struct hprof_classes *classes = product;
@@ -253,6 +265,9 @@ static struct error *build_classes(void *owner, void *product, struct notes *not
     hprof->classes = classes;
     hprof->vm.reference_bytes = classes->model.reference;
     mark_permanent(hprof, classes);
+    if (vm_keeps_phantom_referents(&hprof->vm)) {
+        keep_phantom_referents(classes);
+    }
     return NULL;
 }
 

@@ -1,7 +1,6 @@
 #include "ddr/analysis/crash/losses.h"
 
 #include "core/base/text.h"
-#include "core/native/archives.h"
 #include "core/native/modules.h"
 #include "ddr/model/addresses.h"
 #include "ddr/model/crash.h"
@@ -180,7 +179,7 @@ static struct error *survey_all(struct survey *survey) {
         "!stack and !disasm name only exported functions there: give --sysroot or --jdk";
     TRY(survey_notes(survey));
     TRY(survey_cut(survey));
-    const char *archive = missing_class_archive(survey->process);
+    const char *archive = survey->process->missing_data_file;
     if (archive != NULL) {
         text_format(&survey->loss, "part of the class archive %s", archive);
         TRY(report(survey, "every Java command fails: give --sysroot or --jdk"));

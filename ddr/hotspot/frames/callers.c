@@ -120,8 +120,7 @@ struct error *read_caller(struct walk *walk, uint64_t end, struct caller *caller
     struct reader reader = hotspot_reader(walk->hotspot);
     *caller = (struct caller){
         .sp = end, .unextended_sp = end, .return_slot = end - 8, .link_slot = end - 16};
-    caller->pc = reader_word(&reader, caller->return_slot) &
-                 hotspot_convention(walk->hotspot)->code_address_mask;
+    caller->pc = process_code_address(walk->process, reader_word(&reader, caller->return_slot));
     caller->fp = reader_word(&reader, caller->link_slot);
     return error_context(reader.error, "the return address of the frame at " ADDRESS_FORMAT,
                          walk_sp(walk));
@@ -209,7 +208,8 @@ static bool read_unlinked(struct walk *walk, uint64_t end, struct caller *caller
     const uint32_t fp = walk->process->processor->fp;
     *caller = (struct caller){.sp = end, .unextended_sp = end, .fp = walk_register(walk, fp)};
     if (!convention->call_pushes_return) {
-        caller->pc = walk_register(walk, convention->link_register) & convention->code_address_mask;
+        caller->pc =
+            process_code_address(walk->process, walk_register(walk, convention->link_register));
         return walk->arrival == ARRIVAL_INTERRUPTED;
     }
     caller->return_slot = end - 8;

@@ -60,7 +60,7 @@ enum {
 };
 
 static bool read_stub(struct hotspot *hotspot, uint64_t link, struct named_code *stub) {
-    const uint64_t bounds = STUB_BOUNDS_OFFSET + (hotspot->release <= 8 ? 8 : 0);
+    const uint64_t bounds = STUB_BOUNDS_OFFSET + (hotspot->features.stub_links_have_index ? 8 : 0);
     const uint8_t *bytes = memory_view(hotspot->memory, link, bounds + 16);
     if (bytes == NULL) {
         return false;

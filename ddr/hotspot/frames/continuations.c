@@ -86,7 +86,7 @@ static bool read_entry(const struct walk *walk, uint64_t address, struct entry *
     uint64_t pc;
     if (address < walk_sp(walk) - 2 * WORD || address >= walk->thread->java.stack_high ||
         !memory_peek(hotspot->memory, return_slot, WORD, &pc) ||
-        hotspot_blob_at(hotspot, pc & hotspot_convention(hotspot)->code_address_mask) == NULL) {
+        hotspot_blob_at(hotspot, process_code_address(hotspot->process, pc)) == NULL) {
         return false;
     }
     entry->address = address;

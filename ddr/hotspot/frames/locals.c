@@ -6,9 +6,6 @@
 
 #define OPTIMISED_AWAY "optimised away"
 
-/* From this release on, an object's fields are recorded as declared, and not by offset. */
-#define RELEASE_WITH_DECLARED_ORDER 25
-
 enum {
     NESTING_SHOWN = 4, /* of scalar-replaced objects, which may refer to one another in a circle */
     SCALAR_TEXT_BYTES = 4096,
@@ -95,7 +92,7 @@ static struct error *open_object(struct listing *listing, const struct scope_val
     }
     if (open->type->kind == CLASS_INSTANCE) {
         class_instance_fields(open->type, &open->fields);
-        if (hotspot->release >= RELEASE_WITH_DECLARED_ORDER) {
+        if (hotspot->features.fields_in_declared_order) {
             VECTOR_SORT(&open->fields, compare_as_declared);
         }
         text_append(&listing->substitute, open->type->name);

@@ -17,11 +17,11 @@ static const uint8_t x86_registers[] = {RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI,
 static const uint8_t x86_saves[] = {RBX, 12, 13, 14, 15};
 
 #define X86_CONVENTION                                                                             \
-    .call_pushes_return = true, .code_address_mask = UINT64_MAX, .fp_half = 10,                    \
-    .argument_registers = 6, .registers = x86_registers,                                           \
-    .register_count = COUNT_OF(x86_registers), .method_register = RBX, .bytecode_register = 13,    \
-    .return_registers = {RAX, 13}, .sender_sp_registers = {13, RBX}, .call_wrapper_slot = -6,      \
-    .call_stub_saves = x86_saves, .call_stub_save_count = COUNT_OF(x86_saves)
+    .call_pushes_return = true, .fp_half = 10, .argument_registers = 6,                            \
+    .registers = x86_registers, .register_count = COUNT_OF(x86_registers), .method_register = RBX, \
+    .bytecode_register = 13, .return_registers = {RAX, 13}, .sender_sp_registers = {13, RBX},      \
+    .call_wrapper_slot = -6, .call_stub_saves = x86_saves,                                         \
+    .call_stub_save_count = COUNT_OF(x86_saves)
 
 static const uint8_t arm_registers[] = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10,
                                         11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21,
@@ -29,8 +29,7 @@ static const uint8_t arm_registers[] = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  
 static const uint8_t arm_saves[] = {19, 20, 21, 22, 23, 24, 25, 26, 27, 28};
 
 #define ARM_CONVENTION                                                                             \
-    .link_register = 30, .code_address_mask = (UINT64_C(1) << 48) - 1, .fp_half = 58,              \
-    .argument_registers = 8, .registers = arm_registers,                                           \
+    .link_register = 30, .fp_half = 58, .argument_registers = 8, .registers = arm_registers,       \
     .register_count = COUNT_OF(arm_registers), .method_register = 12, .bytecode_register = 22,     \
     .return_registers = {30, 30}, .sender_sp_registers = {13, 19}, .call_wrapper_slot = -8,        \
     .call_stub_saves = arm_saves, .call_stub_save_count = COUNT_OF(arm_saves)
@@ -46,7 +45,7 @@ const struct convention *hotspot_convention(const struct hotspot *hotspot) {
           .locals_slot = -8}},
     };
     const bool is_arm = hotspot->process->processor->architecture == ARCHITECTURE_AARCH64;
-    return &conventions[is_arm][hotspot->release > 8];
+    return &conventions[is_arm][hotspot->features.frames_hold_mirror];
 }
 
 const struct scope *exact_scope_of(const struct stack *stack, size_t frame) {

@@ -12,9 +12,8 @@
 struct convention {
     bool call_pushes_return; /* otherwise a call leaves its return address in `link_register` */
     uint32_t link_register;
-    uint64_t code_address_mask; /* what is left of a return address without its signature */
-    uint32_t fp_half;           /* the frame pointer, as struct place counts registers */
-    const uint8_t *registers;   /* each general register's DWARF number, in the VM's order */
+    uint32_t fp_half;         /* the frame pointer, as struct place counts registers */
+    const uint8_t *registers; /* each general register's DWARF number, in the VM's order */
     uint32_t register_count;
     uint32_t argument_registers; /* how many of them pass a compiled method its arguments */
 

@@ -147,7 +147,8 @@ static bool attach_marks(const struct probe *probe, struct heap_area *area, uint
 
 void g1_attach_marks(const struct hotspot *hotspot, const struct collected_heap *heap,
                      const uint64_t *regions, struct heap_area *areas, size_t count) {
-    const struct probe probe = {hotspot, heap, regions, areas, count, hotspot->release < 20};
+    const struct probe probe = {hotspot, heap,  regions,
+                                areas,   count, hotspot->features.g1_has_two_bitmaps};
     const uint64_t boundary_offset = find_boundary(&probe);
     uint64_t map = 0;
     uint32_t shift = 0;

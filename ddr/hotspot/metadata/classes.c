@@ -1,13 +1,13 @@
 #include "ddr/hotspot/metadata/classes.h"
 
 #include "core/base/limits.h"
-#include "core/native/archives.h"
 #include "ddr/hotspot/gc/collector.h"
 #include "ddr/hotspot/metadata/fields.h"
 #include "ddr/hotspot/metadata/klass_search.h"
 #include "ddr/hotspot/metadata/loaders.h"
 #include "ddr/hotspot/salvage/salvage.h"
 #include "ddr/model/java_text.h"
+#include "ddr/model/phantoms.h"
 
 struct class_layout {
     struct vm_field name, layout_helper, super, mirror, loader_data, state;
@@ -199,7 +199,6 @@ static void find_references(const struct class_reading *reading, struct hotspot_
                             struct offset_list *offsets) {
     const struct java_class *java = &type->java;
     const uint32_t width = reading->hotspot->format.reference_bytes;
-    type->java.referent_strength = class_referent_strength(java);
     for (const struct java_class *owner = java; owner != NULL; owner = owner->super) {
         for (const struct java_field *field = owner->fields;
              field != NULL && field < owner->fields + owner->field_count; field++) {
@@ -251,6 +250,18 @@ static struct error *find_variable_sizes(const struct class_reading *reading) {
     return NULL;
 }
 
+static void keep_phantom_referents(const struct class_reading *reading) {
+    struct offset_list offsets = {0};
+    for (size_t index = 0; index < reading->classes->list.count; index++) {
+        struct hotspot_class *type = &reading->classes->all[index];
+        if (type->java.referent_strength == STRENGTH_PHANTOM) {
+            type->java.referent_strength = strength_with_kept_phantoms(&type->java);
+            find_references(reading, type, &offsets);
+        }
+    }
+    VECTOR_FREE(&offsets);
+}
+
 static struct error *read_found(struct class_reading *reading, const struct klass_search *search) {
     struct hotspot_classes *classes = reading->classes;
     const size_t most = search->listed.count + search->archived.count;
@@ -269,20 +280,25 @@ static struct error *read_found(struct class_reading *reading, const struct klas
     }
     struct offset_list offsets = {0};
     for (size_t index = 0; index < classes->list.count; index++) {
-        find_references(reading, &classes->all[index], &offsets);
+        struct hotspot_class *type = &classes->all[index];
+        type->java.referent_strength = class_referent_strength(&type->java);
+        find_references(reading, type, &offsets);
     }
     VECTOR_FREE(&offsets);
     /* From here on, objects are read through the classes that are being finished. */
     reading->hotspot->classes = classes;
     TRY(find_variable_sizes(reading));
     TRY(reading->hotspot->salvaged ? salvage_encodings(reading->hotspot) : NULL);
+    if (vm_keeps_phantom_referents(&reading->hotspot->vm)) {
+        keep_phantom_referents(reading);
+    }
     return hotspot_read_loaders(reading->hotspot, &search->loaders, classes, reading->notes);
 }
 
 static struct error *read_classes(void *owner, void *product, struct notes *notes) {
     struct hotspot *hotspot = owner;
     struct class_reading reading = {.hotspot = hotspot, .classes = product, .notes = notes};
-    const char *archive = missing_class_archive(hotspot->process);
+    const char *archive = hotspot->process->missing_data_file;
     if (archive != NULL && hotspot->process->cut_off_bytes == 0) {
         return error_create(ERROR_FILE_MISSING,
                             "the VM's classes are not in the dump but in %s, which is not here or "

@@ -7,7 +7,7 @@
 /* Up to five bytes, each worth 64 times the one before; a byte below 192 is the last. Newer VMs
  * never write a zero byte, and so store each one higher. */
 static inline uint32_t cursor_unsigned5(struct cursor *cursor, const struct hotspot *hotspot) {
-    const uint32_t excluded = hotspot->unsigned5_skips_zero ? 1 : 0;
+    const uint32_t excluded = hotspot->features.unsigned5_skips_zero ? 1 : 0;
     uint32_t sum = 0;
     for (uint32_t position = 0; position < 5; position++) {
         const uint32_t byte = (uint32_t)cursor_little(cursor, 1);

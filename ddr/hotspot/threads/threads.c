@@ -7,6 +7,7 @@
 #include "ddr/hotspot/frames/slots.h"
 #include "ddr/hotspot/threads/locks.h"
 #include "ddr/hotspot/threads/safepoint.h"
+#include "ddr/hotspot/threads/thread_ids.h"
 #include "ddr/hotspot/threads/thread_layout.h"
 #include "ddr/model/thread_objects.h"
 
@@ -25,6 +26,7 @@ struct thread_reading {
     const struct thread_layout *layout;
     struct platform_threads *threads;
     bool has_classes;
+    bool ids_differ; /* see thread_ids.h */
 };
 
 static enum thread_activity activity_of(const struct thread_layout *layout, int64_t state) {
@@ -110,7 +112,7 @@ static bool is_thread_with_id(const struct thread_reading *reading, uint64_t add
     return address % 8 == 0 &&
            memory_peek(memory, address + layout->os_thread.offset, 8, &os_thread) &&
            memory_peek(memory, os_thread + layout->os_id.offset, layout->os_id.width, &id) &&
-           id == tid;
+           (reading->ids_differ ? id != 0 : id == tid);
 }
 
 /* No list of the VM's own threads is exported, but each one's Thread is the argument with which
@@ -229,6 +231,7 @@ static struct error *read_platform_threads(void *owner, void *product, struct no
         TRY(notes_absorb(notes, add_java_thread(&reading, addresses->items[index]),
                          "the thread at " ADDRESS_FORMAT, addresses->items[index]));
     }
+    reading.ids_differ = adopt_core_thread_ids(reading.hotspot->process, &reading.threads->list);
     add_other_threads(&reading);
     return NULL;
 }
