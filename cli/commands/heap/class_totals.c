@@ -26,15 +26,6 @@ static int compare_rows(const void *left_item, const void *right_item) {
     return order != 0 ? order : compare_unsigned(left->type->address, right->type->address);
 }
 
-const bool *mark_classes(struct call *call, const struct class_list *all,
-                         const struct class_list *chosen) {
-    bool *marks = arena_allocate(call->arena, all->count, sizeof(*marks));
-    for (size_t number = 0; number < chosen->count; number++) {
-        marks[chosen->items[number]->index] = true;
-    }
-    return marks;
-}
-
 struct error *emit_class_totals(struct call *call, const struct total *totals) {
     const struct class_list *classes = NULL;
     TRY(vm_classes(call->vm, call->notes, &classes));

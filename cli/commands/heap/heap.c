@@ -1,15 +1,18 @@
 /* What is in the heap: by class, one by one, by space, and how much of it is reachable. */
-#include "cli/commands/heap/asked_classes.h"
 #include "cli/commands/heap/class_totals.h"
 #include "cli/commands/heap/histo_variants.h"
+#include "cli/commands/heap/instance_options.h"
 #include "cli/commands/retention/retention.h"
+#include "cli/render/page.h"
+#include "ddr/analysis/objects/class_choice.h"
 #include "ddr/analysis/objects/histogram.h"
 #include "ddr/model/lookup.h"
 
 /* Appends the classes that the arguments name. */
 static struct error *named_classes(struct call *call, struct class_list *classes) {
     for (size_t number = 0; number < call->argument_count; number++) {
-        TRY(choose_classes(call, call->vm, call->arguments[number], call->notes, classes));
+        TRY(choose_classes(call->vm, call->arguments[number], call_has_option(call, "--subclasses"),
+                           call->notes, classes));
     }
     return NULL;
 }

@@ -1,5 +1,5 @@
 /* !sql. */
-#include "cli/commands/heap/asked_classes.h"
+#include "cli/commands/heap/instance_options.h"
 #include "cli/query/sql/query.h"
 
 static struct error *run_sql(struct call *call) {

@@ -1,8 +1,8 @@
 /* The tables whose rows are objects: one for each class, and `objects`. A scan walks the heap a
  * span at a time, and a look-up by `this` reads that one object. */
-#include "cli/commands/heap/asked_classes.h"
 #include "cli/query/sql/catalog.h"
 #include "cli/query/sql/class_columns.h"
+#include "ddr/analysis/objects/class_choice.h"
 #include "ddr/model/heap.h"
 
 struct class_table {
