@@ -145,6 +145,7 @@ struct vm {
     struct lazy_set lazies;     /* whose owner is the vm */
     uint32_t reference_bytes;   /* in an object; set once the classes are read */
     const char *unseen_garbage; /* why a walk of the heap misses some garbage, or null */
+    bool walks_freed_space;     /* so a walk also meets stale copies; set once the spans are read */
 };
 
 void vm_close(struct vm *vm);

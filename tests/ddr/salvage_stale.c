@@ -45,6 +45,7 @@ START_TEST(where_freed_space_is_unknown_figures_are_upper_bounds) {
     const struct outcome outcome =
         salvage_parcels((struct configuration){"17", "-XX:+UseShenandoahGC"});
     ck_assert_int_ge(parcels_in(outcome), PARCELS);
+    require_record(records_of_type(outcome.records, "class"), "bound", "at most");
     assert_contains(outcome.output, "counts and bytes are upper bounds");
 }
 END_TEST

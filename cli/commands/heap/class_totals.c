@@ -3,6 +3,7 @@
 #include <math.h>
 
 static const struct column columns[] = {
+    {"bound", "\"at most\", in a salvaged heap whose stale copies are counted too", NULL, 0},
     {"count", "how many instances", NULL, 0},
     {"bytes", "their sizes together, without what they refer to", NULL, COLUMN_SIZE},
     {"percent", "its share of the bytes of all classes listed", NULL, COLUMN_PERCENT},
@@ -11,7 +12,8 @@ static const struct column columns[] = {
     {"loader", "its class loader; null for the boot loader", "!object", COLUMN_JSON_ONLY},
 };
 
-const struct schema class_total_schema = SCHEMA("class", columns, NULL);
+const struct schema class_bound_schema = SCHEMA("class", columns, NULL);
+const struct schema class_total_schema = {"class", columns + 1, COUNT_OF(columns) - 1, NULL};
 
 struct class_row {
     const struct java_class *type;
@@ -42,11 +44,16 @@ struct error *emit_class_totals(struct call *call, const struct total *totals) {
     for (const struct class_row *row = rows; row < rows + row_count; row++) {
         const double share = (double)row->total.bytes / (double)larger(all_bytes, 1);
         const struct value values[] = {
-            count_value(row->total.objects),      count_value(row->total.bytes),
-            real_value(round(1e5 * share) / 1e3), text_value(row->type->name),
-            pointer_value(row->type->address),    pointer_value(row->type->loader),
+            text_value("at most"),
+            count_value(row->total.objects),
+            count_value(row->total.bytes),
+            real_value(round(1e5 * share) / 1e3),
+            text_value(row->type->name),
+            pointer_value(row->type->address),
+            pointer_value(row->type->loader),
         };
-        TRY(call_emit(call, &class_total_schema, values));
+        TRY(call->vm->walks_freed_space ? call_emit(call, &class_bound_schema, values)
+                                        : call_emit(call, &class_total_schema, values + 1));
     }
     return NULL;
 }

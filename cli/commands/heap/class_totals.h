@@ -5,6 +5,8 @@
 #include "cli/query/command.h"
 
 extern const struct schema class_total_schema;
+/* The same, where the figures are only upper bounds. */
+extern const struct schema class_bound_schema;
 
 /* A record for each class that has objects, most bytes first. `totals` is by class index. */
 MUST_USE struct error *emit_class_totals(struct call *call, const struct total *totals);

@@ -79,7 +79,8 @@ COMMAND(
     .summary = "Count the heap's objects by class, most bytes first",
     .details = "It counts every object, garbage included, as jcmd GC.class_histogram -all does.",
     .example = "!histo --live", .needs = NEEDS_VM,
-    .yields = YIELDS(&class_total_schema, &class_retained_schema, &class_growth_schema),
+    .yields = YIELDS(&class_total_schema, &class_retained_schema, &class_growth_schema,
+                     &class_bound_schema),
     .records_shown = 30, .run = run_histo);
 
 static const struct column object_columns[] = {

@@ -179,13 +179,7 @@ struct error *cut_named(struct cut *cut, const char *word) {
 
 static void cut_instances(struct cut *cut, const struct class_list *classes) {
     struct traced_heap *heap = cut->heap;
-    bool *is_cut = mark_chosen_classes(&heap->arena, heap->classes, classes);
-    for (size_t index = 0; index < heap->classes->count; index++) {
-        for (const struct java_class *ancestor = heap->classes->items[index]->super;
-             ancestor != NULL && !is_cut[index]; ancestor = ancestor->super) {
-            is_cut[index] = is_cut[ancestor->index];
-        }
-    }
+    const bool *is_cut = mark_chosen_classes(&heap->arena, heap->classes, classes);
     for (uint32_t node = 1; node < heap->rows->node_count; node++) {
         if (is_cut[graph_shape(heap->rows, node)->class_index]) {
             bitmap_set(cut->nodes, node);
@@ -200,6 +194,8 @@ struct error *cut_named_or_instances(struct cut *cut, const char *word) {
                               ? NULL
                               : match_classes(cut->heap->vm, word, cut->heap->notes, &classes);
     if (error == NULL && classes.count > 0) {
+        classes.count = 0;
+        error = choose_classes(cut->heap->vm, word, true, cut->heap->notes, &classes);
         cut_instances(cut, &classes);
     } else if (error == NULL) {
         error = cut_named(cut, word);

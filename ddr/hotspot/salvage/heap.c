@@ -147,7 +147,8 @@ static struct error *list_areas(struct hotspot *hotspot, struct area_list *areas
     for (size_t index = 0; index < mappings.count; index++) {
         add_used_parts(mappings.items[index], &spaces, areas);
     }
-    if (spaces.count == 0) {
+    hotspot->vm.walks_freed_space = spaces.count == 0;
+    if (hotspot->vm.walks_freed_space) {
         notes_gap(notes,
                   "counts and bytes are upper bounds, and may be several times too high: the "
                   "collector's record of what it had freed was not found, so stale copies of "
