@@ -11,11 +11,13 @@
 #include "cli/script.h"
 #include "cli/terminal.h"
 #include "core/base/progress.h"
+#include "ddr/model/crash.h"
 
 #define VERDICT_COMMAND "!crash"
 
 enum {
-    DUMPS_SHOWN = 10
+    DUMPS_SHOWN = 10,
+    HIGHEST_VERSION = 63,
 };
 
 struct death {
@@ -23,6 +25,7 @@ struct death {
     const char *kind;    /* or null */
     const char *message; /* or null */
     const char *dump;
+    uint64_t versions; /* a bit for each version of signatures that it may have been signed by */
 };
 
 struct triage {
@@ -41,9 +44,9 @@ static const char *keep_text(struct triage *triage, const char *text) {
 }
 
 static void hold_verdict(struct triage *triage, const char *signature, const char *kind,
-                         const char *message) {
+                         const char *message, uint64_t versions) {
     triage->pending = (struct death){keep_text(triage, signature), keep_text(triage, kind),
-                                     keep_text(triage, message), NULL};
+                                     keep_text(triage, message), NULL, versions};
 }
 
 static void add_death(struct triage *triage, const char *dump) {
@@ -75,7 +78,7 @@ static void conclude_dump(struct triage *triage, const char *dump, const struct 
 static struct error *take_verdict(void *context, const struct record *record) {
     if (strcmp(record->schema->type, "crash") == 0) {
         hold_verdict(context, record_text(record, "signature"), record_text(record, "kind"),
-                     record_text(record, "message"));
+                     record_text(record, "message"), UINT64_C(1) << SIGNATURE_VERSION);
     }
     return NULL;
 }
@@ -140,6 +143,20 @@ static void merge_status(struct triage *triage, const json_t *status) {
     notes_free(&notes);
 }
 
+/* Release 0.1.0 wrote no version. */
+static uint64_t version_bit(const json_t *version) {
+    return UINT64_C(1) << smaller(larger((uint64_t)json_integer_value(version), 1), HIGHEST_VERSION);
+}
+
+static uint64_t versions_of(const json_t *record) {
+    const json_t *listed = json_object_get(record, "signature_versions");
+    uint64_t versions = 0;
+    for (size_t index = 0; index < json_array_size(listed); index++) {
+        versions |= version_bit(json_array_get(listed, index));
+    }
+    return versions != 0 ? versions : version_bit(json_object_get(record, "signature_version"));
+}
+
 /* Returns whether the record has a part in a triage. */
 static bool merge_record(struct triage *triage, const char *type, const json_t *record) {
     const char *signature = member_text(record, "signature");
@@ -154,7 +171,7 @@ static bool merge_record(struct triage *triage, const char *type, const json_t *
         return false;
     }
     drop_verdict(triage);
-    hold_verdict(triage, signature, member_text(record, "kind"), member_text(record, "message"));
+    hold_verdict(triage, signature, member_text(record, "kind"), member_text(record, "message"), versions_of(record));
     for (size_t index = 0; is_group && index < json_array_size(dumps); index++) {
         const char *dump = json_string_value(json_array_get(dumps, index));
         add_death(triage, dump != NULL ? dump : "");
@@ -245,6 +262,11 @@ static void print_group(struct page *page, const struct record *record, void *st
                    record_text(record, "message"));
         page_end_line(page);
     }
+    const struct value *versions = record_value(record, "signature_versions");
+    if (versions->count > 1 || versions->items[0].number != SIGNATURE_VERSION) {
+        page_print(page, "  %s by another release of inquest.", versions->count > 1 ? "Partly signed" : "Signed");
+        page_end_line(page);
+    }
     const size_t shown = page->on_terminal ? smaller(dumps->count, DUMPS_SHOWN) : dumps->count;
     for (size_t index = 0; index < shown; index++) {
         page_print(page, "    %s", dumps->items[index].text);
@@ -259,7 +281,7 @@ static void print_group(struct page *page, const struct record *record, void *st
 
 static const struct column group_columns[] = {
     {.name = "signature"}, {.name = "count"}, {.name = "kind"},
-    {.name = "message"},   {.name = "dumps"},
+    {.name = "message"},   {.name = "dumps"}, {.name = "signature_versions"},
 };
 static const struct text_layout group_layout = {.state_size = sizeof(size_t), .add = print_group};
 static const struct schema group_schema = SCHEMA("group", group_columns, &group_layout);
@@ -283,6 +305,23 @@ static int compare_groups(const void *left_entry, const void *right_entry) {
                                        : compare_deaths(left->deaths, right->deaths);
 }
 
+static uint64_t versions_among(struct death_group group) {
+    uint64_t versions = 0;
+    for (size_t index = 0; index < group.count; index++) {
+        versions |= group.deaths[index].versions;
+    }
+    return versions;
+}
+
+static struct value versions_value(struct arena *arena, uint64_t versions) {
+    struct value *items = arena_allocate(arena, (size_t)__builtin_popcountll(versions), sizeof(*items));
+    size_t count = 0;
+    for (; versions != 0; versions &= versions - 1) {
+        items[count++] = number_value(__builtin_ctzll(versions));
+    }
+    return list_value(items, count);
+}
+
 /* The message is that of the first dump by name, so the order of merging makes no difference. */
 static void show_group(struct triage *triage, struct renderer *renderer, struct death_group group) {
     struct value *dumps = arena_allocate(&triage->arena, group.count, sizeof(*dumps));
@@ -293,6 +332,7 @@ static void show_group(struct triage *triage, struct renderer *renderer, struct 
         text_value(group.deaths->signature), count_value(group.count),
         text_value(group.deaths->kind),      text_value(group.deaths->message),
         list_value(dumps, group.count),
+        versions_value(&triage->arena, versions_among(group)),
     };
     error_free(renderer_add(renderer, &(struct record){&group_schema, values}));
 }
@@ -336,6 +376,14 @@ static void warn_of_repeats(const struct triage *triage, struct notes *notes) {
     }
 }
 
+static void warn_of_versions(const struct triage *triage, struct notes *notes) {
+    const struct death_group all = {triage->deaths.items, triage->deaths.count};
+    if (__builtin_popcountll(versions_among(all)) > 1) {
+        notes_warn(notes, "these results come from releases that sign some bugs differently, so one "
+                          "bug may stand in two groups: run --triage again on the older dumps");
+    }
+}
+
 void triage_run(struct session *session) {
     struct triage triage = {.session = session};
     for (size_t index = 0; index < session->options->dumps.count && !session->stopped; index++) {
@@ -347,6 +395,7 @@ void triage_run(struct session *session) {
     }
     struct error *error = show_groups(&triage);
     warn_of_repeats(&triage, &notes);
+    warn_of_versions(&triage, &notes);
     if (error == NULL && session->stopped && session->options->fail_fast) {
         error = error_create(
             ERROR_DAMAGED,

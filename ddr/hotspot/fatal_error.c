@@ -6,6 +6,7 @@
 #include "ddr/hotspot/gc/collector.h"
 
 #define JAVA_MEMORY_PREFIX "OutOfMemory encountered: "
+#define JNI_PREFIX "FATAL ERROR in native method: "
 #define DETAIL_BYTES 1024
 #define DETAIL_ALIGNMENT 32
 
@@ -14,6 +15,7 @@
 #define ID_MALLOC UINT32_C(0xe0000001)
 #define ID_MPROTECT UINT32_C(0xe0000003)
 #define ID_JAVA_HEAP UINT32_C(0xe0000004)
+#define ID_COMPILER_ARENA UINT32_C(0xe0000005)
 
 static uint64_t reporting_thread(struct vm *vm) {
     const struct hotspot *hotspot = hotspot_of(vm);
@@ -68,7 +70,7 @@ static bool find_by_neighbour(const struct hotspot *hotspot, struct record_place
     places->message = places->detail + DETAIL_BYTES;
     places->id = places->message + sizeof(uint64_t);
     return memory_peek(hotspot->memory, places->id, sizeof(uint32_t), &id) && id >= ID_INTERNAL &&
-           id <= ID_JAVA_HEAP;
+           id <= ID_COMPILER_ARENA;
 }
 
 static bool read_record(const struct hotspot *hotspot, const struct memory *memory,
@@ -84,11 +86,11 @@ static bool read_record(const struct hotspot *hotspot, const struct memory *memo
     return succeeded(reader.error);
 }
 
-static const char *search_java_memory_reason(const struct memory *memory, uint64_t start,
-                                             uint64_t size) {
+static const char *search_for_text(const struct memory *memory, uint64_t start,
+                                             uint64_t size, const char *prefix) {
     const uint64_t extent = memory_extent(memory, start, size);
     const uint8_t *bytes = memory_view(memory, start, extent);
-    const uint8_t *found = memmem(bytes, extent, JAVA_MEMORY_PREFIX, strlen(JAVA_MEMORY_PREFIX));
+    const uint8_t *found = memmem(bytes, extent, prefix, strlen(prefix));
     return found != NULL ? string_or_empty(memory, start + (uint64_t)(found - bytes)) : NULL;
 }
 
@@ -103,18 +105,36 @@ static const char *search_for_detail(const struct process *process, const struct
          index++) {
         const struct segment *segment = &memory->segments.items[index];
         if ((segment->permissions & SEGMENT_WRITABLE) != 0) {
-            detail = search_java_memory_reason(memory, segment->start,
-                                               smaller(segment->end, jvm->end) - segment->start);
+            detail = search_for_text(memory, segment->start,
+                                               smaller(segment->end, jvm->end) - segment->start, JAVA_MEMORY_PREFIX);
         }
     }
     return detail != NULL
                ? detail
-               : search_java_memory_reason(memory, thread->registers.values[process->processor->sp],
-                                           LIMIT_REPORTER_STACK_BYTES);
+               : search_for_text(memory, thread->registers.values[process->processor->sp],
+                                           LIMIT_REPORTER_STACK_BYTES, JAVA_MEMORY_PREFIX);
 }
 
 static const char *first_line(struct arena *arena, const char *string) {
     return arena_copy(arena, string, smaller(strcspn(string, "\n"), LIMIT_REASON_BYTES));
+}
+
+/* The VM keeps no record of this error: it prints a line and aborts. The buffer in which it made
+ * the line lies just below the frames of the abort. Without its newline, it has been overwritten. */
+static struct fatal_error search_for_jni_error(const struct process *process,
+                                               const struct native_thread *thread,
+                                               struct arena *arena) {
+    const struct memory *memory = &process->memory;
+    const uint64_t sp = thread->registers.values[process->processor->sp];
+    const struct segment *stack = memory_segment(memory, sp);
+    if (stack == NULL) {
+        return (struct fatal_error){0};
+    }
+    const uint64_t start = sp - smaller(sp - stack->start, LIMIT_REPORTER_STACK_BYTES);
+    const char *line = search_for_text(memory, start, sp - start, JNI_PREFIX);
+    return line != NULL && strchr(line, '\n') != NULL
+               ? (struct fatal_error){FATAL_JNI, first_line(arena, line + strlen(JNI_PREFIX))}
+               : (struct fatal_error){0};
 }
 
 static struct fatal_error read_fatal_error(struct vm *vm, struct process *process,
@@ -129,8 +149,8 @@ static struct fatal_error read_fatal_error(struct vm *vm, struct process *proces
         record.detail = search_for_detail(process, jvm, thread);
         record.id = record.detail != NULL ? ID_JAVA_HEAP : 0;
     }
-    if (record.id < ID_INTERNAL || record.id > ID_JAVA_HEAP) {
-        return (struct fatal_error){0};
+    if (record.id < ID_INTERNAL || record.id > ID_COMPILER_ARENA) {
+        return record.id == 0 ? search_for_jni_error(process, thread, arena) : (struct fatal_error){0};
     }
     const char *detail = first_line(arena, record.detail);
     if (string_starts_with(detail, JAVA_MEMORY_PREFIX)) {

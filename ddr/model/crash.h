@@ -5,6 +5,9 @@
 #include "core/dump/process.h"
 #include "ddr/model/threads.h"
 
+/* Raised whenever a bug may get another signature than before, so that merged results can say so. */
+#define SIGNATURE_VERSION 2
+
 struct verdict {
     const char *kind;   /* "memory_fault" and so on; "none" for a live snapshot */
     const char *signal; /* "SIGSEGV", or null */
@@ -34,6 +37,7 @@ struct fatal_error {
         FATAL_INTERNAL,
         FATAL_JAVA_MEMORY,
         FATAL_NATIVE_MEMORY,
+        FATAL_JNI, /* native code called FatalError, or failed a check of -Xcheck:jni */
     } kind;
     const char *reason; /* "Java heap space", "guarantee(x) failed: ..."; or null */
 };

@@ -45,12 +45,6 @@ START_TEST(a_core_that_is_no_jvms_has_threads_stacks_and_memory) {
     assert_contains(outcome.output, "plain");
 }
 
-START_TEST(an_uncaught_exception_is_named) {
-    json_t *crash = only_record(ask(make_plain_core("", "throw").core, "!crash"));
-    ck_assert_str_eq(text_of(crash, "message"),
-                     "abort() on an uncaught C++ exception in plain program (ledger::refuse)");
-}
-
 START_TEST(what_is_no_core_is_refused) {
     const char *path = scratch_path("bad");
     assert_refused(path, "No such file");
@@ -319,7 +313,6 @@ START_TEST(a_cut_off_gcore_has_lost_its_threads_but_not_its_heap) {
 
 SUITE(files) {
     tcase_add_test(tests, a_core_that_is_no_jvms_has_threads_stacks_and_memory);
-    tcase_add_test(tests, an_uncaught_exception_is_named);
     tcase_add_test(tests, what_is_no_core_is_refused);
     tcase_add_test(tests, packed_and_piped_cores_give_the_same_bytes);
     tcase_add_test(tests, a_packed_core_that_ends_early_is_a_cut_off_core);

@@ -29,6 +29,7 @@ static const struct column crash_columns[] = {
     {"frames", "the top of the stack, without the crash reporter's own frames", NULL, 0},
     {"more_frames", "how many lie below those", NULL, 0},
     {"advice", "where to look next", NULL, 0},
+    {"signature_version", "raised by a release that signs some bug differently", NULL, 0},
 };
 
 static bool knows(const struct record *record, const char *name) {
@@ -151,6 +152,7 @@ static struct error *emit_crash(struct call *call, const struct verdict *verdict
         list_value(frames, count),
         count_value(stack->frames.count - first - count),
         text_value(verdict->advice),
+        count_value(SIGNATURE_VERSION),
     };
     return call_emit(call, &crash_schema, values);
 }

@@ -8,6 +8,7 @@
 
 enum {
     SIGNED_FRAMES = 3,
+    TERMINATE_MOST_FRAMES = 16,
     RECURSION_WINDOW = 128,
     FUNCTION_MOST_BYTES = 256 << 10,
 };
@@ -38,10 +39,31 @@ static bool is_jdk_module(struct process *process, const struct module *module) 
            strncmp(module->path, jvm->path, (size_t)(above - jvm->path) + 1) == 0;
 }
 
+static const char *lasting_module_name(struct process *process, const struct frame *frame) {
+    const struct module *module = frame->module != NULL ? module_at(process, frame->pc) : NULL;
+    return module != NULL ? module_lasting_name(module) : frame->module;
+}
+
+/* libffi and the native halves of JNA and JNR carry every call alike, so they are never the bug. */
+static bool is_bridge_frame(struct process *process, const struct frame *frame) {
+    static const char *const libraries[] = {"libffi.", "libjnidispatch.", "jna.tmp",
+                                            "libjffi", "jffi.",           NULL};
+    return frame->kind == FRAME_NATIVE &&
+           starts_with_any(lasting_module_name(process, frame), libraries);
+}
+
+/* Their Java halves, and the proxy that stands for a library's functions. */
+static bool is_binding_frame(const struct frame *frame) {
+    static const char *const packages[] = {"com.sun.jna.", "com.kenai.jffi.", "jnr.ffi.", NULL};
+    return starts_with_any(frame->method, packages) || strstr(frame->method, "$Proxy") != NULL ||
+           strstr(frame->method, "$jnr$ffi$") != NULL;
+}
+
 static bool is_foreign_frame(struct process *process, const struct frame *frame) {
     const struct module *module =
         frame->kind == FRAME_NATIVE ? module_at(process, frame->pc) : NULL;
-    return module != NULL && !frame_is_runtime(frame) && !is_jdk_module(process, module);
+    return module != NULL && !frame_is_runtime(frame) && !is_jdk_module(process, module) &&
+ !is_bridge_frame(process, frame);
 }
 
 static bool is_unsafe_frame(const struct frame *frame) {
@@ -61,7 +83,7 @@ static bool is_plumbing_frame(const struct frame *frame) {
 static bool is_application_frame(const struct frame *frame) {
     static const char *const packages[] = {"java.", "javax.", "jdk.", "sun.", "com.sun.", NULL};
     return frame->method != NULL && !starts_with_any(frame->method, packages) &&
-           !is_plumbing_frame(frame);
+           !is_plumbing_frame(frame) && !is_binding_frame(frame);
 }
 
 size_t stack_find_frame(const struct stack *stack, uint64_t pc, uint64_t sp) {
@@ -78,11 +100,24 @@ size_t stack_find_frame(const struct stack *stack, uint64_t pc, uint64_t sp) {
     return found;
 }
 
+/* The index past the C++ runtime's frames, which many libraries have linked into themselves. */
+static size_t skip_terminate(const struct stack *stack) {
+    static const char *const symbols[] = {"std::terminate", "std::rethrow_exception", "std::__throw_",
+        "__cxa_throw", "__cxa_rethrow", "__cxa_pure_virtual", "__cxa_call_terminate", NULL};
+    size_t past = 0;
+    for (size_t index = 0; index + 1 < smaller(stack->frames.count, TERMINATE_MOST_FRAMES) &&
+                           stack->frames.items[index].kind == FRAME_NATIVE;
+         index++) {
+        past = starts_with_any(stack->frames.items[index].method, symbols) ? index + 1 : past;
+    }
+    return past;
+}
+
 size_t stack_skip_abort(struct process *process, const struct stack *stack) {
     static const char *const reporters[] = {
         "os::abort", "os::fork_and_exec",       "os::die",       "VMError::",
         "report_",   "JVM_handle_linux_signal", "crash_handler", NULL};
-    size_t index = 0;
+    size_t index = skip_terminate(stack);
     while (index + 1 < stack->frames.count &&
            (frame_is_runtime(&stack->frames.items[index]) || stack->frames.items[index].sp == 0 ||
             (!is_foreign_frame(process, &stack->frames.items[index]) &&
@@ -119,7 +154,9 @@ struct crash_site crash_site_at(struct process *process, const struct stack *sta
         if (!frame_is_java(frame) || frame->method == NULL || is_plumbing_frame(frame)) {
             continue;
         }
-        if (site.java == NULL && is_unsafe_frame(frame)) {
+        if (site.java == NULL && is_binding_frame(frame)) {
+            site.binding = frame;
+        } else if (site.java == NULL && is_unsafe_frame(frame)) {
             site.through_unsafe = true;
         } else if (site.java == NULL) {
             site.java = frame;
@@ -171,8 +208,8 @@ void crash_site_describe(const struct crash_site *site, struct text *text) {
 }
 
 /* Without template arguments, and without the suffix of a compiler's clone such as ".cold". */
-static void sign_symbol(const struct frame *frame, struct text *text) {
-    text_format(text, "%s", frame->module != NULL ? frame->module : "generated code");
+static void sign_symbol(struct process *process, const struct frame *frame, struct text *text) {
+    text_append(text, frame->module != NULL ? lasting_module_name(process, frame) : "generated code");
     uint32_t depth = 0;
     for (const char *next = frame->method; next != NULL && *next != '\0' && *next != '.'; next++) {
         text_append(text, next == frame->method ? "!" : "");
@@ -279,7 +316,7 @@ static void sign_foreign_frames(const struct crash_site *site, struct text *text
             continue;
         }
         text_append(text, count++ == 0 ? " in " : " < ");
-        sign_symbol(frame, text);
+        sign_symbol(site->process, frame, text);
         if (frame == site->foreign ? !sign_action(site, text) : frame->method == NULL) {
             text_format(text, "+" ADDRESS_FORMAT, frame->offset);
         }
@@ -299,7 +336,7 @@ void crash_site_sign(const struct crash_site *site, bool recursion, struct text 
     const char *joint = " < ";
     if (recurring != NULL) {
         text_append(text, " in ");
-        sign_symbol(recurring, text);
+        sign_symbol(site->process, recurring, text);
     } else if (site->foreign != NULL) {
         sign_foreign_frames(site, text);
         java = site->java;
@@ -311,13 +348,21 @@ void crash_site_sign(const struct crash_site *site, bool recursion, struct text 
             frame++;
         }
         text_append(text, " in ");
-        if (frame_is_runtime(frame) && java != NULL) {
-            text_append(text, frame->module);
+        if (is_bridge_frame(site->process, frame) || site->binding != NULL) {
+            text_append(text, is_bridge_frame(site->process, site->top)
+                                  ? "a native binding" : lasting_module_name(site->process, site->top));
+        } else if (frame_is_runtime(frame) && java != NULL) {
+            text_append(text, lasting_module_name(site->process, frame));
         } else {
-            sign_symbol(frame, text);
+            sign_symbol(site->process, frame, text);
         }
     } else {
         joint = " in ";
+    }
+    /* A proxy's method has the name of the C function; its class has a number that varies. */
+    const char *function = site->binding != NULL ? strrchr(site->binding->method, '.') : NULL;
+    if (function != NULL && site->foreign == NULL && site->top->kind == FRAME_NATIVE) {
+        text_format(text, " < %s", function + 1);
     }
     if (java != NULL) {
         text_format(text, "%s%s", joint, java->method);

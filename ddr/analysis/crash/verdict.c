@@ -2,6 +2,7 @@
 
 #include "core/base/limits.h"
 #include "core/base/text.h"
+#include "core/native/last_words.h"
 #include "core/native/modules.h"
 #include "ddr/analysis/crash/crash_site.h"
 #include "ddr/analysis/crash/recorded_verdict.h"
@@ -294,34 +295,63 @@ static void judge_vm_error(struct inquiry *inquiry, const struct fatal_error *fa
     crash_site_sign(&site, false, &inquiry->signature);
 }
 
-/* glibc keeps its last words for debuggers: a failed assertion, or what malloc found damaged. They
- * follow a 32-bit size. */
-static const char *abort_reason(const struct inquiry *inquiry) {
-    const struct module *libc = module_named(inquiry->process, "libc.so.6");
-    struct reader reader = {.memory = &inquiry->process->memory};
-    uint64_t address = 0;
-    if (libc == NULL ||
-        !succeeded(module_exported_symbol(inquiry->process, libc, "__abort_msg", &address))) {
-        return NULL;
+/* An exception's text is data, which would split one bug; its type is not. */
+static void mention_exception(struct inquiry *inquiry, size_t top) {
+    const struct frame *frames = inquiry->stack.frames.items;
+    const struct cxx_exception exception =
+        cxx_exception_on_stack(inquiry->process, frames[0].sp, frames[top].sp, inquiry->arena);
+    if (exception.type == NULL) {
+        text_append(&inquiry->message, stack_has_symbol(&inquiry->stack, top, "__cxa_throw")
+                                           ? " on an uncaught C++ exception"
+                                           : " through std::terminate");
+        return;
     }
-    const char *reason = reader_string(&reader, reader_word(&reader, address) + sizeof(uint32_t));
-    return succeeded(reader.error) && *reason != '\0'
-               ? arena_copy(inquiry->arena, reason,
-                            smaller(strcspn(reason, "\n"), LIMIT_REASON_BYTES))
-               : NULL;
+    text_format(&inquiry->message, " on an uncaught C++ exception, %s", exception.type);
+    if (exception.what != NULL) {
+        text_format(&inquiry->message, " (\"%s\")", exception.what);
+    }
+    text_append(&inquiry->message, ",");
+    text_format(&inquiry->signature, " (%s)", exception.type);
 }
 
-static void judge_abort(struct inquiry *inquiry) {
+static void mention_last_words(struct inquiry *inquiry, size_t top) {
+    const struct stack *stack = &inquiry->stack;
+    const char *words = stack_has_symbol(stack, top, "__cxa_pure_virtual")
+                            ? "pure virtual method called"
+                            : glibc_abort_message(inquiry->process, inquiry->arena);
+    if (words != NULL) {
+        /* An assertion's text begins with the program's name and the path of the source. */
+        const char *assertion = strstr(words, "Assertion `");
+        text_format(&inquiry->message, " on \"%s\"", words);
+        sign_reason(&inquiry->signature, assertion != NULL ? assertion : words);
+        advise_on_malloc(inquiry);
+    } else if (stack_has_symbol(stack, top, "std::terminate") ||
+               stack_has_symbol(stack, top, "__cxa_throw")) {
+        mention_exception(inquiry, top);
+    }
+}
+
+/* The text is the program's and may hold data, so the place of the call signs for it. */
+static void mention_jni_error(struct inquiry *inquiry, const char *text) {
+    text_append(&inquiry->message, " on a fatal JNI error");
+    if (text != NULL) {
+        text_format(&inquiry->message, " (\"%s\")", text);
+    } else {
+        inquiry->verdict->advice = "The error's text has been overwritten in the core. The VM "
+                                   "printed it on its standard output.";
+    }
+    text_append(&inquiry->signature, " (fatal JNI error)");
+}
+
+static void judge_abort(struct inquiry *inquiry, const struct fatal_error *fatal) {
     set_signal(inquiry, "abort", &inquiry->native->signal);
     const size_t top = stack_skip_abort(inquiry->process, &inquiry->stack);
     const struct crash_site site = set_site(inquiry, top);
-    const char *reason = abort_reason(inquiry);
     text_append(&inquiry->message, "abort()");
-    if (reason != NULL) {
-        text_format(&inquiry->message, " on \"%s\"", reason);
-        advise_on_malloc(inquiry);
-    } else if (stack_has_symbol(&inquiry->stack, top, "__cxa_throw")) {
-        text_append(&inquiry->message, " on an uncaught C++ exception");
+    if (fatal->kind == FATAL_JNI || stack_has_symbol(&inquiry->stack, top + 1, "jni_FatalError")) {
+        mention_jni_error(inquiry, fatal->reason);
+    } else {
+        mention_last_words(inquiry, top);
     }
     crash_site_describe(&site, &inquiry->message);
     mention_handler(inquiry, 0);
@@ -361,14 +391,14 @@ static struct error *judge(struct inquiry *inquiry) {
     const bool faulted = signal_is_fault(inquiry->frame.signal.number);
     if (fatal.kind == FATAL_JAVA_MEMORY) {
         judge_java_memory(inquiry, fatal.reason);
-    } else if (fatal.kind != FATAL_UNKNOWN || (!faulted && vm_was_reporting(inquiry))) {
+    } else if (fatal.kind == FATAL_INTERNAL || fatal.kind == FATAL_NATIVE_MEMORY || (!faulted && vm_was_reporting(inquiry))) {
         judge_vm_error(inquiry, &fatal);
     } else if (inquiry->trap.kind > TRAP_INTERRUPT) {
         return judge_fault(inquiry);
     } else if (faulted) {
         judge_signal(inquiry, &inquiry->frame);
     } else if (called_abort(inquiry)) {
-        judge_abort(inquiry);
+        judge_abort(inquiry, &fatal);
     } else {
         judge_signal(inquiry, &in_core);
     }
