@@ -145,7 +145,8 @@ static void merge_status(struct triage *triage, const json_t *status) {
 
 /* Release 0.1.0 wrote no version. */
 static uint64_t version_bit(const json_t *version) {
-    return UINT64_C(1) << smaller(larger((uint64_t)json_integer_value(version), 1), HIGHEST_VERSION);
+    return UINT64_C(1) << smaller(larger((uint64_t)json_integer_value(version), 1),
+                                  HIGHEST_VERSION);
 }
 
 static uint64_t versions_of(const json_t *record) {
@@ -171,7 +172,8 @@ static bool merge_record(struct triage *triage, const char *type, const json_t *
         return false;
     }
     drop_verdict(triage);
-    hold_verdict(triage, signature, member_text(record, "kind"), member_text(record, "message"), versions_of(record));
+    hold_verdict(triage, signature, member_text(record, "kind"), member_text(record, "message"),
+                 versions_of(record));
     for (size_t index = 0; is_group && index < json_array_size(dumps); index++) {
         const char *dump = json_string_value(json_array_get(dumps, index));
         add_death(triage, dump != NULL ? dump : "");
@@ -264,7 +266,8 @@ static void print_group(struct page *page, const struct record *record, void *st
     }
     const struct value *versions = record_value(record, "signature_versions");
     if (versions->count > 1 || versions->items[0].number != SIGNATURE_VERSION) {
-        page_print(page, "  %s by another release of inquest.", versions->count > 1 ? "Partly signed" : "Signed");
+        page_print(page, "  %s by another release of inquest.",
+                   versions->count > 1 ? "Partly signed" : "Signed");
         page_end_line(page);
     }
     const size_t shown = page->on_terminal ? smaller(dumps->count, DUMPS_SHOWN) : dumps->count;
@@ -314,7 +317,8 @@ static uint64_t versions_among(struct death_group group) {
 }
 
 static struct value versions_value(struct arena *arena, uint64_t versions) {
-    struct value *items = arena_allocate(arena, (size_t)__builtin_popcountll(versions), sizeof(*items));
+    struct value *items =
+        arena_allocate(arena, (size_t)__builtin_popcountll(versions), sizeof(*items));
     size_t count = 0;
     for (; versions != 0; versions &= versions - 1) {
         items[count++] = number_value(__builtin_ctzll(versions));
@@ -331,8 +335,7 @@ static void show_group(struct triage *triage, struct renderer *renderer, struct 
     const struct value values[] = {
         text_value(group.deaths->signature), count_value(group.count),
         text_value(group.deaths->kind),      text_value(group.deaths->message),
-        list_value(dumps, group.count),
-        versions_value(&triage->arena, versions_among(group)),
+        list_value(dumps, group.count),      versions_value(&triage->arena, versions_among(group)),
     };
     error_free(renderer_add(renderer, &(struct record){&group_schema, values}));
 }
@@ -379,8 +382,9 @@ static void warn_of_repeats(const struct triage *triage, struct notes *notes) {
 static void warn_of_versions(const struct triage *triage, struct notes *notes) {
     const struct death_group all = {triage->deaths.items, triage->deaths.count};
     if (__builtin_popcountll(versions_among(all)) > 1) {
-        notes_warn(notes, "these results come from releases that sign some bugs differently, so one "
-                          "bug may stand in two groups: run --triage again on the older dumps");
+        notes_warn(notes,
+                   "these results come from releases that sign some bugs differently, so one "
+                   "bug may stand in two groups: run --triage again on the older dumps");
     }
 }
 

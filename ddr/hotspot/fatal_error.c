@@ -86,8 +86,8 @@ static bool read_record(const struct hotspot *hotspot, const struct memory *memo
     return succeeded(reader.error);
 }
 
-static const char *search_for_text(const struct memory *memory, uint64_t start,
-                                             uint64_t size, const char *prefix) {
+static const char *search_for_text(const struct memory *memory, uint64_t start, uint64_t size,
+                                   const char *prefix) {
     const uint64_t extent = memory_extent(memory, start, size);
     const uint8_t *bytes = memory_view(memory, start, extent);
     const uint8_t *found = memmem(bytes, extent, prefix, strlen(prefix));
@@ -106,13 +106,14 @@ static const char *search_for_detail(const struct process *process, const struct
         const struct segment *segment = &memory->segments.items[index];
         if ((segment->permissions & SEGMENT_WRITABLE) != 0) {
             detail = search_for_text(memory, segment->start,
-                                               smaller(segment->end, jvm->end) - segment->start, JAVA_MEMORY_PREFIX);
+                                     smaller(segment->end, jvm->end) - segment->start,
+                                     JAVA_MEMORY_PREFIX);
         }
     }
     return detail != NULL
                ? detail
                : search_for_text(memory, thread->registers.values[process->processor->sp],
-                                           LIMIT_REPORTER_STACK_BYTES, JAVA_MEMORY_PREFIX);
+                                 LIMIT_REPORTER_STACK_BYTES, JAVA_MEMORY_PREFIX);
 }
 
 static const char *first_line(struct arena *arena, const char *string) {
@@ -120,7 +121,8 @@ static const char *first_line(struct arena *arena, const char *string) {
 }
 
 /* The VM keeps no record of this error: it prints a line and aborts. The buffer in which it made
- * the line lies just below the frames of the abort. Without its newline, it has been overwritten. */
+ * the line lies just below the frames of the abort. Without its newline, it has been overwritten.
+ */
 static struct fatal_error search_for_jni_error(const struct process *process,
                                                const struct native_thread *thread,
                                                struct arena *arena) {
@@ -150,7 +152,8 @@ static struct fatal_error read_fatal_error(struct vm *vm, struct process *proces
         record.id = record.detail != NULL ? ID_JAVA_HEAP : 0;
     }
     if (record.id < ID_INTERNAL || record.id > ID_COMPILER_ARENA) {
-        return record.id == 0 ? search_for_jni_error(process, thread, arena) : (struct fatal_error){0};
+        return record.id == 0 ? search_for_jni_error(process, thread, arena)
+                              : (struct fatal_error){0};
     }
     const char *detail = first_line(arena, record.detail);
     if (string_starts_with(detail, JAVA_MEMORY_PREFIX)) {

@@ -5,7 +5,8 @@
 #include "core/dump/process.h"
 #include "ddr/model/threads.h"
 
-/* Raised whenever a bug may get another signature than before, so that merged results can say so. */
+/* Raised whenever a bug may get another signature than before, so that merged results can say so.
+ */
 #define SIGNATURE_VERSION 2
 
 struct verdict {

@@ -33,7 +33,8 @@ static const char *const through_jna[][2] = {
 START_TEST(jna_and_libffi_merge_no_bugs) {
     setenv("CLASSPATH", JNA_JAR, 1);
     const struct dump dump = make_dump(
-        "jna", "17", format("-XX:+UseSerialGC -Xbootclasspath/a:" JNA_JAR " -- %s", through_jna[_i][0]));
+        "jna", "17",
+        format("-XX:+UseSerialGC -Xbootclasspath/a:" JNA_JAR " -- %s", through_jna[_i][0]));
     assert_contains(text_of(crash_of(dump.core), "signature"), through_jna[_i][1]);
 }
 
@@ -62,8 +63,9 @@ START_TEST(the_text_of_a_fatal_jni_error_is_shown_but_not_signed) {
 }
 
 START_TEST(a_compiler_at_its_memory_limit_says_so) {
-    const struct dump dump = make_dump(
-        "last_words", "25", "-XX:+UseSerialGC -XX:CompileCommand=MemLimit,Main::doomed,1k~crash -- compile");
+    const struct dump dump =
+        make_dump("last_words", "25",
+                  "-XX:+UseSerialGC -XX:CompileCommand=MemLimit,Main::doomed,1k~crash -- compile");
     assert_contains(dump_text(dump, "hs_err.log"), "Hit MemLimit");
     assert_contains(text_of(crash_of(dump.core), "message"), "Hit MemLimit");
 }

@@ -63,7 +63,7 @@ static bool is_foreign_frame(struct process *process, const struct frame *frame)
     const struct module *module =
         frame->kind == FRAME_NATIVE ? module_at(process, frame->pc) : NULL;
     return module != NULL && !frame_is_runtime(frame) && !is_jdk_module(process, module) &&
- !is_bridge_frame(process, frame);
+           !is_bridge_frame(process, frame);
 }
 
 static bool is_unsafe_frame(const struct frame *frame) {
@@ -102,8 +102,9 @@ size_t stack_find_frame(const struct stack *stack, uint64_t pc, uint64_t sp) {
 
 /* The index past the C++ runtime's frames, which many libraries have linked into themselves. */
 static size_t skip_terminate(const struct stack *stack) {
-    static const char *const symbols[] = {"std::terminate", "std::rethrow_exception", "std::__throw_",
-        "__cxa_throw", "__cxa_rethrow", "__cxa_pure_virtual", "__cxa_call_terminate", NULL};
+    static const char *const symbols[] = {
+        "std::terminate", "std::rethrow_exception", "std::__throw_",        "__cxa_throw",
+        "__cxa_rethrow",  "__cxa_pure_virtual",     "__cxa_call_terminate", NULL};
     size_t past = 0;
     for (size_t index = 0; index + 1 < smaller(stack->frames.count, TERMINATE_MOST_FRAMES) &&
                            stack->frames.items[index].kind == FRAME_NATIVE;
@@ -209,7 +210,8 @@ void crash_site_describe(const struct crash_site *site, struct text *text) {
 
 /* Without template arguments, and without the suffix of a compiler's clone such as ".cold". */
 static void sign_symbol(struct process *process, const struct frame *frame, struct text *text) {
-    text_append(text, frame->module != NULL ? lasting_module_name(process, frame) : "generated code");
+    text_append(text,
+                frame->module != NULL ? lasting_module_name(process, frame) : "generated code");
     uint32_t depth = 0;
     for (const char *next = frame->method; next != NULL && *next != '\0' && *next != '.'; next++) {
         text_append(text, next == frame->method ? "!" : "");
@@ -350,7 +352,8 @@ void crash_site_sign(const struct crash_site *site, bool recursion, struct text 
         text_append(text, " in ");
         if (is_bridge_frame(site->process, frame) || site->binding != NULL) {
             text_append(text, is_bridge_frame(site->process, site->top)
-                                  ? "a native binding" : lasting_module_name(site->process, site->top));
+                                  ? "a native binding"
+                                  : lasting_module_name(site->process, site->top));
         } else if (frame_is_runtime(frame) && java != NULL) {
             text_append(text, lasting_module_name(site->process, frame));
         } else {

@@ -13,7 +13,7 @@ struct crash_site {
     const struct frame *foreign; /* the first C frame from there that is not the JDK's or libc's */
     const struct frame *java;    /* the first Java frame, Unsafe and method handles apart */
     const struct frame *application; /* the first Java frame that is not the JDK's */
-    const struct frame *binding; /* the call into JNA or its like, if that led to `top` */
+    const struct frame *binding;     /* the call into JNA or its like, if that led to `top` */
     bool through_unsafe;
 };
 

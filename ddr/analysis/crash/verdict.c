@@ -391,7 +391,8 @@ static struct error *judge(struct inquiry *inquiry) {
     const bool faulted = signal_is_fault(inquiry->frame.signal.number);
     if (fatal.kind == FATAL_JAVA_MEMORY) {
         judge_java_memory(inquiry, fatal.reason);
-    } else if (fatal.kind == FATAL_INTERNAL || fatal.kind == FATAL_NATIVE_MEMORY || (!faulted && vm_was_reporting(inquiry))) {
+    } else if (fatal.kind == FATAL_INTERNAL || fatal.kind == FATAL_NATIVE_MEMORY ||
+               (!faulted && vm_was_reporting(inquiry))) {
         judge_vm_error(inquiry, &fatal);
     } else if (inquiry->trap.kind > TRAP_INTERRUPT) {
         return judge_fault(inquiry);
