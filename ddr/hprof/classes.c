@@ -289,5 +289,9 @@ static void release_classes(void *product) {
 struct error *hprof_need_classes(struct hprof *hprof, struct notes *notes) {
     static const struct lazy_recipe recipe = {sizeof(struct hprof_classes), build_classes,
                                               release_classes};
+    /* The last steps of building them read objects, and so come back here. */
+    if (hprof->classes != NULL && notes == NULL) {
+        return NULL;
+    }
     return lazy_get(&hprof->vm.lazies, &recipe, hprof, notes, &hprof->classes);
 }

@@ -116,6 +116,10 @@ START_TEST(return_addresses_lose_the_signature_that_the_core_describes) {
     json_t *slots = records_with(ask(original, "!stackslots main"), "role", "return address");
     ck_assert_uint_ge(json_array_size(slots), 2);
     for (size_t index = 0; index < json_array_size(slots); index++) {
+        /* The pc that the kernel saves in a signal frame is not signed. */
+        if (strcmp(text_of(json_array_get(slots, index), "kind"), "trap") == 0) {
+            continue;
+        }
         const uint64_t slot = address_of(json_array_get(slots, index), "address");
         patch_word(core, slot, patch_word(core, slot, 0) | (mask & UINT64_C(0x5a5a5a5a5a5a5a5a)));
     }
