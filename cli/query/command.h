@@ -36,6 +36,7 @@ enum command_needs {
 enum command_input {
     INPUT_NONE,
     INPUT_OBJECTS, /* records with a COLUMN_OBJECT, in place of or beside its arguments */
+    INPUT_THREADS, /* records that name threads, in place of its argument */
     INPUT_RECORDS, /* any records, and it cannot come first */
 };
 

@@ -84,6 +84,11 @@ static const struct allowance deadlock_step[] = {
     PLAIN("class"),
     PLAIN("literal"),
     AS("owner", SHOW_THREAD),
+    PLAIN("wait"),
+    PLAIN("role"),
+    AS("holders", SHOW_THREAD),
+    PLAIN("timed"),
+    AS("work", SHOW_NOTHING),
     NESTED("frames", frame),
     END,
 };
@@ -93,8 +98,14 @@ static const struct allowance deadlock[] = {
     AS("threads", SHOW_THREAD),
     NESTED("steps", deadlock_step),
     AS("behind", SHOW_THREAD),
+    PLAIN("can_end"),
+    AS("pool", SHOW_NOTHING),
+    PLAIN("backlog"),
     END,
 };
+
+static const struct allowance safepoint[] = {PLAIN("operation"), AS("threads", SHOW_THREAD),
+                                             AS("behind", SHOW_THREAD), END};
 
 static const struct allowance thread_group[] = {
     PLAIN("count"), PLAIN("state"), AS("threads", SHOW_THREAD), NESTED("frames", frame), END,
@@ -213,10 +224,10 @@ static const struct {
     const char *type;
     const struct allowance *allowances;
 } harmless_types[] = {
-    {"crash", crash},         {"trapframe", trap_frame},          {"frame", frame},
-    {"deadlock", deadlock},   {"thread_group", thread_group},     {"suspect", suspect},
-    {"dominator", dominator}, {"dominator_group", dominator},     {"remainder", dominator},
-    {"class", class_total},   {"native_suspect", native_suspect},
+    {"crash", crash},         {"trapframe", trap_frame}, {"frame", frame},
+    {"deadlock", deadlock},   {"safepoint", safepoint},  {"thread_group", thread_group},
+    {"suspect", suspect},     {"dominator", dominator},  {"dominator_group", dominator},
+    {"remainder", dominator}, {"class", class_total},    {"native_suspect", native_suspect},
 };
 
 /* Command lines and flags often hold passwords, and paths the names of customers. */

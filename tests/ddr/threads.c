@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "tests/support/dumps.h"
+#include "tests/support/names.h"
 #include "tests/support/patched_core.h"
 
 enum {
@@ -30,28 +31,6 @@ static struct dump locks_dump(struct configuration configuration) {
 
 static bool has_virtual_threads(struct configuration configuration) {
     return atoi(configuration.jdk) >= 21;
-}
-
-static const char *joined(json_t *record, const char *field) {
-    const char *names = "";
-    size_t index = 0;
-    json_t *name = NULL;
-    json_array_foreach(json_object_get(record, field), index, name) {
-        names = format("%s%s%s", names, index > 0 ? "," : "", json_string_value(name));
-    }
-    return names;
-}
-
-static json_t *with_names(json_t *records, const char *field, const char *names) {
-    size_t index = 0;
-    json_t *record = NULL;
-    json_array_foreach(records, index, record) {
-        if (strcmp(joined(record, field), names) == 0) {
-            return record;
-        }
-    }
-    ck_abort_msg("no record has the %s %s", field, names);
-    return NULL;
 }
 
 /* `line` is the first of a thread in a thread dump. Returns whether the thread was compared. */
@@ -139,7 +118,8 @@ START_TEST(every_planted_cycle_is_found_and_no_other) {
         with_names(cycles, "threads", "virtual-locks-0,virtual-locks-1");
         with_names(cycles, "threads", "virtual-monitors-0,virtual-monitors-1");
     }
-    ck_assert_uint_eq(json_array_size(cycles), virtual_too ? 7 : 5);
+    ck_assert_str_eq(text_of(with_names(cycles, "threads", "deserted"), "kind"), "abandoned");
+    ck_assert_uint_eq(json_array_size(cycles), virtual_too ? 8 : 6);
 }
 END_TEST
 

@@ -26,7 +26,7 @@ static const struct column command_columns[] = {
     {.name = "summary", .meaning = "one line"},
     {.name = "details", .meaning = "a paragraph"},
     {.name = "options", .meaning = "each option, with its meaning"},
-    {.name = "input", .meaning = "what it takes from a pipe: objects, records or null"},
+    {.name = "input", .meaning = "what it takes from a pipe: objects, threads, records or null"},
     {.name = "yields", .meaning = "for each type of record, each field with its meaning"},
     {.name = "example", .meaning = "a line that runs"},
 };
@@ -114,8 +114,10 @@ static struct value yields_of(struct arena *arena, const struct command *command
 
 static struct error *emit_command(struct call *call, const struct schema *schema,
                                   const struct command *command) {
-    static const char *const inputs[] = {
-        [INPUT_NONE] = NULL, [INPUT_OBJECTS] = "objects", [INPUT_RECORDS] = "records"};
+    static const char *const inputs[] = {[INPUT_NONE] = NULL,
+                                         [INPUT_OBJECTS] = "objects",
+                                         [INPUT_THREADS] = "threads",
+                                         [INPUT_RECORDS] = "records"};
     struct text usage = {0};
     command_append_usage(&usage, command);
     const struct value values[] = {

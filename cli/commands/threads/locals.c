@@ -161,5 +161,5 @@ COMMAND(locals, .name = "locals", .group = GROUP_THREADS, .arguments = "[THREAD]
         .details = "They have names where the class was compiled with -g, and are otherwise shown "
                    "by slot. Compiled code keeps only the values that it still needs, and records "
                    "them only where it makes a call or polls for a safepoint.",
-        .example = "!locals checkout", .needs = NEEDS_VM, .yields = YIELDS(&schema),
-        .records_shown = 2000, .run = run_locals);
+        .example = "!locals checkout", .needs = NEEDS_VM, .input = INPUT_THREADS,
+        .yields = YIELDS(&schema), .records_shown = 2000, .run = run_locals);

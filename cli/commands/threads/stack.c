@@ -32,7 +32,8 @@ COMMAND(stack, .name = "stack", .aliases = "!bt", .group = GROUP_THREADS, .argum
         .details = "THREAD is a name, an OS id, an address or \"all\"; with none, the thread that "
                    "crashed. A trap frame marks where a signal arrived: the frame after it is the "
                    "one that was interrupted. Text folds recursion; records have every frame.",
-        .example = "!stack checkout", .yields = YIELDS(&frame_schema), .run = run_stack);
+        .example = "!stack checkout", .input = INPUT_THREADS, .yields = YIELDS(&frame_schema),
+        .run = run_stack);
 
 enum {
     JIT_THREAD,

@@ -239,4 +239,4 @@ COMMAND(stackslots, .name = "stackslots", .group = GROUP_THREADS, .arguments = "
                    "role is a C function's own, or unused. If the walk stops early, some words "
                    "beyond are shown, to guess from with !trapframe set or !jitstack.",
         .example = "!stackslots checkout --validate", .needs = NEEDS_PROCESS,
-        .yields = YIELDS(&schema), .run = run_stackslots);
+        .input = INPUT_THREADS, .yields = YIELDS(&schema), .run = run_stackslots);

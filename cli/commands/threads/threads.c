@@ -1,6 +1,6 @@
 /* !threads and !vthreads. */
 #include "cli/render/threads.h"
-#include "cli/query/command.h"
+#include "cli/commands/threads/each_stack.h"
 #include "ddr/analysis/threads/stack_groups.h"
 #include "ddr/analysis/threads/target_threads.h"
 
@@ -128,23 +128,31 @@ static void page_group(struct page *page, const struct record *record, void *sta
 static const struct text_layout group_layout = {sizeof(bool), page_group, NULL};
 static const struct schema group_schema = SCHEMA("thread_group", group_columns, &group_layout);
 
+struct group_report {
+    struct call *call;
+    uint64_t depth;
+};
+
 static struct error *emit_group(void *context, const struct thread_list *threads,
                                 const struct stack *stack) {
+    const struct group_report *report = context;
     struct arena arena = {0};
     const struct value values[] = {
         count_value(threads->count),
         text_value(threads->items[0]->state),
         thread_names_value(&arena, threads),
-        telling_frames_value(&arena, threads->items[0], stack, 0, SIZE_MAX),
+        telling_frames_value(&arena, threads->items[0], stack, 0, report->depth),
     };
-    struct error *error = call_emit(context, &group_schema, values);
+    struct error *error = call_emit(report->call, &group_schema, values);
     arena_free(&arena);
     return error;
 }
 
 static struct error *show_threads(struct call *call, const struct thread_list *threads) {
-    if (call_has_option(call, "--group")) {
-        return group_stacks(call->target, threads, emit_group, call, call->notes);
+    if (call_has_option(call, "--group") || call_has_option(call, "--depth")) {
+        struct group_report report = {call, UINT64_MAX};
+        TRY(call_count_option(call, "--depth", &report.depth));
+        return group_stacks(call->target, threads, report.depth, emit_group, &report, call->notes);
     }
     for (size_t index = 0; index < threads->count; index++) {
         TRY(emit_thread(call, threads->items[index]));
@@ -153,11 +161,8 @@ static struct error *show_threads(struct call *call, const struct thread_list *t
 }
 
 static struct error *run_threads(struct call *call) {
-    /* jdmpview says "*" for all. */
-    const char *word = call->arguments[0];
     struct thread_list threads = {0};
-    struct error *error = target_find_threads(
-        call->target, word == NULL || strcmp(word, "*") == 0 ? "all" : word, call->notes, &threads);
+    struct error *error = call_threads(call, "all", &threads);
     if (error == NULL) {
         error = show_threads(call, &threads);
     }
@@ -179,23 +184,28 @@ static struct error *run_virtual_threads(struct call *call) {
     return error;
 }
 
-#define GROUP_OPTION                                                                               \
-    { "--group", NULL, "show each stack once, with the threads that share it, commonest first" }
+#define GROUP_OPTIONS                                                                              \
+    OPTIONS({"--group", NULL,                                                                      \
+             "show each stack once, with the threads that share it, commonest first"},             \
+            {"--depth", "N", "group by the innermost N frames alone, and show only those"})
 
-COMMAND(threads, .name = "threads", .aliases = "info thread", .group = GROUP_THREADS,
-        .arguments = "[THREAD]", .most_arguments = 1, .options = OPTIONS(GROUP_OPTION),
-        .summary = "List the threads with their states",
-        .details = "Java threads come first, then the VM's own and any others, then virtual "
-                   "threads. A THREAD is a name, an OS id, # and a Java thread id, an address, or "
-                   "all. With --group, threads in the same state with the same Java frames are "
-                   "folded together; those that have no Java frame are told apart by their C "
-                   "frames.",
-        .example = "!threads --group", .needs = NEEDS_NOTHING,
-        .yields = YIELDS(&thread_schema, &group_schema), .records_shown = THREADS_SHOWN,
-        .run = run_threads);
+COMMAND(
+    threads, .name = "threads", .aliases = "info thread", .group = GROUP_THREADS,
+    .arguments = "[THREAD]", .most_arguments = 1, .options = GROUP_OPTIONS,
+    .summary = "List the threads with their states",
+    .details =
+        "Java threads come first, then the VM's own and any others, then virtual "
+        "threads. A THREAD is a name, with any *; an OS id; # and a Java thread id; an address; or "
+        "all. Threads can also be piped in. With --group, threads in the same state with the same "
+        "Java frames are "
+        "folded together; those that have no Java frame are told apart by their C "
+        "frames.",
+    .example = "!threads --group", .needs = NEEDS_NOTHING, .input = INPUT_THREADS,
+    .yields = YIELDS(&thread_schema, &group_schema), .records_shown = THREADS_SHOWN,
+    .run = run_threads);
 
 COMMAND(vthreads, .name = "vthreads", .group = GROUP_THREADS, .arguments = "",
-        .options = OPTIONS(GROUP_OPTION), .summary = "List the virtual threads, mounted or not",
+        .options = GROUP_OPTIONS, .summary = "List the virtual threads, mounted or not",
         .details = "Those that have started and not ended. They are found by walking the heap.",
         .example = "!vthreads", .needs = NEEDS_VM, .yields = YIELDS(&thread_schema, &group_schema),
         .records_shown = THREADS_SHOWN, .run = run_virtual_threads);

@@ -148,3 +148,9 @@ const char *lock_class_name(struct vm *vm, const struct lock *lock) {
                ? object.type->name
                : lock->class_name;
 }
+
+const char *lock_kind_name(const struct lock *lock) {
+    return lock->is_monitor          ? "monitor"
+           : lock->is_initialisation ? "initialisation"
+                                     : "synchronizer";
+}

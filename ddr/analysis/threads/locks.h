@@ -16,4 +16,7 @@ MUST_USE struct error *target_locks(struct target *target, bool unwanted_too, st
 /* The class of the lock's object, or null. */
 const char *lock_class_name(struct vm *vm, const struct lock *lock);
 
+/* "monitor", "synchronizer" or "initialisation". */
+const char *lock_kind_name(const struct lock *lock);
+
 #endif

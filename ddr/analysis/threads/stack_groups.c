@@ -13,6 +13,7 @@ struct stack_group {
 };
 
 struct grouping {
+    size_t depth;
     struct stack_group *by_key;
     VECTOR(struct stack_group *) groups;
 };
@@ -27,15 +28,16 @@ bool stack_has_java_frame(const struct stack *stack) {
 }
 
 static void append_key(struct text *key, const struct java_thread *thread,
-                       const struct stack *stack) {
+                       const struct stack *stack, size_t depth) {
     const bool java_only = stack_has_java_frame(stack);
     text_append(key, thread->state != NULL ? thread->state : "");
     text_append(key, stack->stop_reason != NULL ? "?" : ".");
-    for (size_t index = 0; index < stack->frames.count; index++) {
+    for (size_t index = 0; index < stack->frames.count && depth > 0; index++) {
         const struct frame *frame = &stack->frames.items[index];
         if (frame_is_java(frame) != java_only) {
             continue;
         }
+        depth--;
         const char *method = frame->method != NULL ? frame->method : "";
         const uint64_t place = java_only ? (uint64_t)frame->line : frame->pc;
         text_append_bytes(key, method, strlen(method) + 1);
@@ -46,7 +48,7 @@ static void append_key(struct text *key, const struct java_thread *thread,
 static void join_group(struct grouping *grouping, const struct java_thread *thread,
                        const struct stack *stack) {
     struct text key = {0};
-    append_key(&key, thread, stack);
+    append_key(&key, thread, stack, grouping->depth);
     const size_t length = key.length;
     struct stack_group *group = NULL;
     HASH_FIND(hh, grouping->by_key, key.bytes, (unsigned)length, group);
@@ -82,9 +84,9 @@ static int compare_groups(const void *left_item, const void *right_item) {
     return by_size != 0 ? by_size : compare_unsigned(left->order, right->order);
 }
 
-struct error *group_stacks(struct target *target, const struct thread_list *threads,
+struct error *group_stacks(struct target *target, const struct thread_list *threads, size_t depth,
                            stack_group_visitor *visit, void *context, struct notes *notes) {
-    struct grouping grouping = {0};
+    struct grouping grouping = {.depth = depth};
     struct error *error = NULL;
     for (size_t index = 0; index < threads->count && error == NULL; index++) {
         error = add_thread(target, &grouping, threads->items[index], notes);

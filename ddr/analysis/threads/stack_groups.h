@@ -12,8 +12,10 @@ typedef struct error *stack_group_visitor(void *context, const struct thread_lis
                                           const struct stack *stack);
 
 /* Visits the groups, largest first. Threads are alike if their states are, and the methods and
- * lines of their Java frames, compiled or not; or, where they have none, of their other frames. */
+ * lines of their Java frames, compiled or not; or, where they have none, of their other frames.
+ * Only the innermost `depth` of those are compared. */
 MUST_USE struct error *group_stacks(struct target *target, const struct thread_list *threads,
-                                    stack_group_visitor *visit, void *context, struct notes *notes);
+                                    size_t depth, stack_group_visitor *visit, void *context,
+                                    struct notes *notes);
 
 #endif

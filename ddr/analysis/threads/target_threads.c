@@ -128,6 +128,7 @@ enum naming {
     BY_OS_ID,
     BY_JAVA_ID,
     BY_ADDRESS,
+    BY_PATTERN,
     NAMING_COUNT
 };
 
@@ -147,6 +148,9 @@ static bool names_thread(const char *word, enum naming naming, const struct java
         return is_decimal(word, thread->tid);
     case BY_JAVA_ID:
         return word[0] == '#' && is_decimal(word + 1, thread->id);
+    case BY_PATTERN:
+        return strchr(word, '*') != NULL && thread->name != NULL &&
+               name_matches(word, thread->name);
     default:
         /* Thread dumps before JDK 19 print the OS id in hexadecimal. */
         return parse_address(word, &number) && number != 0 &&
@@ -177,12 +181,12 @@ struct error *target_find_threads(struct target *target, const char *word, struc
         VECTOR_PUSH(found, thread);
         return NULL;
     }
-    if (strcasecmp(word, "all") == 0) {
+    if (strcasecmp(word, "all") == 0 || strcmp(word, "*") == 0) {
         TRY(target_threads(target, true, notes, &threads));
         thread_list_append(found, threads);
         return NULL;
     }
-    TRY(target_threads(target, false, notes, &threads));
+    TRY(target_threads(target, strchr(word, '*') != NULL, notes, &threads));
     if (find_among(threads, word, found)) {
         return NULL;
     }

@@ -14,8 +14,8 @@ MUST_USE struct error *target_threads(struct target *target, bool virtual_too, s
 MUST_USE struct error *target_default_thread(struct target *target, struct notes *notes,
                                              const struct java_thread **thread);
 
-/* Appends the threads that `word` names: a name, an OS id, an address, or "all". With a null
- * `word`, the default thread. ERROR_NOT_FOUND if there is none. */
+/* Appends the threads that `word` names: a name with any `*`, an OS id, an address, or "all". With
+ * a null `word`, the default thread. ERROR_NOT_FOUND if there is none. */
 MUST_USE struct error *target_find_threads(struct target *target, const char *word,
                                            struct notes *notes, struct thread_list *found);
 
