@@ -100,7 +100,8 @@ static uint64_t first_copy(const struct survey *survey, const struct heap_run *r
     return address;
 }
 
-/* Gives the copies in each run a run of their own, in which nothing else is visited. */
+/* Splits each run at the first object that the collector has copied into it. Beyond that lie its
+ * promotion buffers (PLABs), with stale objects between the copies, so only copies are visited. */
 static void set_copies_apart(struct survey *survey) {
     struct heap_map *map = &survey->map;
     struct run_list runs = {0};

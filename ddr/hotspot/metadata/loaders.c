@@ -14,7 +14,8 @@ static bool is_built_in(const struct loader_reading *reading, uint64_t loader) {
     return loader == reading->system_loader || vm_loader_is_built_in(&reading->hotspot->vm, loader);
 }
 
-/* Where no field says so, it is one that its ClassLoader does not point back at. */
+/* A hidden or anonymous class has a ClassLoaderData to itself. Where vmStructs lacks the flag for
+ * that, such a one is told by its ClassLoader, whose loader_data field points at another. */
 static bool is_for_one_class(const struct loader_reading *reading, struct reader *reader,
                              const struct hotspot_loader *loader) {
     if (vm_field_exists(reading->for_one_class)) {
