@@ -13,7 +13,7 @@ COMMAND(sql, .name = "sql", .group = GROUP_HEAP, .arguments = "QUERY", .fewest_a
             "A class is a table, \"shop.Order\", with `this` and a column for each field; "
             "\"shop.Order+\" has its subclasses and implementers too. They hold every object, "
             "garbage included, unless --live is given. The other tables are objects, refs, "
-            "classes, roots, threads and frames, and items(COLLECTION), entries(MAP) and "
+            "classes, roots, threads, frames and blocks, and items(COLLECTION), entries(MAP) and "
             "elements(ARRAY). A reference equals its object's `this`. The functions text, unbox, "
             "size, shallow, retained, class, live, dominator and object take one, as does "
             "field(REF, 'a.b'); static('pkg.Class.name') gives a static. Between single quotes, "

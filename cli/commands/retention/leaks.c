@@ -1,5 +1,6 @@
 /* Leak suspects, in plain words. */
 #include "ddr/analysis/retention/leaks.h"
+#include "cli/commands/retention/leaks_diff.h"
 #include "cli/commands/retention/native_leaks.h"
 #include "cli/render/suspects.h"
 #include "ddr/analysis/retention/root_path.h"
@@ -119,7 +120,7 @@ static struct error *ask_leaks(struct call *call, struct traced_heap *heap) {
     } else {
         notes_warn(call->notes,
                    "these are large, which does not make them leaks: a cache looks the same. "
-                   "!histo --live --diff EARLIER shows what grows");
+                   "!leaks --diff EARLIER shows what grows");
     }
     point_to_native_leaks(call, tree->retained[GRAPH_ROOT]);
     for (size_t index = 0; index < count; index++) {
@@ -129,19 +130,25 @@ static struct error *ask_leaks(struct call *call, struct traced_heap *heap) {
 }
 
 static struct error *run_leaks(struct call *call) {
+    if (call_has_option(call, "--diff")) {
+        return run_leaks_diff(call);
+    }
     if (call_has_option(call, "--native")) {
         return run_native_leaks(call);
     }
     return ask_heap(call, false, ask_leaks);
 }
 
-COMMAND(leaks, .name = "leaks", .group = GROUP_RETENTION, .arguments = "",
-        .options = OPTIONS({"--native", NULL,
-                            "in malloc's blocks and in mappings, not in the heap"}),
-        .summary = "Name the likely leaks: what accumulates, how much, and what holds it",
-        .details = "A suspect is one container, or the many objects of one class, that retains at "
-                   "least 4 MiB and 5% of the reachable heap. Its holders are cut one by one, and "
-                   "named, until a trace shows it freed. One dump cannot tell a leak from a large "
-                   "cache: !histo --diff shows what grows.",
-        .example = "!leaks", .needs = NEEDS_VM,
-        .yields = YIELDS(&suspect_schema, &native_suspect_schema), .run = run_leaks);
+COMMAND(
+    leaks, .name = "leaks", .group = GROUP_RETENTION, .arguments = "",
+    .options = OPTIONS({"--native", NULL, "in malloc's blocks and in mappings, not in the heap"},
+                       {"--diff", "FILE", "the holders that have grown since that earlier dump"}),
+    .summary = "Name the likely leaks: what accumulates, how much, and what holds it",
+    .details = "A suspect is one container, or the many objects of one class, that retains at "
+               "least 4 MiB and 5% of the reachable heap. Its holders are cut one by one, and "
+               "named, until a trace shows it freed. One dump cannot tell a leak from a large "
+               "cache: --diff matches the holders of two dumps by their paths from GC roots, and "
+               "lists those that grew.",
+    .example = "!leaks", .needs = NEEDS_VM,
+    .yields = YIELDS(&suspect_schema, &native_suspect_schema, &holder_growth_schema),
+    .run = run_leaks);

@@ -6,10 +6,9 @@
 #include "core/base/suggestion.h"
 
 static const struct sql_fixed_table record_tables[] = {
-    {.name = "classes", .line = "!classforname *"},
-    {.name = "roots", .line = "!roots"},
-    {.name = "threads", .line = "!threads"},
-    {.name = "frames", .line = "!stack all"},
+    {.name = "classes", .line = "!classforname *"}, {.name = "roots", .line = "!roots"},
+    {.name = "threads", .line = "!threads"},        {.name = "frames", .line = "!stack all"},
+    {.name = "blocks", .line = "!blocks"},
 };
 
 const struct sql_fixed_table *sql_fixed_table(size_t index) {

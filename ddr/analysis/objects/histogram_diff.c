@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "ddr/analysis/objects/class_choice.h"
+#include "ddr/analysis/objects/other_dump.h"
 
 struct comparison {
     struct target *target;
@@ -33,8 +34,8 @@ static struct error *choose_in_one_dump(const struct growth_request *request, st
     return NULL;
 }
 
-static struct error *add_histogram(const struct comparison *comparison, struct target *target,
-                                   struct notes *notes) {
+static struct error *add_histogram(void *context, struct target *target, struct notes *notes) {
+    const struct comparison *comparison = context;
     const struct growth_request *request = comparison->request;
     struct vm *vm = NULL;
     const struct class_list *classes = NULL;
@@ -57,24 +58,6 @@ static struct error *add_histogram(const struct comparison *comparison, struct t
         }
     }
     return NULL;
-}
-
-static struct error *add_other_histogram(const struct comparison *comparison, struct notes *notes) {
-    const char *path = comparison->request->other_path;
-    struct target_options options = comparison->target->options;
-    options.companion = NULL;
-    struct target *other = NULL;
-    TRY(target_open(path, &options, &other));
-    struct notes its_notes = {0};
-    notes_merge(&its_notes, &other->opening_notes);
-    struct error *error = add_histogram(comparison, other, &its_notes);
-    if (error == NULL && other->file != NULL) {
-        error = dump_file_check(other->file);
-    }
-    notes_merge_under(notes, path, &its_notes);
-    notes_free(&its_notes);
-    target_close(other);
-    return error_context(error, "%s", path);
 }
 
 static int compare_names(const void *left, const void *right) {
@@ -120,8 +103,8 @@ static void keep_wanted_changes(struct growth *growth) {
 
 struct error *histogram_diff(struct target *target, const struct growth_request *request,
                              struct arena *arena, struct notes *notes, struct growth *growth) {
-    const struct comparison comparison = {target, request, arena, growth};
-    TRY(add_other_histogram(&comparison, notes));
+    struct comparison comparison = {target, request, arena, growth};
+    TRY(visit_other_dump(target, request->other_path, add_histogram, &comparison, notes));
     TRY(add_histogram(&comparison, target, notes));
     merge_namesakes(growth);
     keep_wanted_changes(growth);
