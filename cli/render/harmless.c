@@ -209,13 +209,8 @@ static const struct allowance dominator[] = {
 };
 
 static const struct allowance class_total[] = {
-    PLAIN("count"),
-    PLAIN("bytes"),
-    PLAIN("percent"),
-    PLAIN("class"),
-    PLAIN("address"),
-    PLAIN("loader"),
-    END,
+    PLAIN("bound"), PLAIN("count"),   PLAIN("bytes"),  PLAIN("percent"),
+    PLAIN("class"), PLAIN("address"), PLAIN("loader"), END,
 };
 
 static const struct allowance fact[] = {PLAIN("name"), PLAIN("value"), END};

@@ -22,8 +22,10 @@ static const char style_sheet[] =
     "pre{font:13px/1.45 ui-monospace,monospace;background:var(--panel);margin:0;"
     "border:1px solid var(--line);border-radius:6px;padding:.75rem 1rem;max-height:34rem;"
     "overflow:auto}\n"
-    "#verdict pre,#leaks pre{white-space:pre-wrap}\n"
-    "@media print{pre{max-height:none;white-space:pre-wrap}}\n"
+    "nav{display:flex;flex-wrap:wrap;gap:.2rem 1rem;margin:.75rem 0}a{color:var(--command)}\n"
+    ".prose pre{white-space:pre-wrap;overflow-wrap:anywhere}\n"
+    "@media(max-width:40rem){body{padding:.5rem}"
+    "pre{font-size:11px;padding:.5rem;white-space:pre-wrap;overflow-wrap:anywhere}}\n"
     ".heading{font-weight:700}.faint{color:var(--faint)}.command{color:var(--command)}\n"
     ".alarm{color:var(--alarm);font-weight:700}.warning{color:var(--warning)}\n"
     ".row{display:flex}.row>div{flex-basis:0;min-width:0;overflow:hidden}\n"
@@ -32,20 +34,40 @@ static const char style_sheet[] =
     "font:12px system-ui,sans-serif;text-align:left;text-indent:.4rem;white-space:nowrap;"
     "overflow:hidden;text-overflow:ellipsis;box-shadow:inset -1px -1px var(--paper);"
     "background:hsl(var(--hue) 45% var(--tint))}\n"
-    ".box.rest{background:var(--line)}.box:hover,.box:focus-visible{filter:brightness(1.12)}\n";
+    ".box.rest{background:var(--line)}.box:hover,.box:focus-visible{filter:brightness(1.12)}\n"
+    ".box:focus-visible{outline:2px solid var(--ink);outline-offset:-2px}\n"
+    /* Browsers leave backgrounds and shadows off paper unless they are told not to. */
+    ".box{-webkit-print-color-adjust:exact;print-color-adjust:exact}\n"
+    "@media print{pre{max-height:none;white-space:pre-wrap}nav{display:none}}\n";
 
+/* Only boxes that are wide enough to see are tab stops. A touch screen has no tooltips, so the
+ * caption has the chosen box's whole label. */
 static const char zoom_script[] =
-    "document.addEventListener('click', event => {\n"
-    "  const box = event.target.closest('.box');\n"
-    "  if (!box) return;\n"
-    "  for (const marked of box.closest('section').querySelectorAll('.zoomed, .chosen'))\n"
+    "function setTabStops() {\n"
+    "  const boxes = [...document.querySelectorAll('.box')];\n"
+    "  const widths = boxes.map(box => box.offsetWidth);\n"
+    "  boxes.forEach((box, index) => box.tabIndex = widths[index] >= 24 ? 0 : -1);\n"
+    "}\n"
+    "function zoomTo(box) {\n"
+    "  const section = box.closest('section');\n"
+    "  for (const marked of section.querySelectorAll('.zoomed, .chosen'))\n"
     "    marked.classList.remove('zoomed', 'chosen');\n"
     "  let node = box.parentNode;\n"
     "  for (; node.parentNode.classList.contains('row'); node = node.parentNode.parentNode) {\n"
     "    node.classList.add('chosen');\n"
     "    node.parentNode.classList.add('zoomed');\n"
     "  }\n"
-    "});\n";
+    "  section.querySelector('.caption').textContent = box.title;\n"
+    "  setTabStops();\n"
+    "}\n"
+    "addEventListener('click', event => event.target.matches('.box') && zoomTo(event.target));\n"
+    "addEventListener('keydown', event => {\n"
+    "  if (event.key !== 'Escape') return;\n"
+    "  for (const caption of document.querySelectorAll('.caption'))\n"
+    "    zoomTo(caption.parentNode.querySelector('.box'));\n"
+    "});\n"
+    "addEventListener('resize', setTabStops);\n"
+    "setTabStops();\n";
 
 static void append_entities(struct text *html, const char *text, size_t length) {
     for (size_t index = 0; index < length; index++) {
@@ -91,8 +113,18 @@ void html_end_document(struct text *html) {
     text_format(html, "<script>\n%s</script>\n</body>\n</html>\n", zoom_script);
 }
 
-void html_begin_section(struct text *html, const char *id, const char *title, const char *command) {
-    text_format(html, "<section id=\"%s\">\n", id);
+void html_append_link(struct text *html, const char *id, const char *title) {
+    text_format(html, "<a href=\"#%s\">", id);
+    append_between(html, "", title, "</a>\n");
+}
+
+void html_append_navigation(struct text *html, const struct text *links) {
+    text_format(html, "<nav>\n%s</nav>\n", text_string(links));
+}
+
+void html_begin_section(struct text *html, const char *id, const char *title, const char *command,
+                        bool wraps) {
+    text_format(html, "<section id=\"%s\"%s>\n", id, wraps ? " class=\"prose\"" : "");
     append_between(html, "<h2>", title, " ");
     append_between(html, "<code>", command, "</code></h2>\n");
 }
@@ -107,25 +139,31 @@ void html_end_section(struct text *html, const struct notes *notes) {
     text_append(html, "</section>\n");
 }
 
-/* A page has escaped the dump's own ESC bytes, so each one here begins a style. */
-void html_append_page(struct text *html, const char *written) {
+/* Steps over a run of style codes, and gives the CSS class of the last: null for plain text. A page
+ * has escaped the dump's own ESC bytes, so each one that is left begins a code. */
+static const char *take_style(const char **written) {
     static const char *const classes[] = {
         [STYLE_HEADING] = "heading",
         [STYLE_FAINT] = "faint",
         [STYLE_ALARM] = "alarm",
         [STYLE_COMMAND] = "command",
     };
+    const char *kind = NULL;
+    while (**written == '\033') {
+        const size_t length = strcspn(*written, "m") + 1;
+        for (enum style style = STYLE_PLAIN; style < COUNT_OF(classes); style++) {
+            kind = strncmp(*written, page_style_code(style), length) == 0 ? classes[style] : kind;
+        }
+        *written += length;
+    }
+    return kind;
+}
+
+void html_append_page(struct text *html, const char *written) {
     text_append(html, "<pre>");
     while (*written != '\0') {
-        const char *kind = NULL;
-        for (enum style style = STYLE_PLAIN; style < COUNT_OF(classes); style++) {
-            const char *code = page_style_code(style);
-            if (strncmp(written, code, strlen(code)) == 0) {
-                kind = classes[style];
-                written += strlen(code);
-            }
-        }
-        const size_t length = *written != '\0' ? 1 + strcspn(written + 1, "\033") : 0;
+        const char *kind = take_style(&written);
+        const size_t length = strcspn(written, "\033");
         if (kind != NULL) {
             text_format(html, "<span class=\"%s\">", kind);
         }
@@ -154,7 +192,8 @@ static uint32_t hue_of(const char *name) {
 /* `class_name` gives the colour, and is null for a grey box. */
 static void open_box(struct html_tree *tree, const char *label, const char *class_name,
                      uint64_t bytes) {
-    text_format(tree->html, "<div style=\"flex-grow:%" PRIu64 "\"><button class=\"box", bytes);
+    text_format(tree->html,
+                "<div style=\"flex-grow:%" PRIu64 "\"><button tabindex=\"-1\" class=\"box", bytes);
     if (class_name != NULL) {
         text_format(tree->html, "\" style=\"--hue:%" PRIu32, hue_of(class_name));
     } else {
@@ -195,7 +234,8 @@ void html_tree_add(struct html_tree *tree, const struct record *record) {
         html_append_paragraph(
             tree->html, "faint",
             "Each box is as wide as the memory that would go with it, and lies "
-            "under what keeps it. Click one to zoom in, or one above to zoom out.");
+            "under what keeps it. Click one to zoom in; one above, or Escape, zooms out.");
+        html_append_paragraph(tree->html, "caption", "All reachable objects");
         open_box(tree, "All reachable objects", NULL, 0);
     }
     close_boxes(tree, larger(depth, 1));

@@ -12,8 +12,13 @@ void html_append_text(struct text *html, const char *text);
 void html_begin_document(struct text *html, const char *title, const char *remark);
 void html_end_document(struct text *html);
 
-/* `command` is the line that shows the same at the prompt. */
-void html_begin_section(struct text *html, const char *id, const char *title, const char *command);
+/* Links to sections are gathered apart, and then put in their place together. */
+void html_append_link(struct text *html, const char *id, const char *title);
+void html_append_navigation(struct text *html, const struct text *links);
+
+/* `command` is the line that shows the same at the prompt. Unless it `wraps`, long lines scroll. */
+void html_begin_section(struct text *html, const char *id, const char *title, const char *command,
+                        bool wraps);
 void html_end_section(struct text *html, const struct notes *notes);
 
 /* `kind` is "faint", "warning" or "alarm". */

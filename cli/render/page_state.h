@@ -10,7 +10,8 @@ struct page {
     FILE *stream;
     bool colour;
     bool on_terminal;
-    size_t columns; /* of that terminal, or 0 */
+    bool is_searched; /* a reader will search it for names, so lists of them are whole */
+    size_t columns;   /* of that terminal, or 0 */
     /* Told the width of each line before it is written. False stops the page. May be null. */
     bool (*admit_line)(size_t width);
 

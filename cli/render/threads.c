@@ -1,5 +1,6 @@
 #include "cli/render/threads.h"
 
+#include "cli/render/page_state.h"
 #include "ddr/analysis/threads/stack_groups.h"
 
 enum {
@@ -36,11 +37,12 @@ void page_thread_name(struct page *page, const struct value *name) {
 }
 
 void page_thread_names(struct page *page, const struct value *names) {
-    for (size_t index = 0; index < smaller(names->count, NAMES_SHOWN); index++) {
+    const size_t shown = page->is_searched ? names->count : smaller(names->count, NAMES_SHOWN);
+    for (size_t index = 0; index < shown; index++) {
         page_print(page, "%s", index == 0 ? "" : ", ");
         page_thread_name(page, &names->items[index]);
     }
-    if (names->count > NAMES_SHOWN) {
-        page_print(page, " and %zu more", names->count - NAMES_SHOWN);
+    if (names->count > shown) {
+        page_print(page, " and %zu more", names->count - shown);
     }
 }

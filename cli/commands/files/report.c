@@ -12,15 +12,17 @@ static const struct section {
     const char *redacted_line; /* where most of what `line` shows would be redacted; or null */
     uint64_t most_records;     /* 0: all */
     bool is_tree;
+    bool wraps;
+    bool has_total; /* of the fields `count` and `bytes`, in all its records */
 } sections[] = {
-    {.id = "verdict", .title = "Verdict", .line = "!crash"},
+    {.id = "verdict", .title = "Verdict", .line = "!crash", .wraps = true},
     {.id = "trap",
      .title = "Trap frame",
      .line = "!trapframe",
      .redacted_line = "!trapframe | !select trap fault_address pc sp instruction"},
     {.id = "stack", .title = "The whole stack", .line = "!stack", .most_records = 500},
     {.id = "deadlocks", .title = "Deadlocks", .line = "!deadlock", .most_records = 100},
-    {.id = "leaks", .title = "Leak suspects", .line = "!leaks"},
+    {.id = "leaks", .title = "Leak suspects", .line = "!leaks", .wraps = true},
     {.id = "native", .title = "Native memory suspects", .line = "!leaks --native"},
     {.id = "dominators",
      .title = "Dominator tree",
@@ -31,8 +33,16 @@ static const struct section {
      .title = "The same, merged by class",
      .line = "!dominators --by class --depth 8 --top 30",
      .is_tree = true},
-    {.id = "histogram", .title = "Histogram", .line = "!histo", .most_records = 100},
-    {.id = "stacks", .title = "Stacks", .line = "!threads --group", .most_records = 500},
+    {.id = "histogram",
+     .title = "Histogram",
+     .line = "!histo",
+     .most_records = 100,
+     .has_total = true},
+    {.id = "stacks",
+     .title = "Stacks",
+     .line = "!threads --group",
+     .most_records = 5000,
+     .wraps = true},
     {.id = "vm", .title = "The VM", .line = "!coreinfo"},
 };
 
@@ -40,16 +50,31 @@ struct report {
     struct call *call;
     struct redaction *redaction; /* null unless it is redacted */
     struct text html;
+    struct text links;
+    struct text sections;
+    struct notes unanswered; /* why this kind of dump has no such section */
 };
 
 struct section_writer {
     struct report *report;
     const struct section *section;
+    struct text html;
     struct renderer renderer;
     struct html_tree tree;
     uint64_t records;
     uint64_t private_records;
+    struct {
+        int64_t classes, objects, bytes;
+        bool is_bound;
+    } total;
 };
+
+static void add_to_total(struct section_writer *writer, const struct record *record) {
+    writer->total.classes++;
+    writer->total.objects += record_value(record, "count")->number;
+    writer->total.bytes += record_value(record, "bytes")->number;
+    writer->total.is_bound = record_text(record, "bound") != NULL;
+}
 
 static struct error *take_record(void *context, const struct record *record) {
     struct section_writer *writer = context;
@@ -61,9 +86,13 @@ static struct error *take_record(void *context, const struct record *record) {
         }
         record = &redacted;
     }
+    if (writer->section->has_total) {
+        add_to_total(writer, record);
+    }
     if (writer->records == writer->section->most_records && writer->records > 0) {
         writer->renderer.page.cut_short = true;
-        return error_create(ERROR_ENOUGH, "the section is full");
+        return writer->section->has_total ? NULL
+                                          : error_create(ERROR_ENOUGH, "the section is full");
     }
     writer->records++;
     if (!writer->section->is_tree) {
@@ -85,7 +114,7 @@ static struct error *write_answer(struct section_writer *writer, const char *tex
     struct target *target = writer->report->call->target;
     struct line line = {0};
     struct pipeline pipeline = {&line, target, notes, .audience = AUDIENCE_STAGE};
-    writer->renderer.page = (struct page){.stream = stream, .colour = true};
+    writer->renderer.page = (struct page){.stream = stream, .colour = true, .is_searched = true};
     struct error *error = line_parse(text, target, &line);
     error = error != NULL ? error : pipeline_run(&pipeline, take_record, writer);
     renderer_finish(&writer->renderer);
@@ -93,23 +122,10 @@ static struct error *write_answer(struct section_writer *writer, const char *tex
     html_tree_end(&writer->tree);
     line_free(&line);
     if (fclose(stream) == 0 && length > 0) {
-        html_append_page(&writer->report->html, written);
+        html_append_page(&writer->html, written);
     }
     free(written);
     return error;
-}
-
-/* That a heap dump has no registers takes nothing away from its report. */
-static struct error *absorb_failure(const struct section *section, struct error *error,
-                                    struct notes *notes) {
-    if (error == NULL || error->kind == ERROR_CANCELLED) {
-        return error;
-    }
-    const bool lacking = error->kind == ERROR_UNSUPPORTED || error->kind == ERROR_NOT_FOUND;
-    (lacking ? notes_warn : notes_gap)(notes, "%s gave no answer: %s", section->line,
-                                       error->message);
-    error_free(error);
-    return NULL;
 }
 
 /* What the report may say of `notes`, for the caller to free. */
@@ -123,34 +139,75 @@ static struct notes notes_to_show(const struct report *report, const struct note
     return shown;
 }
 
+static void write_total(struct section_writer *writer) {
+    struct text text = {0};
+    text_append(&text, writer->total.is_bound ? "In all, at most " : "In all, ");
+    text_append_count(&text, writer->total.objects);
+    text_append(&text, " objects of ");
+    text_append_count(&text, writer->total.classes);
+    text_append(&text, " classes take ");
+    text_append_size(&text, (uint64_t)writer->total.bytes);
+    text_append(&text, ", garbage included.");
+    html_append_paragraph(&writer->html, "heading", text_string(&text));
+    text_free(&text);
+}
+
+/* What the records themselves do not show. */
+static void write_remarks(struct section_writer *writer, const struct notes *notes) {
+    struct arena *arena = writer->report->call->arena;
+    if (writer->private_records > 0) {
+        html_append_paragraph(&writer->html, "faint",
+                              arena_format(arena, "Records that are redacted whole: %" PRIu64 ".",
+                                           writer->private_records));
+    }
+    if (writer->records + writer->private_records == 0) {
+        html_append_paragraph(&writer->html, "faint",
+                              notes->partial ? "This dump cannot tell." : "None was found.");
+    } else if (writer->renderer.page.cut_short) {
+        html_append_paragraph(
+            &writer->html, "faint",
+            arena_format(arena, "Only the first %" PRIu64 " are shown.", writer->records));
+    }
+    if (writer->total.classes > 0) {
+        write_total(writer);
+    }
+}
+
+static void add_section(struct report *report, const struct section *section, const char *line,
+                        const struct text *body, const struct notes *notes) {
+    html_append_link(&report->links, section->id, section->title);
+    html_begin_section(&report->sections, section->id, section->title, line, section->wraps);
+    text_append(&report->sections, text_string(body));
+    struct notes shown = notes_to_show(report, notes);
+    html_end_section(&report->sections, &shown);
+    notes_free(&shown);
+    notes_merge(report->call->notes, notes);
+}
+
 static struct error *write_section(struct report *report, const struct section *section) {
-    struct call *call = report->call;
-    struct text *html = &report->html;
     const char *line = report->redaction != NULL && section->redacted_line != NULL
                            ? section->redacted_line
                            : section->line;
-    struct section_writer writer = {.report = report, .section = section, .tree.html = html};
+    struct section_writer writer = {.report = report, .section = section};
+    writer.tree.html = &writer.html;
     struct notes notes = {0};
-    html_begin_section(html, section->id, section->title, line);
     struct error *error = write_answer(&writer, line, &notes);
-    if (writer.private_records > 0) {
-        html_append_paragraph(html, "faint",
-                              arena_format(call->arena,
-                                           "Records that are redacted whole: %" PRIu64 ".",
-                                           writer.private_records));
+    /* That a heap dump has no registers takes nothing away from its report. */
+    if (error != NULL && writer.records == 0 &&
+        (error->kind == ERROR_UNSUPPORTED || error->kind == ERROR_NOT_FOUND)) {
+        notes_warn(&report->unanswered, "%s gave no answer: %s", section->line, error->message);
+        error_free(error);
+        error = NULL;
+    } else {
+        if (error != NULL && error->kind != ERROR_CANCELLED) {
+            notes_gap(&notes, "%s gave no answer: %s", section->line, error->message);
+            error_free(error);
+            error = NULL;
+        }
+        write_remarks(&writer, &notes);
+        add_section(report, section, line, &writer.html, &notes);
     }
-    if (error == NULL && writer.records + writer.private_records == 0) {
-        html_append_paragraph(html, "faint", "None.");
-    } else if (writer.renderer.page.cut_short) {
-        html_append_paragraph(
-            html, "faint",
-            arena_format(call->arena, "Only the first %" PRIu64 " are shown.", writer.records));
-    }
-    error = absorb_failure(section, error, &notes);
-    notes_merge(call->notes, &notes);
-    struct notes shown = notes_to_show(report, &notes);
-    html_end_section(html, &shown);
-    notes_free(&shown);
+    text_free(&writer.html);
     notes_free(&notes);
     return error;
 }
@@ -177,11 +234,17 @@ static void write_heading(struct report *report) {
 }
 
 static struct error *write_document(struct report *report) {
+    static const struct section unanswered = {.id = "unanswered", .title = "Not in this dump"};
     struct call *call = report->call;
-    write_heading(report);
     for (size_t index = 0; index < COUNT_OF(sections); index++) {
         TRY(write_section(report, &sections[index]));
     }
+    if (report->unanswered.messages.count > 0) {
+        add_section(report, &unanswered, "", &(struct text){0}, &report->unanswered);
+    }
+    write_heading(report);
+    html_append_navigation(&report->html, &report->links);
+    text_append(&report->html, text_string(&report->sections));
     html_end_document(&report->html);
     return call->target->file != NULL ? dump_file_check(call->target->file) : NULL;
 }
@@ -225,6 +288,9 @@ static struct error *run_report(struct call *call) {
     const struct value values[] = {text_value(call->arguments[0]), count_value(report.html.length),
                                    boolean_value(redacts)};
     text_free(&report.html);
+    text_free(&report.links);
+    text_free(&report.sections);
+    notes_free(&report.unanswered);
     TRY(output_file_finish(&file, error));
     return call_emit(call, &report_schema, values);
 }
