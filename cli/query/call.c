@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "cli/query/pipeline.h"
+#include "ddr/analysis/memory/symbol_address.h"
 #include "ddr/model/lookup.h"
 
 const char *const *call_option(const struct call *call, const char *name, size_t occurrence) {
@@ -43,7 +44,9 @@ static bool points_into_dump(struct call *call, uint64_t address) {
 struct error *call_parse_pointer(struct call *call, const char *word, uint64_t *address) {
     uint64_t decimal = 0;
     if (!parse_decimal_address(word, &decimal)) {
-        return call_parse_address(word, address);
+        return call->process != NULL && may_be_symbol(word)
+                   ? symbol_address(call->process, word, call->notes, address)
+                   : call_parse_address(word, address);
     }
     const bool is_hexadecimal = parse_address(word, address);
     const bool hexadecimal_fits = is_hexadecimal && points_into_dump(call, *address);

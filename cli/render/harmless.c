@@ -56,11 +56,12 @@ static const struct allowance crash[] = {
     AS("thread", SHOW_THREAD),
     PLAIN("tid"),
     {"message", SHOW_RETOLD, .retell = retell_verdict,
-     .phrases =
-         PHRASES("Java heap space", "Metaspace", "Compressed class space",
-                 "GC overhead limit exceeded", "Requested array size exceeds VM limit",
-                 "out of native memory", "uncaught C++ exception", "sent from outside",
-                 "during a garbage collection", "inside a signal handler", "use after free")},
+     .phrases = PHRASES("Java heap space", "Metaspace", "Compressed class space",
+                        "GC overhead limit exceeded", "Requested array size exceeds VM limit",
+                        "out of native memory", "uncaught C++ exception", "sent from outside",
+                        "during a garbage collection", "inside a signal handler", "use after free",
+                        "in a mapped buffer that was closed", "in a direct buffer that was freed",
+                        "whose arena was closed")},
     PLAIN("signal_code"),
     PLAIN("sender"),
     AS("instruction", SHOW_MNEMONIC),
@@ -213,6 +214,12 @@ static const struct allowance class_total[] = {
     PLAIN("class"), PLAIN("address"), PLAIN("loader"), END,
 };
 
+/* Its parts are named after threads. */
+static const struct allowance memory[] = {
+    PLAIN("owner"),   PLAIN("reserved"), PLAIN("touched"), PLAIN("exact"),
+    PLAIN("meaning"), PLAIN("finding"),  PLAIN("next"),    END,
+};
+
 static const struct allowance fact[] = {PLAIN("name"), PLAIN("value"), END};
 
 static const struct {
@@ -223,6 +230,7 @@ static const struct {
     {"deadlock", deadlock},   {"safepoint", safepoint},  {"thread_group", thread_group},
     {"suspect", suspect},     {"dominator", dominator},  {"dominator_group", dominator},
     {"remainder", dominator}, {"class", class_total},    {"native_suspect", native_suspect},
+    {"memory", memory},
 };
 
 /* Command lines and flags often hold passwords, and paths the names of customers. */

@@ -165,9 +165,9 @@ bool redact_record(struct redaction *redaction, const struct record *record, str
 
 void redact_notes(const struct notes *notes, struct notes *redacted) {
     const char *const *topics = (const char *const[]){
-        "gave no answer", "no suspect", "cut off",         "damaged",   "salvaged",
-        "not dumped",     "estimated",  "another build",   "--sysroot", "stops early",
-        "upper bound",    "inferred",   "does not record", NULL};
+        "gave no answer", "no suspect",  "cut off",       "damaged",         "salvaged",
+        "not dumped",     "estimated",   "another build", "--sysroot",       "stops early",
+        "upper bound",    "lower bound", "inferred",      "does not record", NULL};
     struct arena arena = {0};
     struct text all = {0};
     for (size_t index = 0; index < notes->messages.count; index++) {

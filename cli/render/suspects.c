@@ -1,29 +1,12 @@
 #include "cli/render/suspects.h"
 
+#include "cli/render/paragraph.h"
 #include "ddr/analysis/retention/root_path.h"
 
 enum {
-    LINE_WIDTH = 95,
     INDENT = 3,
     VALUE_COLUMN = 13,
 };
-
-/* The first line has been begun, as far as the indent. */
-static void print_paragraph(struct page *page, const char *words) {
-    const size_t edge = page_right_edge(page, LINE_WIDTH);
-    for (size_t width = 0; *words != '\0'; words += strspn(words, " ")) {
-        const size_t length = strcspn(words, " ");
-        if (width > 0 && INDENT + width + length >= edge) {
-            page_end_line(page);
-            page_pad(page, INDENT);
-            width = 0;
-        }
-        page_print(page, "%s%.*s", width > 0 ? " " : "", (int)length, words);
-        width += length + 1;
-        words += length;
-    }
-    page_end_line(page);
-}
 
 void page_suspect_title(struct page *page, const char *title) {
     page_style(page, STYLE_FAINT);
@@ -50,5 +33,5 @@ void page_suspect_summary(struct page *page, uint32_t *count, const char *summar
     page_style(page, STYLE_HEADING);
     page_print(page, "%" PRIu32 ". ", *count);
     page_style(page, STYLE_PLAIN);
-    print_paragraph(page, summary);
+    page_paragraph(page, INDENT, summary);
 }

@@ -196,6 +196,15 @@ enum start_kind dump_file_peek(const char *path, struct dump_start *start) {
     return count < 0 || is_archive(start->bytes, start->file.size) ? START_HIDDEN : START_READ;
 }
 
+bool dump_file_next_data(const struct dump_file *file, uint64_t offset, uint64_t *start,
+                         uint64_t *end) {
+    const int descriptor = ((const struct mapped_file *)file)->descriptor;
+    const off_t data = lseek(descriptor, (off_t)offset, SEEK_DATA);
+    *start = (uint64_t)data;
+    *end = smaller((uint64_t)lseek(descriptor, data, SEEK_HOLE), file->size);
+    return data >= 0 && *start < *end;
+}
+
 void dump_file_close(struct dump_file *file) {
     struct mapped_file *mapped = (struct mapped_file *)file;
     if (file == NULL) {

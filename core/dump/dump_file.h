@@ -48,6 +48,10 @@ enum start_kind {
 /* The start of what dump_file_open would give, at a cost that does not grow with the file. */
 enum start_kind dump_file_peek(const char *path, struct dump_start *start);
 
+/* The first stretch from `offset` on that is no hole. False if there is none. */
+bool dump_file_next_data(const struct dump_file *file, uint64_t offset, uint64_t *start,
+                         uint64_t *end);
+
 void dump_file_close(struct dump_file *file);
 
 /* An error if the file has shrunk since it was opened, in which case whatever was read from it

@@ -4,6 +4,7 @@
 #include <libiberty/demangle.h>
 
 #include "core/native/image.h"
+#include "core/native/symbol_lookup.h"
 
 /* A verdict needs a dozen of libjvm's 60,000 names, and scanning for those is quicker than sorting.
  */
@@ -108,17 +109,28 @@ static struct symbol_table *symbols_of(struct image *image) {
     return lazy_infallible(&image->lazies, &recipe, image);
 }
 
-bool module_private_symbol(const struct module *module, const char *name, uint64_t *address) {
+bool module_private_variable(const struct module *module, const char *name,
+                             struct address_range *extent) {
     struct image *image = image_of(module);
     const struct symbol_table *table = symbols_of(image);
     for (size_t index = 0; index < table->symbols.count; index++) {
-        if (table->symbols.items[index].is_variable &&
-            strcmp(table->symbols.items[index].name, name) == 0) {
-            *address = image->bias + table->symbols.items[index].address;
+        const struct symbol *symbol = &table->symbols.items[index];
+        if (symbol->is_variable && strcmp(symbol->name, name) == 0) {
+            extent->start = image->bias + symbol->address;
+            extent->end = extent->start + symbol->size;
             return true;
         }
     }
     return false;
+}
+
+bool module_private_symbol(const struct module *module, const char *name, uint64_t *address) {
+    struct address_range extent;
+    if (!module_private_variable(module, name, &extent)) {
+        return false;
+    }
+    *address = extent.start;
+    return true;
 }
 
 static struct symbol *scan_for_last_before(const struct symbol_table *table, uint64_t address) {
@@ -176,6 +188,22 @@ static const char *shown_name(struct process *process, struct symbol *symbol) {
         }
     }
     return symbol->shown;
+}
+
+void module_find_symbols(const struct module *module, const char *name,
+                         struct address_list *found) {
+    struct image *image = image_of(module);
+    struct symbol_table *table = symbols_of(image);
+    /* A mangled name holds its last part as it is, so few need to be demangled. */
+    const char *last_part = strrchr(name, ':') != NULL ? strrchr(name, ':') + 1 : name;
+    for (size_t index = 0; index < table->symbols.count; index++) {
+        struct symbol *symbol = &table->symbols.items[index];
+        if (strstr(symbol->name, last_part) != NULL &&
+            (strcmp(symbol->name, name) == 0 ||
+             strcmp(shown_name(image->process, symbol), name) == 0)) {
+            VECTOR_PUSH(found, image->bias + symbol->address);
+        }
+    }
 }
 
 bool native_symbol(struct process *process, uint64_t address, struct native_location *location) {

@@ -171,6 +171,7 @@ static const struct vm_operations whole_operations = {
     .source_name = "a HotSpot core",
     .roots = &hotspot_root_operations,
     .threads = &hotspot_thread_operations,
+    .native_memory = &hotspot_native_memory_operations,
     COMMON_OPERATIONS,
 };
 

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "core/base/text.h"
+#include "ddr/analysis/memory/symbol_address.h"
 #include "ddr/analysis/threads/target_threads.h"
 #include "ddr/model/lookup.h"
 
@@ -65,7 +66,9 @@ uint32_t register_named(const struct processor *processor, const char *name) {
 }
 
 struct error *call_parse_place(struct call *call, const char *word, uint64_t *address) {
-    if (parse_address(word, address) || parse_decimal_address(word, address)) {
+    const bool is_symbol = call->process != NULL && may_be_symbol(word) &&
+                           register_named(call->process->processor, word) == NO_REGISTER;
+    if (is_symbol || parse_address(word, address) || parse_decimal_address(word, address)) {
         return call_parse_pointer(call, word, address);
     }
     if (call->vm != NULL && strchr(word, '.') != NULL) {

@@ -38,6 +38,7 @@ static const struct section {
      .line = "!histo",
      .most_records = 100,
      .has_total = true},
+    {.id = "memory", .title = "The process's memory", .line = "!memory"},
     {.id = "stacks",
      .title = "Stacks",
      .line = "!threads --group",
@@ -302,7 +303,8 @@ COMMAND(
     .summary = "Write one HTML file to attach to a ticket",
     .details =
         "It holds the verdict, the trap frame and its stack, deadlocks, leak suspects, zoomable "
-        "pictures of the dominator tree by object and by class, the histogram, grouped stacks and "
+        "pictures of the dominator tree by object and by class, the histogram, memory by owner, "
+        "grouped stacks and "
         "the VM's "
         "details, and loads nothing from anywhere. A redacted one numbers threads and loaders, "
         "and has no Java values, messages, signature, registers, flags or paths.",

@@ -74,11 +74,13 @@ static struct error *run_hexdump(struct call *call) {
     return NULL;
 }
 
-COMMAND(hexdump, .name = "hexdump", .aliases = "hexdump", .group = GROUP_MEMORY,
-        .arguments = "[ADDRESS [BYTES]]", .most_arguments = 2,
-        .summary = "Show memory as bytes and as text",
-        .details = "ADDRESS may also be a register at the fault, such as sp or rdi, or the path of "
-                   "an object. The defaults are sp and 256 bytes. It stops at memory that the "
-                   "dump lacks, and says why.",
-        .example = "!hexdump sp 64", .needs = NEEDS_NOTHING, .yields = YIELDS(&row_schema),
-        .records_shown = ROWS_SHOWN, .run = run_hexdump);
+COMMAND(
+    hexdump, .name = "hexdump", .aliases = "hexdump", .group = GROUP_MEMORY,
+    .arguments = "[ADDRESS [BYTES]]", .most_arguments = 2,
+    .summary = "Show memory as bytes and as text",
+    .details =
+        "ADDRESS may also be a register at the fault, such as sp or rdi, a symbol, or the path of "
+        "an object. The defaults are sp and 256 bytes. It stops at memory that the "
+        "dump lacks, and says why.",
+    .example = "!hexdump sp 64", .needs = NEEDS_NOTHING, .yields = YIELDS(&row_schema),
+    .records_shown = ROWS_SHOWN, .run = run_hexdump);

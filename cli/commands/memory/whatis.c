@@ -1,9 +1,9 @@
-/* !whatis, !findptr and !maps: finding one's way about the dead process's memory. */
+/* !whatis, !findptr and !findtext: finding one's way about the dead process's memory. */
 #include "cli/query/command.h"
 #include "cli/render/page.h"
-#include "core/base/bytes.h"
-#include "core/base/progress.h"
 #include "ddr/analysis/memory/describe.h"
+#include "ddr/analysis/memory/search.h"
+#include "ddr/analysis/memory/symbol_address.h"
 #include "ddr/model/lookup.h"
 
 static const struct column whatis_columns[] = {
@@ -39,7 +39,8 @@ static struct error *run_whatis(struct call *call) {
     for (size_t index = 0; index < call->argument_count; index++) {
         uint64_t word = 0;
         struct error *error = call_parse_pointer(call, call->arguments[index], &word);
-        if (error != NULL && call->vm != NULL && strchr(call->arguments[index], '.') != NULL) {
+        if (error != NULL && call->vm != NULL && strchr(call->arguments[index], '.') != NULL &&
+            !may_be_symbol(call->arguments[index])) {
             struct java_value value = {0};
             error_free(error);
             error = lookup_value(call->vm, call->arguments[index], call->notes, &value);
@@ -58,16 +59,8 @@ static const struct column place_columns[] = {
 
 static const struct schema place_schema = SCHEMA("place", place_columns, &description_layout);
 
-static struct error *search_segment(struct call *call, const struct segment *segment, uint64_t word,
-                                    size_t width) {
-    const uint64_t size = segment->end - segment->start;
-    for (uint64_t offset = 0; offset + width <= size; offset += width) {
-        if (load_little(segment->bytes + offset, width) == word) {
-            TRY(emit_description(call, &place_schema, segment->start + offset));
-        }
-        TRY(offset % (1 << 26) == 0 ? progress_check() : NULL);
-    }
-    return NULL;
+static struct error *emit_place(void *context, uint64_t address) {
+    return emit_description(context, &place_schema, address);
 }
 
 static struct error *run_findptr(struct call *call) {
@@ -76,67 +69,53 @@ static struct error *run_findptr(struct call *call) {
     TRY(target_memory(call->target, &memory));
     TRY(call_parse_pointer(call, call->arguments[0], &word));
     const size_t width = call_has_option(call, "--narrow") ? sizeof(uint32_t) : sizeof(uint64_t);
-    for (size_t index = 0; index < memory->segments.count; index++) {
-        const struct segment *segment = &memory->segments.items[index];
-        if (segment->state == SEGMENT_PRESENT) {
-            TRY(search_segment(call, segment, word, width));
-        } else if (segment->state == SEGMENT_CUT_OFF) {
-            notes_gap(call->notes, "what is cut off the core could not be searched");
-        }
-    }
-    return NULL;
+    return search_for_word(memory, word, width, emit_place, call, call->notes);
 }
 
-static const struct column mapping_columns[] = {
-    {"start", "its first address", NULL, 0},
-    {"end", "the address after its last", NULL, 0},
-    {"bytes", "its size", NULL, COLUMN_SIZE},
-    {"permissions", "r, w and x", NULL, 0},
-    {"state", "present, not dumped, cut off or file missing", NULL, 0},
-    {"path", "the file that is mapped there", NULL, 0},
+static const struct column match_columns[] = {
+    {"address", "where the text begins", "!hexdump", 0},
+    {"encoding", "UTF-8 or UTF-16", NULL, 0},
+    {"text", "it, and the printable characters around it", NULL, 0},
+    {"description", "what that place is", NULL, 0},
 };
 
-static const struct schema mapping_schema = SCHEMA("mapping", mapping_columns, NULL);
+static void page_match(struct page *page, const struct record *record, void *state) {
+    page_description(page, record, state);
+    page_print(page, "    \"");
+    page_value(page, record_value(record, "text"));
+    page_print(page, "\"");
+    page_style(page, STYLE_FAINT);
+    page_print(page, strcmp(record_text(record, "encoding"), "UTF-16") == 0 ? " in UTF-16" : "");
+    page_end_line(page);
+}
 
-static struct error *run_maps(struct call *call) {
-    static const char *const states[] = {
-        [SEGMENT_PRESENT] = "present",
-        [SEGMENT_NOT_DUMPED] = "not dumped",
-        [SEGMENT_CUT_OFF] = "cut off",
-        [SEGMENT_FILE_MISSING] = "file missing",
-    };
-    static const char *const permissions[] = {"---", "--x", "-w-", "-wx",
-                                              "r--", "r-x", "rw-", "rwx"};
-    const struct memory *memory = NULL;
-    uint64_t wanted = 0;
-    TRY(target_memory(call->target, &memory));
-    TRY(call->argument_count > 0 ? call_parse_pointer(call, call->arguments[0], &wanted) : NULL);
-    if (call->argument_count > 0 && memory_segment(memory, wanted) == NULL) {
-        return memory_explain(memory, wanted, 1);
-    }
-    for (size_t index = 0; index < memory->segments.count; index++) {
-        const struct segment *segment = &memory->segments.items[index];
-        const struct value values[] = {
-            address_value(segment->start),
-            address_value(segment->end),
-            count_value(segment->end - segment->start),
-            text_value(permissions[segment->permissions % COUNT_OF(permissions)]),
-            text_value(states[segment->state]),
-            text_value(segment->path),
-        };
-        if (call->argument_count == 0 || segment == memory_segment(memory, wanted)) {
-            TRY(call_emit(call, &mapping_schema, values));
-        }
-    }
-    return NULL;
+static const struct text_layout match_layout = {.add = page_match};
+static const struct schema match_schema = SCHEMA("match", match_columns, &match_layout);
+
+static struct error *emit_match(void *context, const struct text_match *match) {
+    struct call *call = context;
+    struct text description = {0};
+    describe_word_fully(call->target, match->address, &description);
+    const struct value values[] = {
+        address_value(match->address), text_value(match->is_wide ? "UTF-16" : "UTF-8"),
+        text_value(match->surroundings),
+        counted_text_value(text_string(&description), description.length)};
+    struct error *error = call_emit(call, &match_schema, values);
+    text_free(&description);
+    return error;
+}
+
+static struct error *run_findtext(struct call *call) {
+    return search_for_text(call->target, call->arguments[0], call_has_option(call, "--native"),
+                           emit_match, call, call->notes);
 }
 
 COMMAND(
     whatis, .name = "whatis", .aliases = "whatis", .group = GROUP_MEMORY, .arguments = "WORD...",
     .fewest_arguments = 1, .most_arguments = ANY_NUMBER, .summary = "Say what a word points at",
     .details = "An object or a place in one, a class, a method, a bytecode, generated code, a "
-               "thread or its stack, a symbol, or at least a mapping. A WORD is hexadecimal, or "
-               "a path whose value is meant.",
+               "thread or its stack, a symbol, or at least a mapping. A WORD is hexadecimal, "
+               "a symbol such as environ or libc.so.6:malloc+0x10, or a path whose value is meant.",
     .example = "!whatis shop.Cache.entries", .needs = NEEDS_NOTHING,
     .yields = YIELDS(&whatis_schema), .run = run_whatis);
 
@@ -149,8 +128,11 @@ COMMAND(findptr, .name = "findptr", .aliases = "findptr", .group = GROUP_MEMORY,
         .example = "!findptr 0xcafebabe", .needs = NEEDS_NOTHING, .yields = YIELDS(&place_schema),
         .records_shown = 100, .run = run_findptr);
 
-COMMAND(maps, .name = "maps", .aliases = "info mmap", .group = GROUP_MEMORY,
-        .arguments = "[ADDRESS]", .most_arguments = 1,
-        .summary = "List the process's mappings, and whether the dump holds them",
-        .example = "!maps | !where state == present | !head 5", .needs = NEEDS_NOTHING,
-        .yields = YIELDS(&mapping_schema), .records_shown = 500, .run = run_maps);
+COMMAND(findtext, .name = "findtext", .group = GROUP_MEMORY, .arguments = "TEXT",
+        .fewest_arguments = 1, .most_arguments = 1,
+        .options = OPTIONS({"--native", NULL, "leave out the Java heap"}),
+        .summary = "Find every place in memory that holds a text",
+        .details = "It finds UTF-8 and UTF-16, and letter case counts. Freed blocks and dead "
+                   "objects are searched too.",
+        .example = "!findtext java.home --native | !head 3", .needs = NEEDS_NOTHING,
+        .yields = YIELDS(&match_schema), .records_shown = 50, .run = run_findtext);

@@ -5,6 +5,7 @@
 #include "ddr/analysis/retention/cuts.h"
 #include "ddr/analysis/retention/owners.h"
 #include "ddr/analysis/retention/root_path.h"
+#include "ddr/model/native_memory.h"
 
 static void print_retained(struct page *page, const struct record *record, void *state) {
     (void)state;
@@ -198,6 +199,10 @@ static void print_loader(struct page *page, const struct record *record, void *s
     page_print(page, " (");
     page_size(page, (uint64_t)record_value(record, "bytes")->number);
     page_print(page, ")");
+    if (record_value(record, "metaspace")->kind == VALUE_NUMBER) {
+        page_print(page, "; metaspace: ");
+        page_size(page, (uint64_t)record_value(record, "metaspace")->number);
+    }
     page_end_line(page);
     page_style(page, STYLE_FAINT);
     page_print(page, "    %s%s", record_value(record, "alive")->boolean ? "alive: " : "",
@@ -220,13 +225,17 @@ static const struct column loader_columns[] = {
      "what has to let go of it, each with `holder` and an example `path`; null if not sought", NULL,
      0},
     {"holders_complete", "whether clearing all of those would free it", NULL, 0},
+    {"metaspace", "the metaspace that is committed for it, which only a core tells", NULL,
+     COLUMN_SIZE},
+    {"metaspace_used", "how much of that its classes fill", NULL, COLUMN_SIZE},
 };
 
 static const struct text_layout loader_layout = {.add = print_loader};
 static const struct schema loader_schema = SCHEMA("loader", loader_columns, &loader_layout);
 
 static struct error *emit_loader(struct call *call, struct traced_heap *heap,
-                                 const uint32_t *previous, const struct loader_retention *loader) {
+                                 const uint32_t *previous, const struct loader_retention *loader,
+                                 const struct loader_metaspace *metaspace) {
     struct text description = {0};
     struct text path = {0};
     const bool in_heap = loader->node != GRAPH_NO_NODE;
@@ -253,6 +262,8 @@ static struct error *emit_loader(struct call *call, struct traced_heap *heap,
         holders != NULL ? holders_value(heap, holders) : unknown_value(),
         holders != NULL ? boolean_value(holders->count == 0 || holders->freed > 0)
                         : unknown_value(),
+        metaspace != NULL ? count_value(metaspace->committed_bytes) : unknown_value(),
+        metaspace != NULL ? count_value(metaspace->used_bytes) : unknown_value(),
     };
     error = error != NULL ? error : call_emit(call, &loader_schema, values);
     text_free(&description);
@@ -266,10 +277,19 @@ static struct error *ask_loaders(struct call *call, struct traced_heap *heap) {
     size_t count = 0;
     TRY(retention_of_loaders(heap, &loaders, &count));
     TRY(find_loader_holders(heap, loaders, count, &previous));
-    for (size_t index = 0; index < count; index++) {
-        TRY(emit_loader(call, heap, previous, &loaders[index]));
+    const struct native_memory_operations *native = vm_native_memory(call->vm);
+    struct loader_metaspace_list metaspace = {0};
+    struct error *error =
+        native->metaspace != NULL
+            ? notes_absorb(call->notes, native->metaspace(call->vm, call->notes, &metaspace),
+                           "no metaspace is shown")
+            : NULL;
+    for (size_t index = 0; index < count && error == NULL; index++) {
+        error = emit_loader(call, heap, previous, &loaders[index],
+                            find_loader_metaspace(&metaspace, loaders[index].address));
     }
-    return NULL;
+    VECTOR_FREE(&metaspace);
+    return error;
 }
 
 static struct error *run_loaders(struct call *call) {
@@ -278,5 +298,6 @@ static struct error *run_loaders(struct call *call) {
 
 COMMAND(loaders, .name = "loaders", .aliases = "!classloaderssummary", .group = GROUP_RETENTION,
         .arguments = "", .summary = "List the class loaders, what each retains and why it is alive",
-        .example = "!loaders", .needs = NEEDS_VM, .yields = YIELDS(&loader_schema),
-        .records_shown = 12, .run = run_loaders);
+        .details = "!metaspace adds up the loaders of each class.", .example = "!loaders",
+        .needs = NEEDS_VM, .yields = YIELDS(&loader_schema), .records_shown = 12,
+        .run = run_loaders);

@@ -5,6 +5,7 @@
 #include "core/native/last_words.h"
 #include "core/native/modules.h"
 #include "ddr/analysis/crash/crash_site.h"
+#include "ddr/analysis/crash/memory_causes.h"
 #include "ddr/analysis/crash/recorded_verdict.h"
 #include "ddr/analysis/crash/traps.h"
 #include "ddr/analysis/native/block_misuse.h"
@@ -213,8 +214,9 @@ static struct error *judge_fault(struct inquiry *inquiry) {
         site = crash_site_at(inquiry->process, &inquiry->stack, index + 1);
     }
     trap_describe(inquiry->process, &inquiry->frame, trap, &inquiry->message);
-    crash_site_describe(&site, &inquiry->message);
     advise_on_fault(inquiry, &site);
+    explain_closed_buffer(inquiry->target, verdict, inquiry->arena, &inquiry->message);
+    crash_site_describe(&site, &inquiry->message);
     if (is_collecting(inquiry) && site.foreign == NULL) {
         /* Which of the collector's functions meets the damage is a matter of chance. */
         text_append(&inquiry->message, ", in a GC thread during a garbage collection");
@@ -276,8 +278,7 @@ static void judge_java_memory(struct inquiry *inquiry, const char *reason) {
     if (site.application != NULL) {
         text_format(&inquiry->signature, " in %s", site.application->method);
     }
-    inquiry->verdict->advice = "The last allocation is seldom the culprit: !leaks shows what fills "
-                               "the heap, and !loaders what fills metaspace.";
+    inquiry->verdict->advice = advise_on_java_memory(inquiry->target, reason, inquiry->arena);
 }
 
 static void judge_vm_error(struct inquiry *inquiry, const struct fatal_error *fatal) {

@@ -75,6 +75,7 @@ static const struct layout_row rows[] = {
 /* A code heap is cut into segments. Its map has a byte for each, which says how far to step back
  * towards the first segment of the same block. */
 struct code_heap {
+    uint64_t address;
     struct address_range committed;
     uint64_t map_address;
     const uint8_t *map; /* null if it is missing, and the code too */
@@ -119,6 +120,7 @@ static void add_heap(struct code_cache *cache, struct reader *reader, uint64_t a
     const struct code_layout *layout = &cache->layout;
     const uint64_t space = address + layout->heap_memory.offset;
     struct code_heap *heap = &cache->heaps[cache->heap_count];
+    heap->address = address;
     heap->committed.start = reader_field(reader, space, layout->space_low);
     heap->committed.end = reader_field(reader, space, layout->space_high);
     heap->map_address = reader_field(reader, address + layout->heap_map.offset, layout->space_low);
@@ -278,6 +280,9 @@ static struct error *blob_in_block(struct hotspot *hotspot, struct code_cache *c
         return reader.error;
     }
     struct code_blob read = {.address = block + (uint64_t)cache->layout.block_bytes};
+    read.block = block;
+    read.segments = reader_field(&reader, block, cache->layout.block_segments);
+    TRY(reader.error);
     TRY(read_blob(hotspot, &cache->layout, &read));
     struct code_blob *kept = arena_copy(&cache->arena, &read, sizeof(read));
     address_map_put(&cache->blobs, block, kept);
@@ -367,5 +372,19 @@ struct error *hotspot_code_heaps(struct hotspot *hotspot, const struct address_r
     TRY(get_cache(hotspot, &cache));
     *heaps = cache->reserved;
     *count = cache->heap_count;
+    return NULL;
+}
+
+struct error *hotspot_code_heap(struct hotspot *hotspot, size_t index,
+                                struct code_heap_extent *extent) {
+    struct code_cache *cache;
+    TRY(get_cache(hotspot, &cache));
+    const struct code_heap *heap = &cache->heaps[index];
+    const uint64_t reserved = cache->reserved[index].end - cache->reserved[index].start;
+    *extent = (struct code_heap_extent){
+        .address = heap->address,
+        .committed = heap->committed,
+        .map = {heap->map_address, heap->map_address + (reserved >> heap->segment_shift)},
+        .segment_shift = heap->segment_shift};
     return NULL;
 }

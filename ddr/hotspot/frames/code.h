@@ -15,6 +15,8 @@ enum blob_kind {
 
 struct code_blob {
     uint64_t address;
+    uint64_t block; /* of its code heap: where that begins, and how many segments it has */
+    uint64_t segments;
     enum blob_kind kind;
     const char *name; /* the VM's: "StubRoutines (2)", "SafepointBlob", "nmethod" */
     struct address_range code;
@@ -55,6 +57,17 @@ MUST_USE struct error *hotspot_each_blob(struct hotspot *hotspot, blob_visitor *
 /* The reserved address ranges of the code cache, one for each code heap. */
 MUST_USE struct error *hotspot_code_heaps(struct hotspot *hotspot,
                                           const struct address_range **heaps, size_t *count);
+
+struct code_heap_extent {
+    uint64_t address; /* of the CodeHeap */
+    struct address_range committed;
+    struct address_range map; /* of its segments, as reserved */
+    uint32_t segment_shift;   /* log2 of a segment's bytes */
+};
+
+/* More about one of those. `index` is below their count. */
+MUST_USE struct error *hotspot_code_heap(struct hotspot *hotspot, size_t index,
+                                         struct code_heap_extent *extent);
 
 struct code_location {
     const struct code_blob *blob;
