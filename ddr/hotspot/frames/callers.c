@@ -18,6 +18,8 @@ enum {
     INSTRUCTIONS_AHEAD = 12,
     /* How much a slow path may have pushed on top of a frame: all vector registers, and more. */
     PUSHED_MOST_BYTES = 4096,
+    X86_PUSH_RBX = 0x53,
+    X86_RET = 0xc3,
 };
 
 /* What the frame must be like, if this is the next instruction that changes it. */
@@ -292,8 +294,38 @@ static bool try_interrupted(struct walk *walk, const struct code_blob *blob,
            (extends_caller(blob) && try_registers(walk, blob, caller));
 }
 
+/* A safepoint poll in a loop reaches its handler by a fault, not by a call, and the thread keeps
+ * the pc. The handler begins with push rbx, for a return address to come, and push rbp. */
+static bool try_poll(struct walk *walk, const struct code_blob *blob, struct caller *caller) {
+    const struct memory *memory = walk->hotspot->memory;
+    uint64_t first, next;
+    if (walk->thread == NULL || walk->process->processor->architecture != ARCHITECTURE_X86_64 ||
+        strcmp(blob->name, "SafepointBlob") != 0 ||
+        !memory_peek(memory, blob->code.start, 1, &first) || first != X86_PUSH_RBX ||
+        !memory_peek(memory, walk_pc(walk), 1, &next)) {
+        return false;
+    }
+    const uint64_t offset = walk_pc(walk) - blob->code.start;
+    const uint64_t fp = walk_register(walk, walk->process->processor->fp);
+    if (offset <= 2 || next == X86_RET) {
+        const uint64_t end = walk_sp(walk) + 8 * (offset <= 2 ? offset : 1);
+        *caller = (struct caller){.sp = end, .unextended_sp = end, .fp = fp};
+    } else if (!read_shape(walk, blob, SHAPE_BY_FP, caller)) {
+        return false;
+    }
+    struct reader reader = hotspot_reader(walk->hotspot);
+    caller->pc = reader_named(&reader, &walk->hotspot->layout, walk->thread->java.address,
+                              "JavaThread::_saved_exception_pc");
+    caller->guessed = true;
+    const struct code_blob *polling = hotspot_blob_at(walk->hotspot, caller->pc);
+    return succeeded(reader.error) && polling != NULL && polling->kind == BLOB_COMPILED;
+}
+
 struct error *guess_caller(struct walk *walk, const struct code_blob *blob, struct caller *caller) {
     const bool interrupted = walk->arrival == ARRIVAL_INTERRUPTED;
+    if (interrupted && try_poll(walk, blob, caller)) {
+        return NULL;
+    }
     enum shape likeliest = shape_ahead(walk, blob);
     if (likeliest == SHAPE_UNKNOWN && (blob->frame_bytes != 0 || !interrupted)) {
         /* A stub of no fixed size that has made a call keeps a frame pointer. */
