@@ -90,7 +90,7 @@ static bool read_parameters(struct glibc *glibc, uint64_t address, uint64_t expe
     if ((uint32_t)counts > (uint32_t)peak || peak >> 32 > 1 || bytes > peak_bytes ||
         (bytes | peak_bytes) % PAGE != 0 || (bytes == 0) != ((uint32_t)counts == 0) ||
         (peak_bytes == 0) != ((uint32_t)peak == 0) || memory_segment(glibc->memory, base) == NULL ||
-        (counts >> 32 != DEFAULT_MMAP_MAX && base != expected_base)) {
+        (counts >> 32 != DEFAULT_MMAP_MAX && base != expected_base && !glibc->main_is_scattered)) {
         return false;
     }
     glibc->sbrk_base = base;

@@ -136,7 +136,11 @@ static struct error *add_brk_heap(struct search *search) {
     const uint64_t start = glibc->sbrk_base;
     uint64_t end = writable_end(glibc->memory, start, start + glibc->main_bytes);
     uint64_t steps = 0;
-    if (glibc->main_is_scattered) {
+    if (glibc->main_is_scattered && end > start) {
+        end = smaller(end, memory_segment(glibc->memory, start)->end);
+    }
+    /* A mapping that ends with a fencepost is the brk heap, with whatever others took from it. */
+    if (glibc->main_is_scattered && glibc_word(glibc, end - WORD) != (CHUNK_HEADER | PREV_INUSE)) {
         end = main_piece_end(glibc, align_up(start, CHUNK_HEADER), end, &steps);
     }
     if (end > start && end - start >= 2 * SMALLEST_CHUNK) {

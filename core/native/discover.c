@@ -138,7 +138,7 @@ static void add_mapped_files(struct process *process, struct image_set *images) 
     for (size_t index = 0; index < process->mappings.count; index++) {
         const struct file_mapping *mapping = &process->mappings.items[index];
         if (mapping->file_offset != 0 ||
-            (images->count > 0 && mapping->start < images->items[images->count - 1].module.end)) {
+            (images->count > 0 && image_holds(&images->items[images->count - 1], mapping->start))) {
             continue;
         }
         struct image image = {.process = process};
@@ -209,8 +209,7 @@ static void add_linked(struct process *process, struct image_set *images) {
 
 static bool is_known(const struct image_set *images, uint64_t address) {
     for (size_t index = 0; index < images->count; index++) {
-        const struct module *module = &images->items[index].module;
-        if (module->start <= address && address < module->end) {
+        if (image_holds(&images->items[index], address)) {
             return true;
         }
     }

@@ -39,6 +39,9 @@ const Elf64_Phdr *find_program_header(const struct program_headers *headers, uin
 /* Adds every module that the core gives a sign of, in no order. */
 void images_discover(struct process *process, struct image_set *images);
 
+/* Whether the address is the image's, which within the dynamic loader's extent not all are. */
+bool image_holds(const struct image *image, uint64_t address);
+
 /* Sets the image's extent from its headers and bias. */
 void image_measure(struct image *image);
 

@@ -209,15 +209,41 @@ bool module_is_glibc(const struct module *module) {
            string_starts_with(module->name, "libc-2.");
 }
 
-static int compare_with_image(const void *key, const void *item) {
-    const uint64_t address = *(const uint64_t *)key;
-    const struct module *module = item;
-    return address < module->start ? -1 : address >= module->end;
+/* The kernel leaves the gap between the dynamic loader's code and its data unmapped. In old
+ * releases of glibc it is 2 MiB wide, and libraries and anonymous memory come to lie in it. */
+bool image_holds(const struct image *image, uint64_t address) {
+    const struct module *module = &image->module;
+    if (address < module->start || address >= module->end) {
+        return false;
+    }
+    bool holds = module->start != image->process->loader_base || image->headers.count == 0;
+    for (size_t index = 0; index < image->headers.count && !holds; index++) {
+        const Elf64_Phdr *header = &image->headers.items[index];
+        const uint64_t start = image->bias + header->p_vaddr;
+        holds = header->p_type == PT_LOAD && address >= start - start % SMALLEST_PAGE &&
+                address < align_up(start + header->p_memsz, SMALLEST_PAGE);
+    }
+    return holds;
+}
+
+/* The last one that starts at or before the address, or null. */
+static const struct image *image_before(const struct image_set *images, uint64_t address) {
+    size_t low = 0;
+    for (size_t high = images->count; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+        if (images->items[middle].module.start <= address) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low > 0 ? &images->items[low - 1] : NULL;
 }
 
 const struct module *module_at(struct process *process, uint64_t address) {
-    const struct image_set *images = process->images;
-    return images->count == 0 ? NULL
-                              : bsearch(&address, images->items, images->count,
-                                        sizeof(*images->items), compare_with_image);
+    const struct image *image = image_before(process->images, address);
+    if (image != NULL && !image_holds(image, address)) {
+        image = image_before(process->images, process->loader_base);
+    }
+    return image != NULL && image_holds(image, address) ? &image->module : NULL;
 }

@@ -9,6 +9,7 @@
 #   queue     a linked queue whose items are also in an array, and ten times that
 #   threads   2,000 threads, and a tenth of that
 #   sql       a filter over half as many instances as the first heap has objects, and a join
+#   blocks    half as many malloc blocks as the first heap has objects, and a tenth of that
 #   scale     half the objects of the first heap against five times them; needs 10 GB of memory
 #
 # Settings, from the environment:
@@ -26,7 +27,7 @@ build=$(realpath "${1:?usage: tests/bench/run.sh BUILD [PART...]}")
 java_home=$("$root/fixtures/jdk.sh" system)
 shift
 readonly root build java_home objects=${OBJECTS:-20000000} runs=${RUNS:-5}
-readonly inquest=$build/inquest all_parts=(heap javac queue threads sql scale)
+readonly inquest=$build/inquest all_parts=(heap javac queue threads sql blocks scale)
 
 calculate() {
     awk "BEGIN { printf \"%.10g\", $1 }"
@@ -287,6 +288,26 @@ bench_sql() {
     measure "$core" "$join"
     row 'the join / the same pipe' "$seconds" "$pipe_seconds" s '<=' 3
     row '  memory / on a tenth' "$bytes" "$small_bytes" MB '<=' 1.25
+}
+
+bench_blocks() {
+    local reach_seconds small blocks count=$((objects / 2)) line='!blocks --summary'
+    make_shop "$count"
+    measure "$core" '!reach'
+    reach_seconds=$seconds
+    rm -r "$folder"
+    make_dump 64 -- blocks $((count / 10))
+    small=$core
+    make_dump 64 -- blocks "$count"
+    read -r blocks edges < <("$inquest" "$core" --no-cache --json -c "$line" |
+        jq -rs 'map(select(.type == "block_total")) | "\(map(.blocks) | add) \(.[0].edges)"')
+    heading "malloc's heap: $blocks blocks, $edges pointers"
+    measure "$core" "$line"
+    row "$line / !reach of as many objects" "$seconds" "$reach_seconds" s '<=' 2
+    row '  memory / 24 a block + 4 an edge' "$bytes" $((24 * blocks + 4 * edges)) MB '<=' 1
+    measure "$core" '!leaks --native'
+    row '!leaks --native / the same !reach' "$seconds" "$reach_seconds" s
+    against_a_tenth "$small" "$line"
 }
 
 bench_scale() {

@@ -1,4 +1,5 @@
 /* glibc's malloc as read from a core, against its own figures from just before the death. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "core/malloc/native_heap.h"
@@ -80,7 +81,43 @@ START_TEST(a_write_to_a_cached_block_is_found) {
 }
 END_TEST
 
+static const char *const tunables[] = {"",
+                                       "glibc.malloc.mmap_max=1000:glibc.malloc.tcache_count=0"};
+
+START_TEST(arenas_in_pieces_are_read_whole) {
+    const char *program = scratch_path("arenas");
+    const char *core = scratch_path("core");
+    const struct outcome dumped =
+        run_shell("cc -D_GNU_SOURCE -pthread -o '%s' fixtures/arenas/arenas.c && ulimit -s 256 && "
+                  "GLIBC_TUNABLES=%s gdb -nx -batch -iex 'set auto-solib-add off' -iex 'set "
+                  "debuginfod enabled off' "
+                  "-ex 'run awkward' -ex 'gcore %s' -ex kill '%s'",
+                  program, tunables[_i], core, program);
+    assert_contains(dumped.output, "truth ");
+    long long bytes = 0;
+    long long free_bytes = 0;
+    long long mapped = 0;
+    sscanf(strstr(dumped.output, "truth "), "truth %lld %lld %lld", &bytes, &free_bytes, &mapped);
+
+    struct walked walked = walk(core);
+    ck_assert_msg(walked.notes.messages.count == 0, "%s", walked.notes.messages.items[0].message);
+    size_t pieces[2] = {0};
+    for (size_t index = 0; index < walked.heap->regions.count; index++) {
+        const uint32_t arena = walked.heap->regions.items[index].arena;
+        pieces[arena == 1] += arena != NO_ARENA;
+    }
+    ck_assert_uint_ge(pieces[0], 2);
+    ck_assert_uint_ge(pieces[1], 2);
+    const struct malloc_arena totals = native_heap_totals(walked.heap);
+    ck_assert_int_eq(totals.bytes, bytes + mapped);
+    ck_assert_int_eq(totals.free_bytes, free_bytes);
+    ck_assert_int_eq(totals.cached_bytes > 0, _i == 0);
+    finish(&walked);
+}
+END_TEST
+
 SUITE(malloc) {
+    ADD_FOR_EACH(tests, arenas_in_pieces_are_read_whole, tunables);
     ADD_FOR_EACH(tests, totals_are_those_of_mallinfo, block_configurations);
     tcase_add_test(tests, a_write_to_a_cached_block_is_found);
 }

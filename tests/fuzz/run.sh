@@ -25,6 +25,14 @@ SOURCE
         -ex 'unset environment' -ex run -ex "gcore $1/core" ./program >/dev/null 2>&1
 }
 
+# The target changes words of this core, and its inputs only say which.
+seed_malloc() {
+    cc -D_GNU_SOURCE -pthread -o program "$root/fixtures/arenas/arenas.c"
+    (ulimit -s 64 && gdb -nx -batch -iex 'set debuginfod enabled off' -ex 'run small' \
+        -ex 'gcore ../core' ./program >/dev/null 2>&1)
+    printf 'change' >"$1/change"
+}
+
 seed_layout() {
     "$inquest" "$("$root/fixtures/dump.sh" demo system)/core" -c '!layout save whole' >/dev/null
     jq -c '.build_id = "00" | map_values(if type == "array" then .[:3]

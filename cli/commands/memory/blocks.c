@@ -65,12 +65,12 @@ static struct error *emit_total(struct call *call, const struct native_totals *t
 }
 
 static struct error *emit_totals(struct call *call, const struct native_totals *totals) {
-    const bool knows_java = totals->used[HELD_UNKNOWN].objects == 0;
+
     static const enum held order[] = {HELD_JAVA, HELD_NATIVE, HELD_GARBAGE, HELD_NOTHING,
                                       HELD_UNKNOWN};
     for (size_t index = 0; index < COUNT_OF(order); index++) {
         const enum held held = order[index];
-        if (held == HELD_NATIVE || knows_java == (held != HELD_UNKNOWN)) {
+        if (held == HELD_NATIVE || totals->knows_java == (held != HELD_UNKNOWN)) {
             TRY(emit_total(call, totals, held, &totals->used[held]));
         }
     }

@@ -309,6 +309,7 @@ static struct error *fill_graph(struct native_tracing *tracing) {
     TRY(find_block_edges(tracing));
     TRY(trace_blocks(tracing));
     graph->totals.edges = tracing->rows.edge_count;
+    graph->totals.knows_java = graph->objects != NULL;
     add_up(graph);
     return NULL;
 }

@@ -48,6 +48,7 @@ struct held_block native_graph_block(const struct native_graph *graph, uint32_t 
 struct native_totals {
     struct total used[HELD_UNKNOWN + 1]; /* blocks and their usable bytes, by `enum held` */
     struct total free;
+    bool knows_java; /* if not, every used block is HELD_NATIVE or HELD_UNKNOWN */
     uint64_t edges;
     const char *engine;
 };

@@ -95,9 +95,13 @@ static bool is_beside(const struct module *module, const struct module *vm) {
 static void list_areas(const struct native_graph *graph, struct area_list *areas) {
     const char *library = target_crash_operations(graph->target)->library;
     const struct module *vm = library != NULL ? module_named(graph->process, library) : NULL;
-    for (size_t index = 0; index < module_count(graph->process); index++) {
-        const struct module *module = module_numbered(graph->process, index);
-        add_area(areas, module->start, module->end, is_beside(module, vm) ? AREA_VM : AREA_LIBRARY);
+    for (size_t index = 0; index < graph->process->memory.segments.count; index++) {
+        const struct segment *segment = &graph->process->memory.segments.items[index];
+        const struct module *module = module_at(graph->process, segment->start);
+        if (module != NULL) {
+            add_area(areas, segment->start, smaller(segment->end, module->end),
+                     is_beside(module, vm) ? AREA_VM : AREA_LIBRARY);
+        }
     }
     add_heaps(graph, areas);
     add_stacks(graph, areas);
