@@ -29,7 +29,7 @@ static struct error *grow_entries(struct native_heap *heap) {
     const uint64_t capacity =
         smaller(heap->entry_capacity + heap->entry_capacity / 2 + FIRST_CAPACITY, LIMIT_OBJECTS);
     uint32_t *entries = NULL;
-    TRY(LARGE_ALLOCATE(entries, capacity, PURPOSE));
+    TRY(LARGE_ALLOCATE(entries, capacity + ENTRIES_AT_ONCE, PURPOSE));
     if (heap->entries != NULL) {
         memcpy(entries, heap->entries, heap->block_count * sizeof(*entries));
     }

@@ -8,6 +8,9 @@
 #define BLOCK_ALIGNMENT 16
 #define ENTRY_STATE_BITS UINT32_C(15)
 
+/* A look-up reads this many entries, so as many follow the last one. */
+#define ENTRIES_AT_ONCE 8
+
 /* The run that holds `address`, or null. */
 const struct block_run *block_run_at(const struct native_heap *heap, uint64_t address);
 
@@ -41,12 +44,20 @@ static inline uint32_t block_number_at(const struct native_heap *heap, const str
     const uint64_t offset = address - run->start;
     const uint32_t *cell = &heap->cells[run->first_cell + (offset >> run->cell_shift)];
     uint32_t first = cell[0];
-    for (uint32_t count = cell[1] - first + 1; count > 1;) {
+    uint32_t count = cell[1] - first + 1;
+    const uint32_t key = (uint32_t)smaller(offset | ENTRY_STATE_BITS, UINT32_MAX);
+    while (count > ENTRIES_AT_ONCE) {
         const uint32_t half = count / 2;
-        first += heap->entries[first + half] <= (offset | ENTRY_STATE_BITS) ? half : 0;
+        first += heap->entries[first + half] <= key ? half : 0;
         count -= half;
     }
-    return first;
+    /* Nearly every cell has this few, and the compiler compares them in one step. */
+    const uint32_t *entries = &heap->entries[first];
+    uint32_t reached = 0;
+    for (uint32_t index = 0; index < ENTRIES_AT_ONCE; index++) {
+        reached += (uint32_t)(entries[index] <= key) & (uint32_t)(index < count);
+    }
+    return first + reached - 1;
 }
 
 #endif

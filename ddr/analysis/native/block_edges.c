@@ -12,7 +12,9 @@
 enum {
     PIECE_BLOCKS = 1 << 15,
     PIECE_BYTES = 1 << 24,
-    WORDS_AT_ONCE = 1 << 12,
+    WORDS_AT_ONCE = 1 << 9,
+    LOOK_AHEAD = 12,
+    BYTES_AHEAD = 2048,
 };
 
 struct piece {
@@ -62,26 +64,82 @@ static struct error *grow_buffer(struct link_buffer *buffer, uint64_t used) {
     return NULL;
 }
 
+/* A look-up reads a cell and then entries: this fetches the first for one word, and the second for
+ * a nearer one. Words outside the latest run go without. Unless it is inlined, GCC drops it as
+ * having no effect. */
+__attribute__((always_inline)) static inline void prefetch_link(const struct link_finder *finder,
+                                                                uint64_t far, uint64_t near) {
+    const struct block_run *run = finder->run;
+    const uint32_t *cells = finder->heap->cells + run->first_cell;
+    const uint64_t bytes = run->end - run->start;
+    __builtin_prefetch(&cells[smaller(far - run->start, bytes) >> run->cell_shift]);
+    __builtin_prefetch(
+        &finder->heap->entries[cells[smaller(near - run->start, bytes) >> run->cell_shift]]);
+}
+
+/* Words that may be pointers wait here, so that their look-ups can overlap. */
+struct piece_scan {
+    struct link_finder finder;
+    struct link_buffer *buffer;
+    uint64_t link_count;
+    uint32_t *degrees; /* by node */
+    uint64_t latest;   /* the last link, and above it the node that has it */
+    size_t waiting;
+    uint64_t words[2 * WORDS_AT_ONCE];
+    uint32_t sources[2 * WORDS_AT_ONCE];
+};
+
 /* Leaves out a block's links to itself, and repeats that follow one another. */
-static inline struct error *scan_block(struct link_finder *finder, struct link_buffer *buffer,
-                                       const uint8_t *bytes, struct block block, uint64_t *count) {
+static struct error *resolve_words(struct piece_scan *scan) {
+    if (scan->link_count + scan->waiting > scan->buffer->capacity) {
+        TRY(grow_buffer(scan->buffer, scan->link_count));
+    }
+    struct link_finder finder = scan->finder;
+    uint32_t *links = scan->buffer->links;
+    uint64_t count = scan->link_count;
+    uint64_t latest = scan->latest;
+    for (size_t index = 0; index < scan->waiting; index++) {
+        if (index + 2 * LOOK_AHEAD < scan->waiting) {
+            prefetch_link(&finder, scan->words[index + 2 * LOOK_AHEAD],
+                          scan->words[index + LOOK_AHEAD]);
+        }
+        const uint32_t source = scan->sources[index];
+        const uint32_t link = find_link(&finder, scan->words[index]);
+        const uint64_t edge = (uint64_t)source << 32 | link;
+        if (link != 0 && edge != latest && (link & ~LINK_LOOSE) != source) {
+            links[count++] = link;
+            scan->degrees[source]++;
+            latest = edge;
+        }
+    }
+    scan->finder = finder;
+    scan->link_count = count;
+    scan->latest = latest;
+    scan->waiting = 0;
+    return NULL;
+}
+
+static inline struct error *scan_block(struct piece_scan *scan, const uint8_t *bytes,
+                                       struct block block) {
     const uint64_t words = block.bytes / sizeof(uint64_t);
-    uint32_t latest = 0;
-    for (uint64_t word = 0; word < words;) {
-        if (*count + WORDS_AT_ONCE > buffer->capacity) {
-            TRY(grow_buffer(buffer, *count));
+    const uint64_t low = scan->finder.low;
+    const uint64_t span = scan->finder.span;
+    for (uint64_t place = 0; place < words;) {
+        size_t waiting = scan->waiting;
+        for (const uint64_t end = smaller(words, place + WORDS_AT_ONCE); place < end; place++) {
+            const uint64_t word = load_u64(bytes + place * sizeof(word));
+            scan->words[waiting] = word;
+            scan->sources[waiting] = block.number + 1;
+            waiting += word - low < span;
         }
-        for (const uint64_t end = smaller(words, word + WORDS_AT_ONCE); word < end; word++) {
-            const uint32_t link = find_link(finder, load_u64(bytes + word * sizeof(uint64_t)));
-            if (link != 0 && link != latest && (link & ~LINK_LOOSE) != block.number + 1) {
-                buffer->links[(*count)++] = latest = link;
-            }
-        }
+        scan->waiting = waiting;
+        TRY(waiting >= WORDS_AT_ONCE ? resolve_words(scan) : NULL);
     }
     return NULL;
 }
 
-/* Until the pieces are joined, a row's start is counted from that of its piece. */
+/* Until the pieces are joined, the rows' starts hold their lengths. */
+CLONED_FOR_NEWER_PROCESSORS
 static struct error *scan_piece(struct scan *scan, struct piece *piece,
                                 struct link_buffer *buffer) {
     const struct native_heap *heap = scan->tracing->graph->heap;
@@ -89,16 +147,17 @@ static struct error *scan_piece(struct scan *scan, struct piece *piece,
     const uint64_t start = block_address_in(heap, piece->run, piece->first_block);
     const uint64_t extent = memory_extent(memory, start, piece->run->end - start);
     const uint8_t *window = memory_view(memory, start, extent);
-    struct link_finder finder = link_finder_for(heap);
-    uint64_t count = 0;
+    struct piece_scan words = {.finder = link_finder_for(heap),
+                               .buffer = buffer,
+                               .degrees = scan->tracing->rows.row_starts};
     for (uint32_t number = piece->first_block; number < piece->end_block; number++) {
         struct block block = block_in_run(heap, piece->run, number);
-        scan->tracing->rows.row_starts[number + 1] = (uint32_t)count;
         if (block.state != BLOCK_USED) {
             continue;
         }
         if (block.address - start + block.bytes <= extent) {
-            TRY(scan_block(&finder, buffer, window + (block.address - start), block, &count));
+            __builtin_prefetch(window + smaller(block.address - start + BYTES_AHEAD, extent));
+            TRY(scan_block(&words, window + (block.address - start), block));
             continue;
         }
         const uint64_t present = memory_extent(memory, block.address, block.bytes);
@@ -107,14 +166,14 @@ static struct error *scan_piece(struct scan *scan, struct piece *piece,
             __atomic_store_n(&scan->lacks_memory, true, __ATOMIC_RELAXED);
         }
         block.bytes = present;
-        TRY(scan_block(&finder, buffer, memory_view(memory, block.address, present), block,
-                       &count));
+        TRY(scan_block(&words, memory_view(memory, block.address, present), block));
     }
-    piece->link_count = count;
-    if (count > 0) {
-        TRY(graph_check_reduced_edges(count));
-        TRY(LARGE_ALLOCATE(piece->links, count, PURPOSE));
-        memcpy(piece->links, buffer->links, count * sizeof(*piece->links));
+    TRY(resolve_words(&words));
+    piece->link_count = words.link_count;
+    if (piece->link_count > 0) {
+        TRY(graph_check_reduced_edges(piece->link_count));
+        TRY(LARGE_ALLOCATE(piece->links, piece->link_count, PURPOSE));
+        memcpy(piece->links, buffer->links, piece->link_count * sizeof(*piece->links));
     }
     progress_advance(piece->end_block - piece->first_block);
     return NULL;
@@ -139,8 +198,11 @@ static struct error *join_pieces(struct scan *scan) {
     uint64_t edge = 0;
     for (size_t index = 0; index < scan->pieces.count; index++) {
         struct piece *piece = &scan->pieces.items[index];
+        uint64_t row_start = edge;
         for (uint32_t node = piece->first_block + 1; node <= piece->end_block; node++) {
-            graph_set_row_start(rows, node, edge + rows->row_starts[node]);
+            const uint32_t degree = rows->row_starts[node];
+            graph_set_row_start(rows, node, row_start);
+            row_start += degree;
         }
         for (uint64_t link = 0; link < piece->link_count; link++, edge++) {
             rows->edges[edge] = piece->links[link] & ~LINK_LOOSE;

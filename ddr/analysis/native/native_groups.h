@@ -25,7 +25,7 @@ struct native_group {
     uint64_t bytes;
     uint64_t blocks;
     uint64_t owners;
-    uint32_t node; /* the largest member; of lost blocks, the largest that leads */
+    uint32_t node; /* the largest member; of lost blocks, a typical one that leads */
     uint64_t largest;
     uint64_t smallest; /* of the lost blocks that lead */
     /* Other Java objects that point into the memory: one of the commonest class, and a count. */

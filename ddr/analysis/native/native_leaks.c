@@ -166,11 +166,16 @@ static bool next_member(struct member_cursor *cursor) {
 }
 
 static void add_member(struct grouping *grouping, struct native_group *group, uint32_t node,
-                       uint64_t bytes) {
+                       uint64_t bytes, uint64_t whole) {
     const struct native_graph *graph = grouping->search.graph;
     const uint32_t owner = graph->owners[node];
     const bool is_lost = node_held(graph, node) == HELD_NOTHING;
     grouping->group_numbers[node] = (uint8_t)(group - grouping->groups + 1);
+    /* Of lost blocks, the one to show leads to the group's middle byte, and so is likely typical.
+     */
+    if (is_lost && group->bytes <= whole / 2) {
+        group->node = owner;
+    }
     group->bytes += bytes;
     group->blocks++;
     if (is_lost && owner != node) {
@@ -182,8 +187,8 @@ static void add_member(struct grouping *grouping, struct native_group *group, ui
     } else {
         group->owners += is_lost;
     }
-    group->smallest = group->node == 0 ? bytes : smaller(group->smallest, bytes);
-    group->node = group->node == 0 || bytes > group->largest ? node : group->node;
+    group->smallest = group->largest == 0 ? bytes : smaller(group->smallest, bytes);
+    group->node = !is_lost && bytes > group->largest ? node : group->node;
     group->largest = larger(group->largest, bytes);
 }
 
@@ -219,7 +224,7 @@ static void find_groups(struct grouping *grouping, enum likeness likeness) {
     for (struct member_cursor cursor = start; is_any_large && next_member(&cursor);) {
         const struct tally *tally = address_map_get(&tallies, cursor.key);
         if (tally != NULL && tally->group != NULL) {
-            add_member(grouping, tally->group, cursor.node, cursor.bytes);
+            add_member(grouping, tally->group, cursor.node, cursor.bytes, tally->bytes);
         }
     }
     arena_free(&arena);
