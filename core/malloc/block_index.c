@@ -5,6 +5,7 @@
 #include "core/base/limits.h"
 #include "core/base/progress.h"
 #include "core/base/text.h"
+#include "core/base/workers.h"
 #include "core/malloc/allocator.h"
 
 #define PURPOSE "the index of malloc's blocks"
@@ -91,6 +92,15 @@ static void fill_cells(struct native_heap *heap, const struct block_run *run) {
     }
 }
 
+static struct error *fill_runs(void *context, uint32_t worker, uint64_t begin, uint64_t end) {
+    (void)worker;
+    struct native_heap *heap = context;
+    for (uint64_t index = begin; index < end; index++) {
+        fill_cells(heap, &heap->runs.items[index]);
+    }
+    return NULL;
+}
+
 struct error *builder_index(struct heap_builder *builder) {
     struct native_heap *heap = builder->heap;
     uint64_t cell_count = 0;
@@ -104,10 +114,7 @@ struct error *builder_index(struct heap_builder *builder) {
         cell_count += count_cells(run);
     }
     TRY(LARGE_ALLOCATE(heap->cells, cell_count, PURPOSE));
-    for (size_t index = 0; index < heap->runs.count; index++) {
-        fill_cells(heap, &heap->runs.items[index]);
-    }
-    return NULL;
+    return workers_for(heap->runs.count, 1, fill_runs, heap);
 }
 
 void builder_report(struct heap_builder *builder, struct malloc_damage damage, const char *format,

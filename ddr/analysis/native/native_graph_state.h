@@ -15,6 +15,9 @@
 /* Native Memory Tracking puts a header of this size before what it hands out. */
 #define TRACKING_HEADER_BYTES 16
 
+/* For workers_for. Whole words of a set go to one worker. */
+#define NODE_GRAIN (UINT64_C(1) << 16)
+
 /* The owners of HELD_NATIVE nodes that no library's variable leads to. */
 #define OWNER_VM UINT32_MAX
 #define OWNER_UNSURE (UINT32_MAX - 1) /* a stack, a register or a loose link */
@@ -137,6 +140,13 @@ MUST_USE struct error *find_native_roots(struct native_tracing *tracing);
 
 /* Gives each node that Java points at its best rank and that pointer's owner. */
 MUST_USE struct error *find_java_claims(struct native_tracing *tracing, struct traced_heap *heap);
+
+/* Settles `states` and `owners`, once all of the above is done. */
+MUST_USE struct error *trace_blocks(struct native_tracing *tracing);
+
+/* Gives Java those of `vm_blocks` that are more likely part of what it holds. It uses the set up.
+ */
+MUST_USE struct error *settle_contested_blocks(struct native_tracing *tracing, uint64_t *vm_blocks);
 
 struct java_pointer {
     uint32_t holder; /* the object with the `long`, or for a static the Class object */
