@@ -27,8 +27,8 @@ static struct error *grow_entries(struct native_heap *heap) {
     if (heap->block_count >= LIMIT_OBJECTS) {
         return error_create(ERROR_LIMIT, "malloc has more than %" PRIu64 " blocks", LIMIT_OBJECTS);
     }
-    const uint64_t capacity =
-        smaller(heap->entry_capacity + heap->entry_capacity / 2 + FIRST_CAPACITY, LIMIT_OBJECTS);
+    /* Room that is never touched costs nothing, and copying does. */
+    const uint64_t capacity = smaller(4 * heap->entry_capacity + FIRST_CAPACITY, LIMIT_OBJECTS);
     uint32_t *entries = NULL;
     TRY(LARGE_ALLOCATE(entries, capacity + ENTRIES_AT_ONCE, PURPOSE));
     if (heap->entries != NULL) {

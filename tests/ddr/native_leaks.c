@@ -39,6 +39,7 @@ START_TEST(one_command_names_every_leak) {
 
     assert_java_suspect(suspects, "tiles", "Main$Tile", 200, 200 * 40000);
     assert_java_suspect(suspects, "handles", "[J", 100, 100 * 50000);
+    assert_java_suspect(suspects, "list", "[J", 1100, 1100 * 4000);
     assert_java_suspect(suspects, "buffers", "java.nio.DirectByteBuffer", 20, 20 * 250000);
     assert_java_suspect(suspects, "frames", "java.nio.DirectByteBuffer", 3,
                         planted_number(dump, "netty"));
@@ -64,7 +65,7 @@ START_TEST(one_command_names_every_leak) {
                    1000 * 5000);
     assert_suspect(require_record(suspects, "class", "std::runtime_error"), "nothing", 5000,
                    2500 * (24 + 2024));
-    ck_assert_uint_le(json_array_size(suspects), 11 + has_ffm);
+    ck_assert_uint_le(json_array_size(suspects), 12 + has_ffm);
     for (size_t index = 1; index < json_array_size(suspects); index++) {
         ck_assert_int_ge(number_of(json_array_get(suspects, index - 1), "native_bytes"),
                          number_of(json_array_get(suspects, index), "native_bytes"));

@@ -12,8 +12,8 @@
 enum {
     PIECE_BLOCKS = 1 << 15,
     PIECE_BYTES = 1 << 24,
-    WORDS_AT_ONCE = 1 << 9,
-    LOOK_AHEAD = 12,
+    WORDS_AT_ONCE = 1 << 7,
+
     BYTES_AHEAD = 2048,
 };
 
@@ -64,19 +64,6 @@ static struct error *grow_buffer(struct link_buffer *buffer, uint64_t used) {
     return NULL;
 }
 
-/* A look-up reads a cell and then entries: this fetches the first for one word, and the second for
- * a nearer one. Words outside the latest run go without. Unless it is inlined, GCC drops it as
- * having no effect. */
-__attribute__((always_inline)) static inline void prefetch_link(const struct link_finder *finder,
-                                                                uint64_t far, uint64_t near) {
-    const struct block_run *run = finder->run;
-    const uint32_t *cells = finder->heap->cells + run->first_cell;
-    const uint64_t bytes = run->end - run->start;
-    __builtin_prefetch(&cells[smaller(far - run->start, bytes) >> run->cell_shift]);
-    __builtin_prefetch(
-        &finder->heap->entries[cells[smaller(near - run->start, bytes) >> run->cell_shift]]);
-}
-
 /* Words that may be pointers wait here, so that their look-ups can overlap. */
 struct piece_scan {
     struct link_finder finder;
@@ -87,24 +74,46 @@ struct piece_scan {
     size_t waiting;
     uint64_t words[2 * WORDS_AT_ONCE];
     uint32_t sources[2 * WORDS_AT_ONCE];
+    const struct block_run *runs[2 * WORDS_AT_ONCE];
 };
+
+/* Drops the words that lie in no run, and fetches what the look-ups of the others will read: first
+ * all their cells, and then the entries that those lead to. */
+static void prepare_words(struct piece_scan *scan) {
+    const struct native_heap *heap = scan->finder.heap;
+    const uint32_t *cells[COUNT_OF(scan->words)];
+    size_t kept = 0;
+    for (size_t index = 0; index < scan->waiting; index++) {
+        const uint64_t word = scan->words[index];
+        const struct block_run *run = find_run(&scan->finder, word);
+        if (run != NULL) {
+            cells[kept] = &heap->cells[run->first_cell + ((word - run->start) >> run->cell_shift)];
+            __builtin_prefetch(cells[kept]);
+            scan->runs[kept] = run;
+            scan->words[kept] = word;
+            scan->sources[kept++] = scan->sources[index];
+        }
+    }
+    scan->waiting = kept;
+    for (size_t index = 0; index < kept; index++) {
+        __builtin_prefetch(&heap->entries[*cells[index]]);
+        __builtin_prefetch(&heap->entries[*cells[index] + ENTRIES_AT_ONCE - 1]);
+    }
+}
 
 /* Leaves out a block's links to itself, and repeats that follow one another. */
 static struct error *resolve_words(struct piece_scan *scan) {
     if (scan->link_count + scan->waiting > scan->buffer->capacity) {
         TRY(grow_buffer(scan->buffer, scan->link_count));
     }
-    struct link_finder finder = scan->finder;
+    prepare_words(scan);
     uint32_t *links = scan->buffer->links;
     uint64_t count = scan->link_count;
     uint64_t latest = scan->latest;
     for (size_t index = 0; index < scan->waiting; index++) {
-        if (index + 2 * LOOK_AHEAD < scan->waiting) {
-            prefetch_link(&finder, scan->words[index + 2 * LOOK_AHEAD],
-                          scan->words[index + LOOK_AHEAD]);
-        }
         const uint32_t source = scan->sources[index];
-        const uint32_t link = find_link(&finder, scan->words[index]);
+        const uint32_t link =
+            find_link_in_run(scan->finder.heap, scan->runs[index], scan->words[index]);
         const uint64_t edge = (uint64_t)source << 32 | link;
         if (link != 0 && edge != latest && (link & ~LINK_LOOSE) != source) {
             links[count++] = link;
@@ -112,7 +121,7 @@ static struct error *resolve_words(struct piece_scan *scan) {
             latest = edge;
         }
     }
-    scan->finder = finder;
+
     scan->link_count = count;
     scan->latest = latest;
     scan->waiting = 0;

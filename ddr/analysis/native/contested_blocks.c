@@ -25,7 +25,8 @@ struct election {
     struct native_graph *graph;
     const struct graph *rows;
     const uint64_t *loose_edges;
-    uint64_t *open;      /* the VM's blocks that no root of its own points at, until contested */
+    const uint64_t *vm_roots;
+    uint64_t *open;      /* the VM's blocks, until they are contested */
     uint64_t *contested; /* their `owners` are places in `contests` */
     uint32_t *stack;
     VECTOR(struct contest) contests;
@@ -46,6 +47,18 @@ static void join(const struct election *election, uint32_t left, uint32_t right)
         kept->votes += merged->votes;
         merged->parent = kept->parent;
     }
+}
+
+static uint64_t bytes_of(const struct election *election, uint32_t node) {
+    return native_heap_block(election->graph->heap, node - 1).bytes;
+}
+
+/* Stopping at the blocks that the VM's roots point at keeps the VM's structures apart, and small.
+ */
+static bool may_contest(const struct election *election, uint32_t source, uint32_t target) {
+    return bitmap_test(election->open, target) &&
+           (!bitmap_test(election->vm_roots, target) ||
+            bytes_of(election, source) == bytes_of(election, target));
 }
 
 static void add_contested(struct election *election, uint32_t node, uint32_t number) {
@@ -69,7 +82,7 @@ static void open_contest(struct election *election, uint32_t first, uint32_t own
             if (bitmap_test(election->loose_edges, edge)) {
                 continue;
             }
-            if (bitmap_test(election->open, target)) {
+            if (may_contest(election, node, target)) {
                 add_contested(election, target, number);
                 election->stack[depth++] = target;
             } else if (bitmap_test(election->contested, target) &&
@@ -83,8 +96,8 @@ static void open_contest(struct election *election, uint32_t first, uint32_t own
 static void vote(const struct election *election, uint32_t voter, uint32_t target, int64_t sign) {
     struct contest *contest = joined(election, election->graph->owners[target]);
     if (contest->latest_voter != voter) {
-        const uint64_t bytes = native_heap_block(election->graph->heap, voter - 1).bytes;
-        const bool is_twin = bytes == native_heap_block(election->graph->heap, target - 1).bytes;
+        const uint64_t bytes = bytes_of(election, voter);
+        const bool is_twin = bytes == bytes_of(election, target);
         contest->votes += sign * (is_twin ? VOTES_OF_A_TWIN : bytes <= LARGEST_VOTER_BYTES);
         contest->latest_voter = voter;
     }
@@ -102,7 +115,7 @@ static void count_votes(struct election *election, enum held side) {
             if (bitmap_test(election->loose_edges, edge)) {
                 continue;
             }
-            if (side == HELD_JAVA && bitmap_test(election->open, target)) {
+            if (side == HELD_JAVA && may_contest(election, node, target)) {
                 open_contest(election, target, election->graph->owners[node]);
             }
             if (bitmap_test(election->contested, target)) {
@@ -133,12 +146,14 @@ static struct error *hold_election(struct election *election, uint64_t candidate
 }
 
 struct error *settle_contested_blocks(struct native_tracing *tracing, uint64_t *vm_blocks) {
-    struct election election = {
-        .graph = tracing->graph, .rows = &tracing->rows, .loose_edges = tracing->loose_edges};
+    struct election election = {.graph = tracing->graph,
+                                .rows = &tracing->rows,
+                                .loose_edges = tracing->loose_edges,
+                                .vm_roots = tracing->vm_roots};
     election.open = vm_blocks;
     uint64_t candidates = 0;
     for (uint64_t word = 0; word < bitmap_words(tracing->graph->node_count); word++) {
-        vm_blocks[word] &= ~tracing->vm_roots[word];
+
         candidates += (uint64_t)__builtin_popcountll(vm_blocks[word]);
     }
     struct error *error = hold_election(&election, candidates);

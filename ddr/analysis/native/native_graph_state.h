@@ -85,20 +85,18 @@ static inline struct link_finder link_finder_for(const struct native_heap *heap)
                                 runs[heap->runs.count - 1].end - runs->start};
 }
 
-/* 0 unless the word points into a used block. */
-static inline uint32_t find_link(struct link_finder *finder, uint64_t word) {
-    if (word - finder->low >= finder->span) {
-        return 0;
-    }
-    const struct native_heap *heap = finder->heap;
+/* Null if the word lies in none. There is at least one. */
+static inline const struct block_run *find_run(struct link_finder *finder, uint64_t word) {
     const struct block_run *run = finder->run;
     if (word - run->start >= run->end - run->start) {
-        run = block_run_at(heap, word);
-        if (run == NULL) {
-            return 0;
-        }
-        finder->run = run;
+        run = block_run_at(finder->heap, word);
+        finder->run = run != NULL ? run : finder->run;
     }
+    return run;
+}
+
+static inline uint32_t find_link_in_run(const struct native_heap *heap, const struct block_run *run,
+                                        uint64_t word) {
     const uint32_t number = block_number_at(heap, run, word);
     if (block_state_of(heap, number) != BLOCK_USED) {
         return 0;
@@ -113,6 +111,12 @@ static inline uint32_t find_link(struct link_finder *finder, uint64_t word) {
         return offset == TRACKING_HEADER_BYTES ? (number + 1) | LINK_LOOSE : 0;
     }
     return offset == TRACKING_HEADER_BYTES ? number + 1 : (number + 1) | LINK_LOOSE;
+}
+
+/* 0 unless the word points into a used block. */
+static inline uint32_t find_link(struct link_finder *finder, uint64_t word) {
+    const struct block_run *run = word - finder->low < finder->span ? find_run(finder, word) : NULL;
+    return run != NULL ? find_link_in_run(finder->heap, run, word) : 0;
 }
 
 static inline enum held node_held(const struct native_graph *graph, uint32_t node) {
