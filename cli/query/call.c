@@ -4,6 +4,7 @@
 
 #include "cli/query/pipeline.h"
 #include "ddr/analysis/memory/symbol_address.h"
+#include "ddr/analysis/threads/local_paths.h"
 #include "ddr/model/lookup.h"
 
 const char *const *call_option(const struct call *call, const char *name, size_t occurrence) {
@@ -113,7 +114,7 @@ struct error *call_each_object(struct call *call, object_visitor *visit, void *c
     TRY(target_vm(call->target, &call->vm));
     for (size_t index = 0; index < call->argument_count; index++) {
         struct java_object object;
-        TRY(lookup_object(call->vm, call->arguments[index], call->notes, &object));
+        TRY(target_lookup_object(call->target, call->arguments[index], call->notes, &object));
         TRY(visit(context, &object));
     }
     return call_each_piped_object(call, visit, context);

@@ -1,6 +1,7 @@
 #include "cli/render/frames.h"
 
 #include "core/base/text.h"
+#include "ddr/analysis/threads/frame_locks.h"
 
 enum frame_column {
     THREAD,
@@ -23,6 +24,15 @@ enum frame_column {
     TID,
     STATE,
     STOP_REASON,
+    LOCKS,
+};
+
+enum {
+    LOCK_HOW,
+    LOCK_ADDRESS,
+    LOCK_CLASS,
+    LOCK_LITERAL,
+    LOCK_MEMBER_COUNT
 };
 
 static const struct column columns[FRAME_COLUMN_COUNT] = {
@@ -46,6 +56,10 @@ static const struct column columns[FRAME_COLUMN_COUNT] = {
     [TID] = {"tid", "the thread's id in the operating system", NULL, 0},
     [STATE] = {"state", "the thread's state", NULL, 0},
     [STOP_REASON] = {"stop_reason", "on the last frame of a walk that ended early: why", NULL, 0},
+    [LOCKS] =
+        {"locks",
+         "in !stack, what it has locked or waits for: each with how, address, class and literal",
+         NULL, 0},
 };
 
 static struct value optional_number(int32_t number) {
@@ -78,6 +92,22 @@ void frame_values(const struct java_thread *thread, const struct stack *stack, s
     values[TID] = thread->tid != 0 ? count_value(thread->tid) : unknown_value();
     values[STATE] = text_value(thread->state);
     values[STOP_REASON] = text_value(index + 1 == stack->frames.count ? stack->stop_reason : NULL);
+    values[LOCKS] = unknown_value();
+}
+
+void frame_values_set_locks(struct arena *arena, const struct frame_lock *locks,
+                            const struct value *literals, size_t count,
+                            struct value values[FRAME_COLUMN_COUNT]) {
+    static const char *const names[LOCK_MEMBER_COUNT] = {"how", "address", "class", "literal"};
+    struct value *maps = count > 0 ? arena_allocate(arena, count, sizeof(*maps)) : NULL;
+    for (size_t index = 0; index < count; index++) {
+        const struct value members[LOCK_MEMBER_COUNT] = {
+            text_value(locks[index].how), address_value(locks[index].object),
+            text_value(locks[index].class_name), literals[index]};
+        maps[index] =
+            map_value(names, arena_copy(arena, members, sizeof(members)), COUNT_OF(members));
+    }
+    values[LOCKS] = list_value(maps, count);
 }
 
 struct value frame_map_value(struct arena *arena, const struct java_thread *thread,
@@ -111,6 +141,7 @@ struct line {
     const char *opener;
     uint64_t address;
     const char *stop_reason;
+    struct value locks;
 };
 
 struct listing {
@@ -164,6 +195,9 @@ static void add_line(struct listing *listing, const struct value *values) {
         .opener = opens_method ? "!method" : "!disasm",
         .address = is_known(address) ? address->address : 0,
         .stop_reason = keep_text(listing, &values[STOP_REASON]),
+        .locks = values[LOCKS].kind == VALUE_LIST && values[LOCKS].count > 0
+                     ? value_copy(&listing->arena, &values[LOCKS])
+                     : list_value(NULL, 0),
     };
     if (values[APPROXIMATE].boolean) {
         line.remark = line.remark != NULL
@@ -174,6 +208,29 @@ static void add_line(struct listing *listing, const struct value *values) {
     append_place(&listing->scratch, values);
     line.place = arena_string(&listing->arena, text_string(&listing->scratch));
     VECTOR_PUSH(&listing->lines, line);
+}
+
+static void page_locks(struct page *page, const struct value *locks) {
+    for (size_t index = 0; index < locks->count; index++) {
+        const struct value *lock = locks->items[index].items;
+        page_pad(page, NAME_COLUMN);
+        page_print(page, "- %s ", lock[LOCK_HOW].text);
+        page_value(page, &lock[is_known(&lock[LOCK_LITERAL]) ? LOCK_LITERAL : LOCK_CLASS]);
+        page_print(page, " ");
+        page_pad(page, COMMAND_COLUMN);
+        page_pointer(page, "!object", lock[LOCK_ADDRESS].address);
+        page_end_line(page);
+    }
+}
+
+/* Recursion that locks one object at every level is still folded. */
+static bool lock_alike(const struct line *left, const struct line *right) {
+    bool alike = left->locks.count == right->locks.count;
+    for (size_t index = 0; alike && index < left->locks.count; index++) {
+        alike = left->locks.items[index].items[LOCK_ADDRESS].address ==
+                right->locks.items[index].items[LOCK_ADDRESS].address;
+    }
+    return alike;
 }
 
 static void page_line(struct page *page, const struct line *line) {
@@ -193,6 +250,7 @@ static void page_line(struct page *page, const struct line *line) {
         page_pointer(page, line->opener, line->address);
     }
     page_end_line(page);
+    page_locks(page, &line->locks);
     if (line->stop_reason != NULL) {
         page_style(page, STYLE_ALARM);
         page_print(page, "  The walk stops here: %s.", line->stop_reason);
@@ -207,6 +265,7 @@ static size_t count_repeats(const struct listing *listing, size_t first, size_t 
     size_t end = first + cycle;
     while (end < listing->lines.count && lines[end].stop_reason == NULL &&
            (lines[end].remark == NULL) == (lines[end - cycle].remark == NULL) &&
+           lock_alike(&lines[end], &lines[end - cycle]) &&
            strcmp(lines[end].place, lines[end - cycle].place) == 0) {
         end++;
     }

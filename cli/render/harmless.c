@@ -11,6 +11,9 @@
 #define END                                                                                        \
     { .name = NULL }
 
+static const struct allowance frame_lock[] = {PLAIN("how"), PLAIN("address"), PLAIN("class"),
+                                              PLAIN("literal"), END};
+
 static const struct allowance frame[] = {
     AS("thread", SHOW_THREAD),
     PLAIN("frame"),
@@ -33,6 +36,7 @@ static const struct allowance frame[] = {
     PLAIN("fp"),
     PLAIN("tid"),
     PLAIN("state"),
+    NESTED("locks", frame_lock),
     END,
 };
 

@@ -373,6 +373,11 @@ struct error *lookup_object(struct vm *vm, const char *path, struct notes *notes
                             struct java_object *object) {
     struct java_value value = {0};
     TRY(lookup_value(vm, path, notes, &value));
+    return lookup_end_at_object(vm, path, value, object);
+}
+
+struct error *lookup_end_at_object(struct vm *vm, const char *path, struct java_value value,
+                                   struct java_object *object) {
     if (value.type != 'L' || value.bits == 0) {
         return error_create(ERROR_NOT_FOUND, "%s is %s, not an object", path,
                             value.type == 'L' ? "null" : "a primitive");

@@ -28,6 +28,10 @@ MUST_USE struct error *lookup_value(struct vm *vm, const char *path, struct note
 MUST_USE struct error *lookup_object(struct vm *vm, const char *path, struct notes *notes,
                                      struct java_object *object);
 
+/* The object at which a path has ended; or the error that says that `value` is none. */
+MUST_USE struct error *lookup_end_at_object(struct vm *vm, const char *path,
+                                            struct java_value value, struct java_object *object);
+
 /* Follows fields and indexes from `start`: `steps` is like "table[3].value". */
 MUST_USE struct error *lookup_from(struct vm *vm, struct java_value start, const char *steps,
                                    struct java_value *value);

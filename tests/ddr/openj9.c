@@ -292,6 +292,16 @@ START_TEST(a_javacore_shows_its_deadlock_even_when_cut_off) {
 }
 END_TEST
 
+/* A javacore has the state P for both kinds of park, so only the frames tell them apart. */
+START_TEST(a_javacore_says_whether_its_deadlock_can_time_out) {
+    const char *park = format("4XESTACKTRACE                at java/util/concurrent/locks/"
+                              "LockSupport.%s(LockSupport.java:1)\n" END_OF_DUMP,
+                              _i == 0 ? "park" : "parkNanos");
+    json_t *cycle = only_record(ask(javacore_of("\"user\" (00004000)", park), "!deadlock"));
+    ck_assert(boolean_of(cycle, "can_end") == (_i == 1));
+}
+END_TEST
+
 static struct outcome ask_with_ending(const char *ending, const char *line) {
     return INQUEST(javacore_of("\"user\" (00004000)", format("%s" END_OF_DUMP, ending)), "--json",
                    "-c", line);
@@ -394,6 +404,7 @@ SUITE(openj9) {
     tcase_add_test(tests, a_cycle_that_nothing_holds_gets_one_root);
     tcase_add_test(tests, the_event_is_the_verdict);
     tcase_add_test(tests, a_javacore_shows_its_deadlock_even_when_cut_off);
+    tcase_add_loop_test(tests, a_javacore_says_whether_its_deadlock_can_time_out, 0, 2);
     tcase_add_test(tests, a_javacore_may_be_saved_as_utf16);
     tcase_add_test(tests, an_unmounted_thread_keeps_its_own_frames);
     ADD_FOR_EACH(tests, what_the_vm_failed_to_write_is_said, failures);

@@ -8,8 +8,9 @@
 /* Sockets, queues, read locks and ForkJoinPool were each rewritten between these. */
 static const char *const jdks[] = {"8", "21", newest_jdk};
 
+/* The heap dump comes first, since its collection moves the objects that the thread dump names. */
 static struct dump hung_dump(const char *jdk) {
-    return make_dump("hangs", jdk, "--threads --hprof -- hung");
+    return make_dump("hangs", jdk, "--hprof --threads -- hung");
 }
 
 static const struct expected_wait {
@@ -105,6 +106,7 @@ static const struct expected_hang {
     {"abandoned", "abandoned-1,abandoned-2", "", false},
     {"abandoned", "forsaken", "", false},
     {"starvation", "starved-1,starved-2", "", false},
+    {"starvation", "latched-1,latched-2", "", false},
     {"starvation", "stages-1,stages-2", "", false},
     {"starvation", "forkjoin-1,forkjoin-2", "", false},
 };
@@ -208,7 +210,75 @@ START_TEST(grouped_stacks_take_a_depth) {
 }
 END_TEST
 
+/* Each as "locked 0xADDRESS", in their order. */
+static const char *jcmd_lock_lines(struct dump dump, const char *thread) {
+    const char *start = strstr(dump_text(dump, "threads.txt"), format("\n\"%s\"", thread));
+    const char *end = strstr(start, "\n\n");
+    const char *lines = "";
+    for (const char *line = strstr(start, "\t- "); line != NULL && line < end;
+         line = strstr(line + 1, "\t- ")) {
+        int length = (int)strcspn(line + 3, "<");
+        const uint64_t object = strtoull(line + 3 + length + 1, NULL, 16);
+        while (line[3 + length - 1] == ' ') {
+            length--;
+        }
+        lines = format("%s%.*s %#" PRIx64 "; ", lines, length, line + 3, object);
+    }
+    return lines;
+}
+
+static const char *our_lock_lines(json_t *frames) {
+    const char *lines = "";
+    for (size_t frame = 0; frame < json_array_size(frames); frame++) {
+        size_t index = 0;
+        json_t *lock = NULL;
+        json_array_foreach(json_object_get(json_array_get(frames, frame), "locks"), index, lock) {
+            lines = format("%s%s %s; ", lines, text_of(lock, "how"), text_of(lock, "address"));
+        }
+    }
+    return lines;
+}
+
+START_TEST(stacks_have_the_lock_lines_of_a_thread_dump) {
+    static const char *const threads[] = {"notifiable",  "enterer",     "locker",   "latch",
+                                          "read-reader", "read-writer", "consumer", "stages-1"};
+    const struct dump dump = hung_dump(jdks[_i]);
+    json_t *frames = ask(dump.core, "!stack all --java");
+    for (size_t index = 0; index < COUNT_OF(threads); index++) {
+        const char *expected = jcmd_lock_lines(dump, threads[index]);
+        ck_assert_str_ne(expected, "");
+        ck_assert_str_eq(our_lock_lines(records_with(frames, "thread", threads[index])), expected);
+    }
+    assert_contains(INQUEST(dump.core, "-c", "!stack enterer").output,
+                    "- waiting to lock SlowWaits$Outer");
+}
+END_TEST
+
+START_TEST(a_path_can_start_at_a_local_and_frames_have_one_numbering) {
+    const char *core = hung_dump("21").core;
+    json_t *local = require_record(ask(core, "!locals notifiable"), "name", "inner");
+    const long long frame = number_of(local, "frame");
+    const char *const paths[] = {"notifiable:inner", format("notifiable:%lld:inner", frame)};
+    for (size_t index = 0; index < COUNT_OF(paths); index++) {
+        assert_contains(INQUEST(core, "-c", format("!print %s", paths[index])).output,
+                        text_of(local, "address"));
+    }
+    ck_assert_str_eq(INQUEST(core, "-c", "!print producer:full.count").output, "1\n");
+    assert_contains(INQUEST(core, "-c", "!print :arguments[0]").output, "\"hung\"");
+    assert_contains(INQUEST(core, "-c", "!print notifiable:iner").errors, "did you mean inner?");
+    assert_contains(INQUEST(core, "-c", "!print notifiable:0:inner").errors, "has no variable");
+    assert_contains(INQUEST(core, "-c", "!print slow-*:this").errors, "is 4 threads");
+
+    json_t *holder = require_record(ask(core, "!locals main"), "name", "arguments");
+    assert_contains(
+        INQUEST(core, "-c", "!rootpath :arguments[0]").output,
+        format("frame #%lld: local arguments in Main.main", number_of(holder, "frame")));
+}
+END_TEST
+
 SUITE(waits) {
+    ADD_FOR_EACH(tests, stacks_have_the_lock_lines_of_a_thread_dump, jdks);
+    tcase_add_test(tests, a_path_can_start_at_a_local_and_frames_have_one_numbering);
     ADD_FOR_EACH(tests, each_thread_has_its_wait_and_those_who_can_end_it, jdks);
     ADD_FOR_EACH(tests, pools_have_their_size_busy_threads_and_backlog, jdks);
     ADD_FOR_EACH(tests, every_planted_hang_is_found_and_no_slow_thread_accused, jdks);

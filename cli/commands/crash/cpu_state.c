@@ -5,6 +5,7 @@
 
 #include "core/base/text.h"
 #include "ddr/analysis/memory/symbol_address.h"
+#include "ddr/analysis/threads/local_paths.h"
 #include "ddr/analysis/threads/target_threads.h"
 #include "ddr/model/lookup.h"
 
@@ -71,9 +72,9 @@ struct error *call_parse_place(struct call *call, const char *word, uint64_t *ad
     if (is_symbol || parse_address(word, address) || parse_decimal_address(word, address)) {
         return call_parse_pointer(call, word, address);
     }
-    if (call->vm != NULL && strchr(word, '.') != NULL) {
+    if (call->vm != NULL && looks_like_path(word)) {
         struct java_object object;
-        TRY(lookup_object(call->vm, word, call->notes, &object));
+        TRY(target_lookup_object(call->target, word, call->notes, &object));
         *address = object.address;
         return NULL;
     }

@@ -6,6 +6,7 @@
 #include "cli/render/page.h"
 #include "ddr/analysis/objects/class_choice.h"
 #include "ddr/analysis/objects/histogram.h"
+#include "ddr/analysis/threads/local_paths.h"
 #include "ddr/model/lookup.h"
 
 /* Appends the classes that the arguments name. */
@@ -183,7 +184,7 @@ static struct error *emit_reach(struct call *call, struct address_list *starts) 
     const char *const *from = NULL;
     for (size_t number = 0; (from = call_option(call, "--from", number)) != NULL; number++) {
         struct java_object object;
-        TRY(lookup_object(call->vm, from[0], call->notes, &object));
+        TRY(target_lookup_object(call->target, from[0], call->notes, &object));
         VECTOR_PUSH(starts, object.address);
     }
     TRY(call_each_piped_object(call, add_start, starts));

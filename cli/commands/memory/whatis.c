@@ -4,6 +4,7 @@
 #include "ddr/analysis/memory/describe.h"
 #include "ddr/analysis/memory/search.h"
 #include "ddr/analysis/memory/symbol_address.h"
+#include "ddr/analysis/threads/local_paths.h"
 #include "ddr/model/lookup.h"
 
 static const struct column whatis_columns[] = {
@@ -39,11 +40,11 @@ static struct error *run_whatis(struct call *call) {
     for (size_t index = 0; index < call->argument_count; index++) {
         uint64_t word = 0;
         struct error *error = call_parse_pointer(call, call->arguments[index], &word);
-        if (error != NULL && call->vm != NULL && strchr(call->arguments[index], '.') != NULL &&
+        if (error != NULL && call->vm != NULL && looks_like_path(call->arguments[index]) &&
             !may_be_symbol(call->arguments[index])) {
             struct java_value value = {0};
             error_free(error);
-            error = lookup_value(call->vm, call->arguments[index], call->notes, &value);
+            error = target_lookup_value(call->target, call->arguments[index], call->notes, &value);
             word = value.bits;
         }
         TRY(error);

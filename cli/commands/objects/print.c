@@ -3,7 +3,7 @@
 #include "cli/render/java_values.h"
 #include "ddr/analysis/objects/collections.h"
 #include "ddr/analysis/objects/contents.h"
-#include "ddr/model/lookup.h"
+#include "ddr/analysis/threads/local_paths.h"
 
 enum {
     ITEMS_IN_CONTENTS = 100
@@ -199,7 +199,7 @@ static struct error *print_all(struct printing *printing) {
     struct call *call = printing->call;
     for (size_t index = 0; index < call->argument_count; index++) {
         struct java_value value = {0};
-        TRY(lookup_value(call->vm, call->arguments[index], call->notes, &value));
+        TRY(target_lookup_value(call->target, call->arguments[index], call->notes, &value));
         TRY(print_value(printing, value));
     }
     return call_each_piped_object(call, print_object, printing);

@@ -2,6 +2,7 @@
 #include "cli/commands/heap/class_totals.h"
 #include "cli/commands/retention/retention.h"
 #include "ddr/analysis/objects/histogram.h"
+#include "ddr/analysis/objects/webapps.h"
 #include "ddr/analysis/retention/cuts.h"
 #include "ddr/analysis/retention/owners.h"
 #include "ddr/analysis/retention/root_path.h"
@@ -228,6 +229,8 @@ static const struct column loader_columns[] = {
     {"metaspace", "the metaspace that is committed for it, which only a core tells", NULL,
      COLUMN_SIZE},
     {"metaspace_used", "how much of that its classes fill", NULL, COLUMN_SIZE},
+    {"context", "of a webapp's loader, in Tomcat or Jetty: its context path", NULL, 0},
+    {"stopped", "whether that webapp was stopped; null for any other loader", NULL, 0},
 };
 
 static const struct text_layout loader_layout = {.add = print_loader};
@@ -241,6 +244,8 @@ static struct error *emit_loader(struct call *call, struct traced_heap *heap,
     const bool in_heap = loader->node != GRAPH_NO_NODE;
     const bool alive = in_heap ? previous[loader->node] != GRAPH_NO_NODE : loader->address == 0;
     const struct holders *holders = loader->holders;
+    struct webapp webapp = {0};
+    const bool of_webapp = webapp_of_loader(heap->vm, loader->address, call->arena, &webapp);
     struct error *error = NULL;
     if (in_heap) {
         node_append_name(heap, loader->node, &description);
@@ -264,6 +269,8 @@ static struct error *emit_loader(struct call *call, struct traced_heap *heap,
                         : unknown_value(),
         metaspace != NULL ? count_value(metaspace->committed_bytes) : unknown_value(),
         metaspace != NULL ? count_value(metaspace->used_bytes) : unknown_value(),
+        text_value(webapp.context),
+        of_webapp ? boolean_value(webapp.is_stopped) : unknown_value(),
     };
     error = error != NULL ? error : call_emit(call, &loader_schema, values);
     text_free(&description);

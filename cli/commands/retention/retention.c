@@ -3,12 +3,12 @@
 #include <math.h>
 
 #include "ddr/analysis/native/native_weights.h"
-#include "ddr/model/lookup.h"
+#include "ddr/analysis/threads/local_paths.h"
 
 struct error *ask_heap(struct call *call, bool takes_objects, heap_question *ask) {
     for (size_t index = 0; takes_objects && index < call->argument_count; index++) {
         struct java_object object;
-        TRY(lookup_object(call->vm, call->arguments[index], call->notes, &object));
+        TRY(target_lookup_object(call->target, call->arguments[index], call->notes, &object));
     }
     struct traced_heap heap;
     struct error *error = traced_heap_open(call->target, call->notes, &heap);

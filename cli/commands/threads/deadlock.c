@@ -72,6 +72,10 @@ static const char *need_in_words(const struct value *step) {
         {"connection", "wants a connection from"},
         {"join", "joins"},
         {"future", "waits for the future"},
+        {"latch", "waits for the latch"},
+        {"semaphore", "waits for the semaphore"},
+        {"barrier", "waits at the barrier"},
+        {"queue", "waits for the queue"},
         {"carrier", "is ready to run, and wants a carrier from"},
     };
     if (is_text(&step[STEP_HOW], "waiting")) {
@@ -98,7 +102,8 @@ static void page_step_holders(struct page *page, const struct value *step, bool 
         page_print(page, "which is ");
         page_thread_name(page, &step[STEP_OWNER]);
     } else {
-        page_print(page, is_text(role, "workers") ? "whose task is queued in a pool " : "");
+        page_print(page,
+                   is_text(role, "workers") ? "which is left to the queued tasks of a pool " : "");
         page_holders(page, role->text, &step[STEP_HOLDERS]);
     }
     if (is_text(role, "readers") && step[STEP_OWNER].kind == VALUE_TEXT &&

@@ -1,25 +1,53 @@
 /* !stack and !jitstack. */
 #include "cli/commands/threads/each_stack.h"
-#include "cli/render/frames.h"
+#include "cli/render/waits.h"
+#include "ddr/analysis/threads/frame_locks.h"
 #include "ddr/analysis/threads/target_threads.h"
 #include "ddr/model/native_frames.h"
+
+static struct error *emit_frame(struct call *call, const struct java_thread *thread,
+                                struct stack *stack, size_t index, const struct frame_lock *locks,
+                                size_t lock_count) {
+    struct frame *frame = &stack->frames.items[index];
+    struct value values[FRAME_COLUMN_COUNT];
+    struct arena arena = {0};
+    if (call->process != NULL) {
+        frame_add_source_line(call->process, frame);
+    }
+    frame_values(thread, stack, index, values);
+    struct value *literals =
+        lock_count > 0 ? arena_allocate(&arena, lock_count, sizeof(*literals)) : NULL;
+    for (size_t lock = 0; lock < lock_count; lock++) {
+        literals[lock] = class_literal_value(call->vm, &arena, locks[lock].object);
+    }
+    /* Where a dump has no monitors by frame, an empty list would claim that it holds none. */
+    if (lock_count > 0 || !frame_is_java(frame) ||
+        call->vm->operations->threads->each_monitor != NULL) {
+        frame_values_set_locks(&arena, locks, literals, lock_count, values);
+    }
+    struct error *error = call_emit(call, &frame_schema, values);
+    arena_free(&arena);
+    return error;
+}
 
 static struct error *emit_frames(struct call *call, const struct java_thread *thread,
                                  struct stack *stack) {
     const bool java_only = call_has_option(call, "--java");
-    for (size_t index = 0; index < stack->frames.count; index++) {
-        struct frame *frame = &stack->frames.items[index];
-        struct value values[FRAME_COLUMN_COUNT];
-        if (java_only && !frame_is_java(frame)) {
-            continue;
+    struct frame_lock_list locks = {0};
+    struct error *error = target_frame_locks(call->target, thread, stack, call->notes, &locks);
+    size_t end = 0;
+    for (size_t index = 0; index < stack->frames.count && error == NULL; index++) {
+        const size_t first = end;
+        while (end < locks.count && locks.items[end].frame == index) {
+            end++;
         }
-        if (call->process != NULL) {
-            frame_add_source_line(call->process, frame);
+        if (!java_only || frame_is_java(&stack->frames.items[index])) {
+            error = emit_frame(call, thread, stack, index, end > first ? &locks.items[first] : NULL,
+                               end - first);
         }
-        frame_values(thread, stack, index, values);
-        TRY(call_emit(call, &frame_schema, values));
     }
-    return NULL;
+    VECTOR_FREE(&locks);
+    return error;
 }
 
 static struct error *run_stack(struct call *call) {

@@ -31,7 +31,7 @@ static const struct column wait_columns[] = {
     {"request", "the HTTP request that it serves", NULL, 0},
     {"sql", "the statement that it executes", NULL, 0},
     {"url", "the HTTP request that it makes", NULL, 0},
-    {"place", "its innermost frame outside the JDK", NULL, 0},
+    {"place", "its innermost frame outside the JDK, the pools and the JDBC drivers", NULL, 0},
     {"pool", "the name of the pool of which it is a worker", NULL, 0},
     {"state", "the thread's state", NULL, 0},
     {"tid", "its id in the operating system", NULL, 0},

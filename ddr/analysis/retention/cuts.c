@@ -6,6 +6,7 @@
 #include "core/base/workers.h"
 #include "ddr/analysis/graph/reach.h"
 #include "ddr/analysis/objects/class_choice.h"
+#include "ddr/analysis/threads/local_paths.h"
 #include "ddr/model/hierarchy.h"
 #include "ddr/model/lookup.h"
 
@@ -173,7 +174,7 @@ struct error *cut_named(struct cut *cut, const char *word) {
         return NULL;
     }
     struct java_object object;
-    TRY(lookup_object(heap->vm, word, heap->notes, &object));
+    TRY(target_lookup_object(heap->target, word, heap->notes, &object));
     return cut_object(cut, object.address);
 }
 

@@ -4,6 +4,7 @@
 
 #include "core/base/large.h"
 #include "ddr/analysis/retention/path_search.h"
+#include "ddr/analysis/threads/target_threads.h"
 #include "ddr/model/aliases.h"
 
 enum {
@@ -147,7 +148,10 @@ void root_append_text(const struct traced_heap *heap, const struct root *root, s
         text_format(text, "thread \"%s\"", name != NULL ? name : "");
     }
     if (root->thread != NULL && root->kind == ROOT_FRAME) {
-        text_format(text, ", Java frame %" PRIu32, root->frame);
+        const size_t frame = target_frame_number(heap->target, root->thread, root->frame);
+        if (frame != NO_FRAME) {
+            text_format(text, ", frame #%zu", frame);
+        }
     } else if (root->thread == NULL || root->kind != ROOT_THREAD) {
         text_format(text, "%s%s", root->thread != NULL ? ", " : "", phrases[root->kind]);
     }

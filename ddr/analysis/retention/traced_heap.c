@@ -4,6 +4,7 @@
 
 #include "core/base/large.h"
 #include "ddr/analysis/graph/saved_graph.h"
+#include "ddr/analysis/objects/webapps.h"
 #include "ddr/model/aliases.h"
 #include "ddr/model/java_text.h"
 
@@ -218,6 +219,7 @@ void node_append_name(const struct traced_heap *heap, uint32_t node, struct text
     struct aliases *aliases = heap->target->aliases;
     if (aliases == NULL) {
         append_own_name(heap, node, text);
+        webapp_append_label(heap->vm, is_thread ? 0 : node_address(heap, node), text);
     } else {
         const uint64_t object = node_address(heap, node);
         text_format(text, " \"%s\"",

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "core/base/address_map.h"
 #include "ddr/analysis/crash/verdict.h"
 #include "ddr/model/lookup.h"
 #include "ddr/model/native_frames.h"
@@ -217,6 +218,46 @@ struct error *target_stack(struct target *target, const struct java_thread *thre
         text_free(&label);
     }
     return NULL;
+}
+
+struct java_frame_numbers {
+    size_t count;
+    size_t numbers[];
+};
+
+struct frame_numbering {
+    struct address_map by_thread;
+    struct arena arena;
+};
+
+static void release_numbering(void *product) {
+    struct frame_numbering *numbering = product;
+    address_map_free(&numbering->by_thread);
+    arena_free(&numbering->arena);
+}
+
+size_t target_frame_number(struct target *target, const struct java_thread *thread,
+                           size_t java_depth) {
+    static const struct lazy_recipe recipe = {sizeof(struct frame_numbering), NULL,
+                                              release_numbering};
+    struct frame_numbering *numbering = lazy_infallible(&target->lazies, &recipe, target);
+    struct java_frame_numbers *java = address_map_get(&numbering->by_thread, (uintptr_t)thread);
+    if (java == NULL) {
+        struct notes notes = {0};
+        struct stack stack = {0};
+        const bool walked = succeeded(target_stack(target, thread, &notes, &stack));
+        java = arena_allocate(&numbering->arena, 1,
+                              sizeof(*java) + stack.frames.count * sizeof(java->numbers[0]));
+        for (size_t index = 0; walked && index < stack.frames.count; index++) {
+            if (frame_is_java(&stack.frames.items[index])) {
+                java->numbers[java->count++] = index;
+            }
+        }
+        address_map_put(&numbering->by_thread, (uintptr_t)thread, java);
+        stack_free(&stack);
+        notes_free(&notes);
+    }
+    return java_depth < java->count ? java->numbers[java_depth] : NO_FRAME;
 }
 
 struct error *target_each_slot(struct target *target, const struct stack *stack,

@@ -23,6 +23,11 @@ MUST_USE struct error *target_find_threads(struct target *target, const char *wo
 MUST_USE struct error *target_stack(struct target *target, const struct java_thread *thread,
                                     struct notes *notes, struct stack *stack);
 
+/* The number in the thread's stack of the Java frame that has `java_depth` Java frames above it;
+ * or NO_FRAME. Users see no other numbering. */
+size_t target_frame_number(struct target *target, const struct java_thread *thread,
+                           size_t java_depth);
+
 /* The thread_operations `each_slot` and `claim_value`, for a stack from target_stack. The target
  * has a process. */
 MUST_USE struct error *target_each_slot(struct target *target, const struct stack *stack,

@@ -49,7 +49,9 @@ static void read_entries(struct loan_search *search, const struct connection_poo
 static struct pool_state *add_pool(struct loan_search *search, uint64_t object) {
     const struct probe *probe = search->probe;
     const struct connection_pool_rule *rule = connection_pool_rules;
-    while (rule->class_name != NULL && !probe_fits(probe, object, rule->class_name)) {
+    while (rule->class_name != NULL &&
+           (!probe_fits(probe, object, rule->class_name) ||
+            (rule->only_with != NULL && probe_reference(probe, object, rule->only_with) == 0))) {
         rule++;
     }
     struct pool_state *state =

@@ -202,15 +202,13 @@ _Static_assert(COUNT_OF(wait_rules) <= 64 && COUNT_OF(work_rules) <= 32 &&
                    COUNT_OF(thread_pool_rules) <= 32,
                "widen struct method_rules");
 
+#define COMMONS_POOL_FIELDS                                                                        \
+    .class_name = COMMONS_POOL, .limit = "maxTotal", .closed = "closed", .entries = "allObjects",  \
+    .state = "{state}", .busy_state = "ALLOCATED", .connection = "object"
+
 const struct connection_pool_rule connection_pool_rules[] = {
-    {.class_name = COMMONS_POOL,
-     .library = "DBCP",
-     .limit = "maxTotal",
-     .closed = "closed",
-     .entries = "allObjects",
-     .state = "{state}",
-     .busy_state = "ALLOCATED",
-     .connection = "object"},
+    {COMMONS_POOL_FIELDS, .library = "DBCP", .only_with = "factory.connectionFactory"},
+    {COMMONS_POOL_FIELDS, .library = "Commons Pool"},
     {.class_name = HIKARI "pool.HikariPool",
      .library = "HikariCP",
      .name = "{poolName}",
@@ -236,6 +234,11 @@ const struct connection_pool_rule connection_pool_rules[] = {
 const char connection_wrapper_classes[] =
     "*Connection*|*Statement*|*.$Proxy*|" TOMCAT "jdbc.pool.JdbcInterceptor";
 const char connection_wrapper_step[] = "connection|conn|delegate|h|next";
+
+const char platform_methods[] = "java.*|jdk.*|sun.*|com.sun.*|openj9.*|com.ibm.oti.*";
+const char library_methods[] =
+    "*$$Lambda*|" TOMCAT "*|org.apache.commons.pool2.*|org.apache.commons.dbcp2.*|" HIKARI
+    "*|org.h2.*|org.postgresql.*|org.mariadb.*|com.mysql.*|org.sqlite.*|com.microsoft.sqlserver.*";
 
 const struct text_rule text_rules[] = {
     {"java.net.InetSocketAddress", "{holder.addr|holder.hostname}:{holder.port}"},

@@ -61,7 +61,8 @@ struct thread_pool_rule {
 struct connection_pool_rule {
     const char *class_name;
     const char *library;
-    const char *name; /* a template, or null */
+    const char *only_with; /* a path that has to lead somewhere, or null */
+    const char *name;      /* a template, or null */
     const char *limit;
     const char *closed;  /* a boolean */
     const char *entries; /* a collection with an entry for each connection, */
@@ -82,6 +83,10 @@ extern const struct connection_pool_rule connection_pool_rules[];
 /* The classes of what leads to a pooled connection, and the path from one to the next. */
 extern const char connection_wrapper_classes[];
 extern const char connection_wrapper_step[];
+
+/* The methods of the JDK, and those of the libraries here: neither is where a program waits. */
+extern const char platform_methods[];
+extern const char library_methods[];
 
 /* How an object reads in a template, where it is not a String, an enum constant or an address. */
 struct text_rule {

@@ -9,7 +9,6 @@ enum {
     INNERMOST_FRAMES = 24 /* among which a wait rule has to fit */
 };
 
-static const char platform_methods[] = "java.*|jdk.*|sun.*|com.sun.*|openj9.*|com.ibm.oti.*";
 static const char read_write_lock[] = "java.util.concurrent.locks.ReentrantReadWriteLock$*";
 static const char reentrant_lock[] = "java.util.concurrent.locks.ReentrantLock$*";
 
@@ -28,7 +27,13 @@ struct method_rules {
     uint64_t waits;
     uint32_t works;
     uint32_t pools;
+    bool is_of_the_platform;
+    bool is_of_the_program;
 };
+
+static bool is_of_the_program(const char *method) {
+    return !pattern_matches(platform_methods, method) && !pattern_matches(library_methods, method);
+}
 
 static const struct method_rules *rules_of(struct survey *survey, const char *method) {
     const uint64_t key = XXH3_64bits(method, strlen(method));
@@ -46,6 +51,8 @@ static const struct method_rules *rules_of(struct survey *survey, const char *me
     for (size_t row = 0; thread_pool_rules[row].method != NULL; row++) {
         rules->pools |= (uint32_t)pattern_matches(thread_pool_rules[row].method, method) << row;
     }
+    rules->is_of_the_platform = pattern_matches(platform_methods, method);
+    rules->is_of_the_program = is_of_the_program(method);
     address_map_put(&survey->methods, key, rules);
     return rules;
 }
@@ -60,7 +67,7 @@ static bool is_calling(const struct reading *reading, const char *pattern) {
         if (pattern_matches(pattern, method)) {
             return true;
         }
-        if (!pattern_matches(platform_methods, method)) {
+        if (!rules_of(reading->survey, method)->is_of_the_platform) {
             break;
         }
     }
@@ -158,7 +165,7 @@ static size_t first_fitting_row(const struct reading *reading) {
     bool left_platform = false;
     for (size_t depth = 0; depth < smaller(reading->java.count, INNERMOST_FRAMES); depth++) {
         const char *method = frame_at(reading, depth)->method;
-        const bool of_platform = pattern_matches(platform_methods, method);
+        const bool of_platform = rules_of(reading->survey, method)->is_of_the_platform;
         left_platform |= !of_platform;
         for (uint64_t rows = rules_of(reading->survey, method)->waits; rows != 0;
              rows &= rows - 1) {
@@ -193,6 +200,19 @@ static enum time_limit limit_of_native_wait(const struct reading *reading,
                : LIMIT_IS_UNKNOWN;
 }
 
+/* The standard streams have no path. A write to one blocks when nothing reads the pipe. */
+static void name_standard_stream(const struct reading *reading) {
+    static const char *const words[] = {"a read from standard input", "a write to standard output",
+                                        "a write to standard error"};
+    struct wait *wait = reading->wait;
+    int64_t number = -1;
+    if (probe_number(reading->probe, wait->object, "fd.fd", &number) && number >= 0 &&
+        number < (int64_t)COUNT_OF(words)) {
+        wait->on = words[number];
+        wait->is_idle = number == 0;
+    }
+}
+
 static bool apply_wait_rule(struct reading *reading, bool is_parked) {
     const size_t row = first_fitting_row(reading);
     if (row == SIZE_MAX) {
@@ -207,6 +227,9 @@ static bool apply_wait_rule(struct reading *reading, bool is_parked) {
     wait->on = told != NULL ? told : rule->words;
     wait->is_idle = rule->idleness == ALWAYS_IDLE || (rule->idleness == IDLE_UNLESS_WORKING &&
                                                       wait->request == NULL && wait->pool == NULL);
+    if (rule->kind == WAIT_FILE && told == NULL) {
+        name_standard_stream(reading);
+    }
     if (!is_parked && wait->limit == LIMIT_IS_UNKNOWN) {
         wait->limit = limit_of_native_wait(reading, rule);
     }
@@ -342,8 +365,7 @@ static void read_wait(struct reading *reading) {
 static const char *place_of(const struct reading *reading) {
     for (size_t depth = 0; depth < reading->java.count; depth++) {
         const struct frame *frame = frame_at(reading, depth);
-        if (!pattern_matches(platform_methods, frame->method) &&
-            strstr(frame->method, "$$Lambda") == NULL) {
+        if (rules_of(reading->survey, frame->method)->is_of_the_program) {
             return frame->file != NULL && frame->line != FRAME_UNKNOWN
                        ? arena_format(&reading->survey->arena, "%s (%s:%" PRId32 ")", frame->method,
                                       frame->file, frame->line)
@@ -385,8 +407,7 @@ size_t first_telling_frame(const struct stack *stack) {
     size_t called = 0;
     for (size_t index = 0; index < stack->frames.count; index++) {
         const struct frame *frame = &stack->frames.items[index];
-        if (frame_is_java(frame) && frame->method != NULL &&
-            !pattern_matches(platform_methods, frame->method)) {
+        if (frame_is_java(frame) && frame->method != NULL && is_of_the_program(frame->method)) {
             return called;
         }
         called = frame_is_java(frame) ? index : called;

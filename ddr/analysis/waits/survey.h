@@ -53,6 +53,9 @@ void read_wait_from_stack(struct survey *survey, struct wait *wait, const struct
 void find_lock_holders(struct survey *survey, const struct lock_list *locks);
 void find_task_holders(struct survey *survey);
 
+/* private_waits.c: after those, for pools whose workers wait for what records no holder. */
+MUST_USE struct error *find_private_waits(struct survey *survey);
+
 /* pools.c */
 struct pool_state *pool_set_get(struct pool_set *set, const struct probe *probe, uint64_t object);
 void pool_set_sort(struct pool_set *set);

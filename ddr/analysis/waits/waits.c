@@ -251,6 +251,7 @@ static struct error *make_survey(void *owner, void *product, struct notes *notes
     find_lock_holders(survey, locks);
     find_task_holders(survey);
     TRY(find_connection_holders(survey));
+    TRY(find_private_waits(survey));
     TRY(read_safepoint(survey, threads));
     count_waiters(survey);
     for (size_t index = 0; index < survey->holders.count; index++) {

@@ -94,7 +94,7 @@ struct wait {
     const char *request;                       /* that it serves: "GET /shop/pay?id=2"; or null */
     const char *sql;                           /* that it executes, or null */
     const char *url;                           /* that it fetches, or null */
-    const char *place; /* its innermost frame outside the JDK: "shop.Till.ring (Till.java:12)" */
+    const char *place;       /* its innermost own frame: "shop.Till.ring (Till.java:12)"; or null */
     const struct pool *pool; /* of which it is a worker, or null */
     size_t waiters;          /* the other threads that have it among their holders */
 };
@@ -130,7 +130,8 @@ struct waits {
     const char *safepoint_unknown;     /* why the dump does not tell whether one is; or null */
 };
 
-/* It walks every stack once, and the heap only for virtual threads. All belongs to the target. */
+/* It walks every stack once, and the heap only for virtual threads and for a pool that may be
+ * starving. All belongs to the target. */
 MUST_USE struct error *target_waits(struct target *target, struct notes *notes,
                                     const struct waits **waits);
 
@@ -139,7 +140,8 @@ MUST_USE struct error *target_waits(struct target *target, struct notes *notes,
 MUST_USE struct error *target_pools(struct target *target, struct notes *notes,
                                     const struct pool_list **pools);
 
-/* The frame in which the program called the JDK, which takes many more to park a thread; or 0. */
+/* The frame in which the program called the JDK or a pool, which takes many more to park a thread;
+ * or 0. */
 size_t first_telling_frame(const struct stack *stack);
 
 #endif
