@@ -185,7 +185,7 @@ START_TEST(threads_take_globs_and_pipes) {
     ck_assert_str_eq(each_joined(ask(core, "!waits | !where kind == latch | !sort id | !stack | "
                                            "!where frame == 0"),
                                  "thread"),
-                     "latch,latch-timed");
+                     "latch,latch-timed,latched-1,latched-2");
     ck_assert_str_eq(each_joined(ask(core, "!deadlock | !where kind == pinned | !threads"), "name"),
                      "pinned-0,pinned-1,pinned-2");
     json_t *owner = only_record(ask(core, "!threads slow-owner"));
