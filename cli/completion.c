@@ -6,6 +6,7 @@
 #include "cli/query/sql/functions.h"
 #include "cli/query/sql/query_words.h"
 #include "cli/render/escape.h"
+#include "ddr/analysis/threads/local_paths.h"
 #include "ddr/analysis/threads/target_threads.h"
 #include "ddr/model/lookup.h"
 
@@ -129,7 +130,7 @@ static void offer_paths(struct completion *completion, struct vm *vm) {
     const char *prefix = arena_format(&completion->arena, "%s.", owner);
     struct notes ignored = {0};
     struct java_object object;
-    if (succeeded(lookup_object(vm, owner, &ignored, &object))) {
+    if (succeeded(target_lookup_object(completion->target, owner, &ignored, &object))) {
         offer_fields(completion, prefix, object.type, false);
     } else {
         /* The class itself is already typed, so it is no candidate. */

@@ -263,6 +263,7 @@ START_TEST(a_path_can_start_at_a_local_and_frames_have_one_numbering) {
         assert_contains(INQUEST(core, "-c", format("!print %s", paths[index])).output,
                         text_of(local, "address"));
     }
+    assert_contains(INQUEST(core, "-c", "!whatis notifiable:inner").output, "SlowWaits$Inner");
     ck_assert_str_eq(INQUEST(core, "-c", "!print producer:full.count").output, "1\n");
     assert_contains(INQUEST(core, "-c", "!print :arguments[0]").output, "\"hung\"");
     assert_contains(INQUEST(core, "-c", "!print notifiable:iner").errors, "did you mean inner?");

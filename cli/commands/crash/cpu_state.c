@@ -67,12 +67,13 @@ uint32_t register_named(const struct processor *processor, const char *name) {
 }
 
 struct error *call_parse_place(struct call *call, const char *word, uint64_t *address) {
-    const bool is_symbol = call->process != NULL && may_be_symbol(word) &&
+    const bool is_path = target_takes_for_path(call->target, word);
+    const bool is_symbol = !is_path && call->process != NULL && may_be_symbol(word) &&
                            register_named(call->process->processor, word) == NO_REGISTER;
     if (is_symbol || parse_address(word, address) || parse_decimal_address(word, address)) {
         return call_parse_pointer(call, word, address);
     }
-    if (call->vm != NULL && looks_like_path(word)) {
+    if (is_path) {
         struct java_object object;
         TRY(target_lookup_object(call->target, word, call->notes, &object));
         *address = object.address;

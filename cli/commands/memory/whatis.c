@@ -3,7 +3,6 @@
 #include "cli/render/page.h"
 #include "ddr/analysis/memory/describe.h"
 #include "ddr/analysis/memory/search.h"
-#include "ddr/analysis/memory/symbol_address.h"
 #include "ddr/analysis/threads/local_paths.h"
 #include "ddr/model/lookup.h"
 
@@ -40,8 +39,7 @@ static struct error *run_whatis(struct call *call) {
     for (size_t index = 0; index < call->argument_count; index++) {
         uint64_t word = 0;
         struct error *error = call_parse_pointer(call, call->arguments[index], &word);
-        if (error != NULL && call->vm != NULL && looks_like_path(call->arguments[index]) &&
-            !may_be_symbol(call->arguments[index])) {
+        if (error != NULL && target_takes_for_path(call->target, call->arguments[index])) {
             struct java_value value = {0};
             error_free(error);
             error = target_lookup_value(call->target, call->arguments[index], call->notes, &value);

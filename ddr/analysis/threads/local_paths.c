@@ -1,6 +1,7 @@
 #include "ddr/analysis/threads/local_paths.h"
 
 #include "core/base/suggestion.h"
+#include "core/native/modules.h"
 #include "ddr/analysis/threads/target_threads.h"
 #include "ddr/model/lookup.h"
 
@@ -106,6 +107,19 @@ static struct error *find_owner(struct target *target, char *owner, struct notes
                ? error
                : error_create(ERROR_USAGE, "\"%s\" is %zu threads: give the OS id of one", owner,
                               threads->count);
+}
+
+bool target_takes_for_path(struct target *target, const char *word) {
+    const char *colon = strchr(word, ':');
+    if (colon == NULL || target->vm == NULL) {
+        return target->vm != NULL && strchr(word, '.') != NULL;
+    }
+    char *library = copy_string(word);
+    library[colon - word] = '\0';
+    const bool is_symbol = colon[1] == ':' || strstr(library, ".so") != NULL ||
+                           (target->process != NULL && module_named(target->process, library));
+    free(library);
+    return !is_symbol;
 }
 
 struct error *target_lookup_value(struct target *target, const char *path, struct notes *notes,

@@ -5,10 +5,9 @@
 
 #include "ddr/target.h"
 
-/* Whether the word can only be a path, and not an address or a name. */
-static inline bool looks_like_path(const char *word) {
-    return strpbrk(word, ".:") != NULL;
-}
+/* Whether the word can only be a path: no address, and no C symbol such as "libc.so.6:malloc" or
+ * "Threads::_list". */
+bool target_takes_for_path(struct target *target, const char *word);
 
 /* As lookup_value and lookup_object, which know every other path. The target has a vm. */
 MUST_USE struct error *target_lookup_value(struct target *target, const char *path,
