@@ -17,13 +17,20 @@ struct error *java_columns_read(struct vm *vm, struct java_value value, struct t
     if (error == NULL) {
         columns->value = java_value(typed);
     }
+    if (error == NULL && object.type != NULL && class_extends(object.type, "java.lang.Enum")) {
+        struct typed_value name;
+        if (succeeded(typed_value_unwrap(vm, &typed, buffer, notes, &name)) &&
+            name.kind == TYPED_STRING) {
+            columns->constant = counted_text_value(name.text, name.length);
+        }
+    }
     return notes_absorb(notes, error, "a value cannot be read");
 }
 
 struct java_columns java_columns_of(const struct record *record, const char *value,
                                     const char *object, const char *type) {
     return (struct java_columns){*record_value(record, value), *record_value(record, object),
-                                 *record_value(record, type)};
+                                 *record_value(record, type), *record_value(record, "constant")};
 }
 
 static void page_quoted(struct page *page, const struct value *value, char quote,
@@ -64,6 +71,10 @@ void page_java_value(struct page *page, struct java_columns columns, size_t most
         page_java_type(page, type);
     } else {
         page_value(page, is_object ? &columns.type : &columns.value);
+    }
+    if (columns.constant.kind == VALUE_TEXT) {
+        page_print(page, " ");
+        page_value(page, &columns.constant);
     }
     if (is_object) {
         page_print(page, "  ");

@@ -5,11 +5,12 @@
 #include "cli/render/page.h"
 #include "ddr/model/vm.h"
 
-/* The three columns in which a record gives a Java value. */
+/* The columns in which a record gives a Java value. */
 struct java_columns {
-    struct value value;  /* unknown if it cannot be read */
-    struct value object; /* unknown unless it refers to one */
-    struct value type;   /* that object's class, or the primitive's type */
+    struct value value;    /* unknown if it cannot be read */
+    struct value object;   /* unknown unless it refers to one */
+    struct value type;     /* that object's class, or the primitive's type */
+    struct value constant; /* unknown unless it is an enum constant: then its name */
 };
 
 /* What cannot be read is a gap in `notes`. The result borrows from `buffer`. */
@@ -17,7 +18,10 @@ MUST_USE struct error *java_columns_read(struct vm *vm, struct java_value value,
                                          struct text *buffer, struct notes *notes,
                                          struct java_columns *columns);
 
-/* Takes the three from columns of these names. */
+#define CONSTANT_COLUMN                                                                            \
+    { "constant", "its name, if it is an enum constant", NULL, 0 }
+
+/* Takes them from columns of these names, and from any CONSTANT_COLUMN. */
 struct java_columns java_columns_of(const struct record *record, const char *value,
                                     const char *object, const char *type);
 

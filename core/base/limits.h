@@ -45,6 +45,10 @@
 #define LIMIT_HEAP_REGIONS (UINT32_C(1) << 24)
 #define LIMIT_COLLECTION_LINKS (UINT32_C(1) << 28) /* followed in one Java collection */
 #define LIMIT_COLLECTION_WRAPPERS 1024
+#define LIMIT_LOG_EVENTS (UINT32_C(1) << 20) /* in one event log: the VM's own bound */
+#define LIMIT_UPTIME_SECONDS 4e9
+#define LIMIT_VARIABLES (UINT32_C(1) << 20)  /* in the environment */
+#define LIMIT_THROWABLES (UINT32_C(1) << 12) /* causes and suppressed ones printed with one */
 
 /* Arm trace snapshots. */
 #define LIMIT_INI_BYTES (UINT32_C(1) << 18)

@@ -5,6 +5,7 @@
 #include "ddr/hotspot/fatal_error.h"
 #include "ddr/hotspot/flags.h"
 #include "ddr/hotspot/gc/collector.h"
+#include "ddr/hotspot/history/history.h"
 #include "ddr/hotspot/metadata/archives.h"
 #include "ddr/hotspot/metadata/interfaces.h"
 #include "ddr/hotspot/objects.h"
@@ -172,11 +173,13 @@ static const struct vm_operations whole_operations = {
     .roots = &hotspot_root_operations,
     .threads = &hotspot_thread_operations,
     .native_memory = &hotspot_native_memory_operations,
+    .history = &hotspot_history_operations,
     COMMON_OPERATIONS,
 };
 
 static const struct vm_operations salvage_operations = {
     .source_name = "a salvaged HotSpot core",
+    .history = &hotspot_salvaged_history_operations,
     COMMON_OPERATIONS,
 };
 

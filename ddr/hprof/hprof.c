@@ -5,6 +5,7 @@
 
 #include "ddr/hprof/android.h"
 #include "ddr/hprof/reader.h"
+#include "ddr/model/backtrace.h"
 
 static void note_marks(struct hprof_marks marks, struct notes *notes) {
     if (marks.redacted) {
@@ -49,6 +50,23 @@ static struct error *each_fact(struct vm *vm, fact_visitor *visit, void *context
     return visit(context, "object model", hprof->classes->model_origin);
 }
 
+/* HotSpot's id for a string is the address of its Symbol, which is what a backtrace holds. */
+static struct error *name_frame(struct vm *vm, const struct thrown_frame *thrown,
+                                struct arena *arena, struct notes *notes, struct frame *frame) {
+    const struct backtrace_place place = backtrace_place_of(thrown);
+    const char *name = place.name != 0 ? hprof_string((struct hprof *)vm, place.name, arena) : NULL;
+    frame->method = name != NULL ? arena_format(arena, "%s.%s", thrown->owner->name, name) : NULL;
+    frame->bytecode_index = place.bytecode_index;
+    notes_warn(notes,
+               "an HPROF file does not record the %s of a stack trace that the program never "
+               "asked for; a core does",
+               name != NULL ? "lines" : "methods or lines");
+    return NULL;
+}
+
+static const struct history_operations history_operations = {.backtrace = backtrace_read,
+                                                             .name_frame = name_frame};
+
 static void close_hprof(struct vm *vm) {
     free(vm);
 }
@@ -90,7 +108,8 @@ struct error *hprof_open(const struct dump_file *file, const char *object_model,
                          "the first two follow the object model that !coreinfo shows",
         .close = close_hprof,
         .each_fact = each_fact,
-        .classes = get_classes};
+        .classes = get_classes,
+        .history = hprof->android ? NULL : &history_operations};
     hprof_offer_objects(hprof);
     hprof_offer_heap(hprof);
     hprof_offer_threads(hprof);

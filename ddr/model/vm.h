@@ -137,6 +137,7 @@ struct vm_operations {
     const struct crash_operations *crash;          /* ddr/model/crash.h */
     const struct structure_operations *structures; /* ddr/model/structures.h */
     const struct address_operations *addresses;    /* ddr/model/addresses.h */
+    const struct history_operations *history;      /* ddr/model/history.h */
     /* ddr/model/native_memory.h */
     const struct native_memory_operations *native_memory;
 };

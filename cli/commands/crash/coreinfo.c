@@ -3,6 +3,7 @@
 #include "cli/render/page.h"
 #include "core/coresight/snapshot.h"
 #include "ddr/analysis/crash/losses.h"
+#include "ddr/analysis/history/lifetime.h"
 
 static const struct column fact_columns[] = {
     {"name", "what the fact is about", NULL, 0},
@@ -138,7 +139,8 @@ static struct error *emit_facts(struct call *call) {
         return emit_fact(call, "java", target->vm_absence->message);
     }
     TRY(emit_fact(call, "kind", target->vm->operations->source_name));
-    return vm_each_fact(target->vm, emit_fact, call);
+    TRY(vm_each_fact(target->vm, emit_fact, call));
+    return target_each_time(call->target, call->arena, emit_fact, call);
 }
 
 static struct error *run(struct call *call) {
@@ -156,10 +158,10 @@ static struct error *run(struct call *call) {
                      : NULL;
 }
 
-COMMAND(
-    coreinfo, .name = "coreinfo", .aliases = "info system,info proc", .group = GROUP_CRASH,
-    .arguments = "", .options = OPTIONS({"--flags", NULL, "list every -XX flag, and only those"}),
-    .summary = "Show the VM's version, command line, collector and flags, and what the dump lacks",
-    .details = "Of the flags, it shows those that are not at their defaults.",
-    .example = "!coreinfo", .needs = NEEDS_NOTHING,
-    .yields = YIELDS(&fact_schema, &loss_schema, &flag_schema), .run = run);
+COMMAND(coreinfo, .name = "coreinfo", .aliases = "info system,info proc", .group = GROUP_CRASH,
+        .arguments = "",
+        .options = OPTIONS({"--flags", NULL, "list every -XX flag, and only those"}),
+        .summary = "Show the VM's version, command line, uptime and flags, and what the dump lacks",
+        .details = "Of the flags, it shows those that are not at their defaults.",
+        .example = "!coreinfo", .needs = NEEDS_NOTHING,
+        .yields = YIELDS(&fact_schema, &loss_schema, &flag_schema), .run = run);

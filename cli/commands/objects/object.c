@@ -83,6 +83,7 @@ static const struct column field_columns[] = {
     {"declared_in", "the class that declares it", NULL, 0},
     {"holder", "the object that it is part of", "!object", 0},
     {"holder_class", "that object's class", NULL, 0},
+    CONSTANT_COLUMN,
 };
 
 static void page_field(struct page *page, const struct record *record, void *state) {
@@ -138,6 +139,7 @@ static struct error *emit_field(struct showing *showing, const struct java_field
         text_value(field->owner != NULL ? field->owner->name : NULL),
         address_value(showing->object->address),
         text_value(showing->object->type->name),
+        shown.constant,
     };
     return call_emit(call, &field_schema, values);
 }

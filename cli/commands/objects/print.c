@@ -1,8 +1,10 @@
 /* !print. */
 #include "cli/query/command.h"
 #include "cli/render/java_values.h"
+#include "ddr/analysis/history/throwables.h"
 #include "ddr/analysis/objects/collections.h"
 #include "ddr/analysis/objects/contents.h"
+#include "ddr/analysis/objects/plain_values.h"
 #include "ddr/analysis/threads/local_paths.h"
 
 enum {
@@ -14,9 +16,23 @@ static const struct column value_columns[] = {
     {"address", "the object", "!object", COLUMN_OBJECT},
     {"class", "its class, or the primitive's type", NULL, 0},
     {"size", "how many items a collection or an array holds", NULL, 0},
-    {"contents", "what a box, enum, builder, buffer, array or collection holds; 100 items at most",
+    {"contents",
+     "what a box, enum, builder, buffer, address, date, array or collection holds; 100 items at "
+     "most",
      NULL, 0},
+    {"text", "the start of a char array, or of a byte array that reads as text", NULL, 0},
+    {"trace", "for a Throwable, the lines of printStackTrace", NULL, 0},
 };
+
+static void page_trace(struct page *page, const struct value *lines) {
+    for (size_t index = 0; index < lines->count; index++) {
+        const char *line = lines->items[index].text;
+        const size_t tabs = strspn(line, "\t");
+        page_pad(page, 2 + 4 * tabs);
+        page_print(page, "%s", line + tabs);
+        page_end_line(page);
+    }
+}
 
 static void page_printed(struct page *page, const struct record *record, void *state) {
     const struct value *size = record_value(record, "size");
@@ -29,7 +45,14 @@ static void page_printed(struct page *page, const struct record *record, void *s
         page_print(page, size->number == 1 ? " item" : " items");
     }
     page_end_line(page);
-    if (contents->kind == VALUE_TEXT) {
+    if (record_value(record, "trace")->kind == VALUE_LIST) {
+        page_trace(page, record_value(record, "trace"));
+    } else if (record_text(record, "text") != NULL) {
+        page_print(page, "  \"");
+        page_value(page, record_value(record, "text"));
+        page_print(page, "\"");
+        page_end_line(page);
+    } else if (contents->kind == VALUE_TEXT) {
         page_print(page, "  ");
         page_value(page, contents);
         page_end_line(page);
@@ -57,6 +80,8 @@ struct printing {
     struct text buffer;
     struct text key_buffer;
     struct text contents;
+    struct text text;
+    struct arena trace;
 };
 
 /* A box, an enum constant, a builder and the like are given as what they hold. */
@@ -91,7 +116,7 @@ static struct error *emit_item(void *context, const struct collection_item *item
     struct printing *printing = context;
     struct java_columns key = {0};
     struct java_columns value = {0};
-    if (printing->is_map) {
+    if (printing->is_map || item->is_entry) {
         TRY(read_item(printing->call, item->key, &printing->key_buffer, &key));
     }
     TRY(read_item(printing->call, item->value, &printing->buffer, &value));
@@ -155,6 +180,7 @@ static struct error *read_contents(struct printing *printing, const struct java_
     if (object->type->kind != CLASS_INSTANCE) {
         *size = count_value(object->length);
         TRY(append_elements(printing, object));
+        TRY(array_append_text(call->vm, object, &printing->text));
     } else {
         bool known = false;
         TRY(contents_append(call->target, object, ITEMS_IN_CONTENTS, &printing->contents,
@@ -172,10 +198,30 @@ static struct error *read_contents(struct printing *printing, const struct java_
     return NULL;
 }
 
+static struct error *read_trace(struct printing *printing, const struct java_object *object,
+                                struct value *trace) {
+    struct call *call = printing->call;
+    if (!class_extends(object->type, "java.lang.Throwable")) {
+        return NULL;
+    }
+    struct line_list lines = {0};
+    arena_free(&printing->trace);
+    struct error *error = throwable_print(call->vm, object, &printing->trace, call->notes, &lines);
+    struct value *items = arena_allocate(&printing->trace, lines.count + 1, sizeof(*items));
+    for (size_t index = 0; index < lines.count; index++) {
+        items[index] = text_value(lines.items[index]);
+    }
+    *trace = list_value(items, lines.count);
+    VECTOR_FREE(&lines);
+    return error;
+}
+
 static struct error *print_value(struct printing *printing, struct java_value value) {
     struct call *call = printing->call;
     struct value size = unknown_value();
     struct value contents = unknown_value();
+    struct value trace = unknown_value();
+    text_clear(&printing->text);
     if (value.type == 'L' && value.bits != 0) {
         struct java_object object = {0};
         TRY(vm_object_at(call->vm, value.bits, &object));
@@ -184,10 +230,16 @@ static struct error *print_value(struct printing *printing, struct java_value va
         }
         TRY(notes_absorb(call->notes, read_contents(printing, &object, &size, &contents),
                          "the contents cannot be read"));
+        TRY(read_trace(printing, &object, &trace));
     }
     struct java_columns shown = {0};
     TRY(java_columns_read(call->vm, value, &printing->buffer, call->notes, &shown));
-    const struct value values[] = {shown.value, shown.object, shown.type, size, contents};
+    const struct value text =
+        printing->text.length > 0
+            ? counted_text_value(text_string(&printing->text), printing->text.length)
+            : unknown_value();
+    const struct value values[] = {shown.value, shown.object, shown.type, size,
+                                   contents,    text,         trace};
     return call_emit(call, &value_schema, values);
 }
 
@@ -211,6 +263,8 @@ static struct error *run(struct call *call) {
     text_free(&printing.buffer);
     text_free(&printing.key_buffer);
     text_free(&printing.contents);
+    text_free(&printing.text);
+    arena_free(&printing.trace);
     return error;
 }
 
@@ -218,7 +272,7 @@ COMMAND(print, .name = "print", .group = GROUP_OBJECTS, .arguments = "PATH...",
         .fewest_arguments = 1, .most_arguments = ANY_NUMBER,
         .options = OPTIONS({"--items", NULL,
                             "give every item of a collection or an array as a record of its own"}),
-        .summary = "Show a value, with what a collection, box or buffer holds",
+        .summary = "Show a value: a collection's items, a date, an address, a stack trace",
         .details = "A PATH begins at a static or an address and goes on by fields and indexes, as "
                    "in shop.Cache.entries.table[3].value. Name.class is a Class object, and "
                    ".length an array's length.",

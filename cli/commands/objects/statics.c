@@ -19,6 +19,7 @@ static const struct column columns[] = {
     {"value_class", "that object's class, or the primitive's type", NULL, 0},
     {"class", "the class that declares it", NULL, 0},
     {"class_address", "that class's address", "!class", 0},
+    CONSTANT_COLUMN,
 };
 
 static void page_static(struct page *page, const struct record *record, void *state) {
@@ -76,6 +77,7 @@ static struct error *emit_static(struct call *call, const struct java_field *fie
         shown.type,
         text_value(owner->name),
         address_value(owner->address),
+        shown.constant,
     };
     return call_emit(call, &schema, values);
 }

@@ -24,6 +24,7 @@ static const struct column columns[] = {
     {"line", "the frame's source line", NULL, 0},
     {"approximate", "whether the frame is a best guess", NULL, 0},
     {"tid", "the thread's id in the operating system", NULL, 0},
+    CONSTANT_COLUMN,
 };
 
 struct locals_page {
@@ -120,6 +121,7 @@ static struct error *emit_local(void *context, const struct local *local) {
         frame->line != FRAME_UNKNOWN ? number_value(frame->line) : unknown_value(),
         boolean_value(frame->approximate),
         emitting->thread->tid != 0 ? count_value(emitting->thread->tid) : unknown_value(),
+        held.constant,
     };
     emitting->stop = call_emit(call, &schema, values);
     return emitting->stop != NULL ? error_create(ERROR_ENOUGH, "enough") : NULL;

@@ -4,6 +4,7 @@
 #include "core/base/text.h"
 #include "core/native/last_words.h"
 #include "core/native/modules.h"
+#include "ddr/analysis/crash/background.h"
 #include "ddr/analysis/crash/crash_site.h"
 #include "ddr/analysis/crash/memory_causes.h"
 #include "ddr/analysis/crash/recorded_verdict.h"
@@ -279,6 +280,8 @@ static void judge_java_memory(struct inquiry *inquiry, const char *reason) {
         text_format(&inquiry->signature, " in %s", site.application->method);
     }
     inquiry->verdict->advice = advise_on_java_memory(inquiry->target, reason, inquiry->arena);
+    mention_heap_trend(inquiry->target->vm, reason, inquiry->arena, inquiry->verdict,
+                       &inquiry->message);
 }
 
 static void judge_vm_error(struct inquiry *inquiry, const struct fatal_error *fatal) {
@@ -438,6 +441,8 @@ static void mention_circumstances(struct inquiry *inquiry, struct notes *notes) 
     const struct java_thread *thread = inquiry->verdict->thread;
     const uint64_t sp = inquiry->native->registers.values[inquiry->process->processor->sp];
     const struct segment *stack = memory_segment(&inquiry->process->memory, sp);
+    mention_compilation(inquiry->target->vm, inquiry->arena, inquiry->verdict, &inquiry->message,
+                        &inquiry->signature);
     if (thread->mounted != NULL) {
         text_append(&inquiry->message, ", in the virtual thread ");
         thread_append_label(&inquiry->message, thread->mounted);

@@ -56,7 +56,8 @@ static struct java_value unmasked(const struct item_walk *walk, uint64_t address
 
 static struct error *give_entry(const struct item_walk *walk, uint64_t key, uint64_t value) {
     TRY(progress_check());
-    const struct collection_item item = {unmasked(walk, key), unmasked(walk, value)};
+    const struct collection_item item = {.key = unmasked(walk, key),
+                                         .value = unmasked(walk, value)};
     return walk->visit(walk->context, &item);
 }
 

@@ -4,13 +4,16 @@
 
 #include "core/base/limits.h"
 #include "ddr/analysis/objects/collection_readers.h"
+#include "ddr/analysis/objects/key_range.h"
+#include "ddr/model/object_reader.h"
 
 /* A row applies to its class and the subclasses, provided that the class has the first field. */
 struct collection_form {
     const char *class_name;
     enum collection_kind kind;
-    /* Null for a view of the collection in the first field: a set of a map's keys, a list of its
-     * values, or with two more fields the stretch with that offset and size. */
+    /* Null for a view of the collection in the first field: a set of a map's keys or entries, a
+     * list of its values, a sub-map, or with two more fields the stretch with that offset and size.
+     */
     collection_reader *read;
     const char *names[3];
 };
@@ -45,6 +48,25 @@ static const struct collection_form forms[] = {
     {UTIL("EnumMap"), COLLECTION_MAP, read_enum_map, {"vals", "keyUniverse"}},
     {"java.lang.ThreadLocal$ThreadLocalMap", COLLECTION_MAP, read_buckets, {"table"}},
 
+    {UTIL("HashMap$EntrySet"), COLLECTION_SET, NULL, {"this$0"}},
+    {UTIL("LinkedHashMap$LinkedKeySet"), COLLECTION_SET, NULL, {"this$0"}},
+    {UTIL("LinkedHashMap$LinkedValues"), COLLECTION_LIST, NULL, {"this$0"}},
+    {UTIL("LinkedHashMap$LinkedEntrySet"), COLLECTION_SET, NULL, {"this$0"}},
+    {UTIL("TreeMap$KeySet"), COLLECTION_SET, NULL, {"m"}},
+    {UTIL("TreeMap$Values"), COLLECTION_LIST, NULL, {"this$0"}},
+    {UTIL("TreeMap$EntrySet"), COLLECTION_SET, NULL, {"this$0"}},
+    {UTIL("TreeMap$NavigableSubMap"), COLLECTION_MAP, NULL, {"m"}},
+    {UTIL("TreeMap$NavigableSubMap$EntrySetView"), COLLECTION_SET, NULL, {"this$0"}},
+    {UTIL("Hashtable$KeySet"), COLLECTION_SET, NULL, {"this$0"}},
+    {UTIL("Hashtable$ValueCollection"), COLLECTION_LIST, NULL, {"this$0"}},
+    {UTIL("Hashtable$EntrySet"), COLLECTION_SET, NULL, {"this$0"}},
+    {UTIL("Properties$EntrySet"), COLLECTION_SET, NULL, {"entrySet"}},
+    {UTIL("WeakHashMap$KeySet"), COLLECTION_SET, NULL, {"this$0"}},
+    {UTIL("WeakHashMap$EntrySet"), COLLECTION_SET, NULL, {"this$0"}},
+    {UTIL("IdentityHashMap$KeySet"), COLLECTION_SET, NULL, {"this$0"}},
+    {UTIL("IdentityHashMap$EntrySet"), COLLECTION_SET, NULL, {"this$0"}},
+    {UTIL("EnumMap$EntrySet"), COLLECTION_SET, NULL, {"this$0"}},
+
     /* Before JDK 8, and before Android 7. */
     {UTIL("LinkedHashMap"), COLLECTION_MAP, read_map_ring, {"header"}},
     /* Before Android 7, whose library came from Apache Harmony. */
@@ -74,6 +96,11 @@ static const struct collection_form forms[] = {
     {CONCURRENT("ConcurrentHashMap$KeySetView"), COLLECTION_SET, NULL, {"map"}},
     {CONCURRENT("ConcurrentHashMap$ValuesView"), COLLECTION_LIST, NULL, {"map"}},
     {CONCURRENT("ConcurrentSkipListMap"), COLLECTION_MAP, read_skip_list, {"head"}},
+    {CONCURRENT("ConcurrentHashMap$EntrySetView"), COLLECTION_SET, NULL, {"map"}},
+    {CONCURRENT("ConcurrentSkipListMap$SubMap"), COLLECTION_MAP, NULL, {"m"}},
+    {CONCURRENT("ConcurrentSkipListMap$KeySet"), COLLECTION_SET, NULL, {"m"}},
+    {CONCURRENT("ConcurrentSkipListMap$Values"), COLLECTION_LIST, NULL, {"m"}},
+    {CONCURRENT("ConcurrentSkipListMap$EntrySet"), COLLECTION_SET, NULL, {"m"}},
     {CONCURRENT("ConcurrentSkipListSet"), COLLECTION_SET, NULL, {"m"}},
 
     {WRAPPER("UnmodifiableCollection"), COLLECTION_LIST, NULL, {"c"}},
@@ -157,16 +184,36 @@ static struct error *find_placeholder(struct item_walk *walk) {
 
 /* What a stack of views lets through of the collection at its bottom. */
 struct view {
+    struct vm *vm;
     enum collection_kind outermost;
     bool keys_only;
+    bool gives_entries;
+    bool is_reversed;
+    VECTOR(struct collection_item) held_back; /* if reversed: until the last has been read */
+    struct key_range range;
     uint64_t to_skip;
     uint64_t to_give;
     item_visitor *visit;
     void *context;
 };
 
+static struct error *give(const struct view *view, const struct collection_item *item) {
+    struct collection_item given = *item;
+    given.is_entry = view->gives_entries;
+    if (view->outermost != COLLECTION_MAP && !view->gives_entries) {
+        given = (struct collection_item){.key.type = 'L',
+                                         .value = view->keys_only ? item->key : item->value};
+    }
+    return view->visit(view->context, &given);
+}
+
 static struct error *pass_through_view(void *context, const struct collection_item *item) {
     struct view *view = context;
+    bool in_range = false;
+    TRY(key_range_holds(view->vm, &view->range, item->key.bits, &in_range));
+    if (!in_range) {
+        return NULL;
+    }
     if (view->to_skip > 0) {
         view->to_skip--;
         return NULL;
@@ -175,11 +222,39 @@ static struct error *pass_through_view(void *context, const struct collection_it
         return error_create(ERROR_ENOUGH, "the end of a sublist");
     }
     view->to_give--;
-    if (view->outermost == COLLECTION_MAP) {
-        return view->visit(view->context, item);
+    if (!view->is_reversed) {
+        return give(view, item);
     }
-    const struct collection_item plain = {{.type = 'L'}, view->keys_only ? item->key : item->value};
-    return view->visit(view->context, &plain);
+    VECTOR_PUSH(&view->held_back, *item);
+    return NULL;
+}
+
+static struct error *read_through_view(collection_reader *read, struct item_walk *walk,
+                                       struct view *view) {
+    struct error *error = read(walk);
+    for (size_t index = view->held_back.count; index-- > 0 && error == NULL;) {
+        error = give(view, &view->held_back.items[index]);
+    }
+    VECTOR_FREE(&view->held_back);
+    return error_unless_enough(error);
+}
+
+/* What a view of a map says of its items: whether entries, which of them, and in which order. */
+static struct error *read_map_view(const struct item_walk *walk, struct view *view) {
+    static const char *const reversing_fields[] = {"reversed", "isDescending"};
+    struct object_reader reader = {.vm = walk->vm};
+    view->gives_entries |= strstr(walk->owner->name, "EntrySet") != NULL;
+    view->is_reversed ^= class_extends(walk->collection.type, UTIL("TreeMap$DescendingSubMap"));
+    for (size_t index = 0; index < COUNT_OF(reversing_fields); index++) {
+        if (class_instance_field(walk->owner, reversing_fields[index]) != NULL) {
+            view->is_reversed ^=
+                object_read_number(&reader, walk->collection, reversing_fields[index]) != 0;
+        }
+    }
+    TRY(reader.error);
+    return class_instance_field(walk->owner, "loInclusive") != NULL
+               ? key_range_read(walk->vm, &walk->collection, &view->range)
+               : NULL;
 }
 
 static struct error *unwrap(struct item_walk *walk, struct view *view) {
@@ -192,13 +267,18 @@ static struct error *unwrap(struct item_walk *walk, struct view *view) {
         view->to_give = smaller(view->to_give, size);
     }
     uint64_t inner = 0;
+    TRY(read_map_view(walk, view));
     TRY(item_walk_read(walk, 0, &inner));
     return vm_object_at(walk->vm, inner, &walk->collection);
 }
 
 struct error *collection_each_item(struct vm *vm, const struct java_object *collection,
                                    item_visitor *visit, void *context) {
-    struct view view = {collection_kind_of(collection->type), false, 0, UINT64_MAX, visit, context};
+    struct view view = {.vm = vm,
+                        .outermost = collection_kind_of(collection->type),
+                        .to_give = UINT64_MAX,
+                        .visit = visit,
+                        .context = context};
     struct item_walk walk = {
         .vm = vm, .collection = *collection, .visit = pass_through_view, .context = &view};
     enum collection_kind outer = COLLECTION_NONE;
@@ -213,7 +293,7 @@ struct error *collection_each_item(struct vm *vm, const struct java_object *coll
         walk.names = form->names;
         if (form->read != NULL) {
             TRY(find_placeholder(&walk));
-            return error_unless_enough(form->read(&walk));
+            return read_through_view(form->read, &walk, &view);
         }
         TRY(unwrap(&walk, &view));
     }

@@ -1,4 +1,4 @@
-/* The items of the JDK's lists, sets, maps and queues, JDK 8 to 25, read from their fields: the
+/* The items of the JDK's lists, sets, maps and queues, JDK 8 to 27, read from their fields: the
  * concurrent, immutable and wrapped ones too, and subclasses of any of them. */
 #ifndef DDR_ANALYSIS_OBJECTS_COLLECTIONS_H
 #define DDR_ANALYSIS_OBJECTS_COLLECTIONS_H
@@ -15,10 +15,11 @@ enum collection_kind {
 /* Told from the class alone. */
 enum collection_kind collection_kind_of(const struct java_class *type);
 
-/* Both are references, and may be null. Only a map's items have a key. */
+/* Both are references, and may be null. Only the items of a map or an entry set have a key. */
 struct collection_item {
     struct java_value key;
     struct java_value value;
+    bool is_entry; /* of an entry set */
 };
 
 typedef struct error *item_visitor(void *context, const struct collection_item *item);

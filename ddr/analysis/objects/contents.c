@@ -3,6 +3,7 @@
 #include "core/base/limits.h"
 #include "ddr/analysis/objects/buffers.h"
 #include "ddr/analysis/objects/collections.h"
+#include "ddr/analysis/objects/plain_values.h"
 #include "ddr/model/java_text.h"
 #include "ddr/model/typed_value.h"
 
@@ -103,7 +104,7 @@ static struct error *append_item(void *context, const struct collection_item *it
         return NULL;
     }
     text_append(printer->text, printer->item_count > 1 ? ", " : "");
-    if (printer->is_map) {
+    if (printer->is_map || item->is_entry) {
         TRY(append_item_value(printer, item->key));
         text_append(printer->text, "=");
     }
@@ -156,6 +157,30 @@ static struct error *append_optional(const struct printer *printer,
     return NULL;
 }
 
+static bool is_map_entry(const struct java_class *type) {
+    static const char *const names[] = {"java.util.HashMap$Node",
+                                        "java.util.TreeMap$Entry",
+                                        "java.util.Hashtable$Entry",
+                                        "java.util.KeyValueHolder",
+                                        "java.util.AbstractMap$SimpleEntry",
+                                        "java.util.AbstractMap$SimpleImmutableEntry"};
+    bool found = false;
+    for (size_t index = 0; index < COUNT_OF(names); index++) {
+        found = found || class_extends(type, names[index]);
+    }
+    return found;
+}
+
+static struct error *append_entry(const struct printer *printer, const struct java_object *object) {
+    struct java_value key;
+    struct java_value value;
+    TRY(vm_read_named(printer->target->vm, object, "key", &key));
+    TRY(vm_read_named(printer->target->vm, object, "value", &value));
+    TRY(append_item_value(printer, key));
+    text_append(printer->text, "=");
+    return append_item_value(printer, value);
+}
+
 static struct error *append_object(const struct printer *printer, const struct java_object *object,
                                    bool *known) {
     const struct java_class *type = object->type;
@@ -181,8 +206,10 @@ static struct error *append_object(const struct printer *printer, const struct j
     if (may_nest && can_list(printer->target->vm, object)) {
         return append_collection(printer, object);
     }
-    *known = false;
-    return NULL;
+    if (may_nest && is_map_entry(type)) {
+        return append_entry(printer, object);
+    }
+    return plain_value_append(printer->target->vm, object, printer->text, known);
 }
 
 struct error *contents_append(struct target *target, const struct java_object *object,

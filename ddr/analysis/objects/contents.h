@@ -5,7 +5,8 @@
 #include "ddr/target.h"
 
 /* Appends `42` for a box or an atomic, `RED` for an enum constant, a builder's text, a byte
- * buffer's bounds and bytes, `[a, b]` for a list, set or Optional and `{k=v}` for a map. A
+ * buffer's bounds and bytes, `[a, b]` for a list, set or Optional, `{k=v}` for a map, `k=v` for an
+ * entry, and the values of ddr/analysis/objects/plain_values.h. A
  * collection shows its first `most_items` items and how many more there are. `known` is
  * false, with nothing appended, for any other object. What cannot be read is a gap in `notes`. */
 MUST_USE struct error *contents_append(struct target *target, const struct java_object *object,

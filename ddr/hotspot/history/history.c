@@ -1,0 +1,141 @@
+/* The VM's uptime, the method being compiled, the frames of backtraces, and the table of
+ * operations. */
+#include "ddr/hotspot/history/history.h"
+
+#include "ddr/hotspot/metadata/methods.h"
+#include "ddr/model/backtrace.h"
+
+#define NANOSECONDS 1e9
+#define TIER_OF_C2 4
+
+/* When the crash reporter began, which only libjvm's symbol table leads to. 0 if unknown. */
+static double reporting_time(const struct hotspot *hotspot) {
+    const struct module *jvm = module_named(hotspot->process, "libjvm.so");
+    uint64_t began = 0;
+    uint64_t origin = 0;
+    if (!module_private_symbol(jvm, "_ZN7VMError21_reporting_start_timeE", &began) ||
+        !module_private_symbol(jvm, "_ZL18initial_time_count", &origin) ||
+        !memory_peek(hotspot->memory, began, sizeof(began), &began) ||
+        !memory_peek(hotspot->memory, origin, sizeof(origin), &origin)) {
+        return 0;
+    }
+    return (int64_t)began > (int64_t)origin ? (double)(began - origin) / NANOSECONDS : 0;
+}
+
+static double last_event_time(struct vm *vm) {
+    const struct event_history *history = NULL;
+    return succeeded(hotspot_events(vm, NULL, &history)) && history->events.count > 0
+               ? history->events.items[history->events.count - 1].seconds
+               : 0;
+}
+
+/* Until JDK 24 a thread copies the clock into a counter 20 times a second. */
+static struct vm_lifetime lifetime(struct vm *vm) {
+    const int64_t frequency = hotspot_counter(vm, "sun.os.hrt.frequency");
+    const int64_t ticks = hotspot_counter(vm, "sun.os.hrt.ticks");
+    const double clock = ticks > 0 && frequency > 0 ? (double)ticks / (double)frequency
+                                                    : reporting_time(hotspot_of(vm));
+    const double last_event = last_event_time(vm);
+    return (struct vm_lifetime){.started = hotspot_counter(vm, "sun.rt.createVmBeginTime"),
+                                .uptime = clock > last_event ? clock : last_event,
+                                .is_exact = clock > 0};
+}
+
+/* Only a CompilerThread has `_env`. In any other thread that word is something else, so it is
+ * believed only if it points into the thread's own stack, where a ciEnv lives. */
+static bool compiling(struct vm *vm, const struct java_thread *thread, struct arena *arena,
+                      struct compilation *compilation) {
+    struct hotspot *hotspot = hotspot_of(vm);
+    const struct layout *layout = &hotspot->layout;
+    struct reader reader = hotspot_reader(hotspot);
+    const uint64_t environment =
+        reader_named(&reader, layout, thread->address, "CompilerThread::_env");
+    const uint64_t task = reader_named(&reader, layout, environment, "ciEnv::_task");
+    const uint64_t address = reader_named(&reader, layout, task, "CompileTask::_method");
+    const uint64_t tier = reader_named(&reader, layout, task, "CompileTask::_comp_level");
+    const struct hotspot_method *method = NULL;
+    if (!succeeded(reader.error) || environment < thread->stack_low ||
+        environment >= thread->stack_high ||
+        !succeeded(hotspot_frame_method(hotspot, address, &method))) {
+        return false;
+    }
+    /* The name of a hidden class ends with an address, which the next run will not have. */
+    const char *owner = method->holder->name;
+    const int lasting = (int)strcspn(owner, "/");
+    const char *rest = owner[lasting] != '\0' ? "*" : "";
+    *compilation = (struct compilation){
+        .method = arena_format(arena, "%.*s.%s", lasting, owner, method->name),
+        .compiler = tier == TIER_OF_C2 ? "C2" : "C1",
+        .exclusion = arena_format(arena, "-XX:CompileCommand=exclude,%.*s%s::%s", lasting, owner,
+                                  rest, method->name)};
+    return true;
+}
+
+/* vmStructs leaves out ConstantPool::_version, which follows `_length` (constantPool.hpp). */
+static uint16_t class_version(const struct hotspot *hotspot, struct reader *reader,
+                              const struct hotspot_method *method) {
+    const struct layout_field *length = layout_field(&hotspot->layout, "ConstantPool::_length");
+    return (uint16_t)reader_unsigned(reader, method->constants + length->offset + sizeof(int32_t),
+                                     sizeof(int32_t));
+}
+
+/* Leaves `*method` null if the class has been redefined since the frame was stored. */
+static struct error *find_method(struct hotspot *hotspot, const struct java_class *owner,
+                                 struct backtrace_place place,
+                                 const struct hotspot_method **method) {
+    struct address_list methods = {0};
+    struct reader reader = hotspot_reader(hotspot);
+    reader_fail(&reader, hotspot_class_methods(hotspot, owner, &methods));
+    for (size_t index = 0; index < methods.count && reader.error == NULL; index++) {
+        const uint64_t constant =
+            reader_named(&reader, &hotspot->layout, methods.items[index], "Method::_constMethod");
+        if (reader_named(&reader, &hotspot->layout, constant, "ConstMethod::_method_idnum") ==
+            place.method_number) {
+            reader_fail(&reader, hotspot_frame_method(hotspot, methods.items[index], method));
+            break;
+        }
+    }
+    VECTOR_FREE(&methods);
+    if (reader.error == NULL && *method != NULL &&
+        class_version(hotspot, &reader, *method) != place.class_version) {
+        *method = NULL;
+    }
+    return reader.error;
+}
+
+static struct error *name_frame(struct vm *vm, const struct thrown_frame *thrown,
+                                struct arena *arena, struct notes *notes, struct frame *frame) {
+    struct hotspot *hotspot = hotspot_of(vm);
+    const struct backtrace_place place = backtrace_place_of(thrown);
+    const struct hotspot_method *method = NULL;
+    TRY(find_method(hotspot, thrown->owner, place, &method));
+    if (method != NULL) {
+        frame->method = method->full_name;
+        frame->file = method->source_file;
+        frame->line = method_line_at(method, place.bytecode_index);
+        frame->is_native_method = method_is_native(method);
+        return NULL;
+    }
+    notes_warn(notes, "frames in classes that were redefined after the throw have no lines");
+    struct reader reader = hotspot_reader(hotspot);
+    if (place.name != 0) {
+        frame->method = arena_format(arena, "%s.%s", thrown->owner->name,
+                                     hotspot_read_symbol(hotspot, &reader, place.name, arena));
+    }
+    return reader.error;
+}
+
+const struct history_operations hotspot_history_operations = {
+    .events = hotspot_events,
+    .collections = hotspot_collections,
+    .each_counter = hotspot_each_counter,
+    .lifetime = lifetime,
+    .compiling = compiling,
+    .backtrace = backtrace_read,
+    .name_frame = name_frame,
+};
+
+const struct history_operations hotspot_salvaged_history_operations = {
+    .backtrace = backtrace_read,
+    .name_frame = name_frame,
+};
