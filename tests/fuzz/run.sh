@@ -28,7 +28,7 @@ SOURCE
 # The target changes words of this core, and its inputs only say which.
 seed_malloc() {
     cc -D_GNU_SOURCE -pthread -o program "$root/fixtures/arenas/arenas.c"
-    (ulimit -s 64 && gdb -nx -batch -iex 'set debuginfod enabled off' -ex 'run small' \
+    (ulimit -s 256 && gdb -nx -batch -iex 'set auto-solib-add off' -iex 'set debuginfod enabled off' -ex 'run small' \
         -ex 'gcore ../core' ./program >/dev/null 2>&1)
     printf 'change' >"$1/change"
 }
