@@ -73,6 +73,7 @@ START_TEST(the_table_adds_up_to_what_the_kernel_counted) {
     ck_assert_int_eq(sum_of(rows, "reserved"), sum_of(mappings, "bytes"));
     ck_assert_int_eq(sum_of(rows, "touched"), sum_of(mappings, "touched"));
     ck_assert_int_lt(number_of(unexplained, "touched"), resident / 20);
+    ck_assert_int_lt(number_of(unexplained, "reserved"), sum_of(rows, "reserved") / 20);
     ck_assert(json_is_null(json_object_get(unexplained, "finding")));
 
     static const char *const owners[] = {"java_heap", "metaspace", "code_cache", "gc",
@@ -131,6 +132,17 @@ START_TEST(a_copy_gives_a_lower_bound_and_says_so) {
 }
 END_TEST
 
+START_TEST(another_allocator_has_a_row_of_its_own) {
+    setenv("LD_PRELOAD", "libjemalloc.so.2", 1);
+    const struct dump dump = make_dump("blocks", "17", "-Xint -Dallocator=jemalloc -- healthy");
+    unsetenv("LD_PRELOAD");
+    json_t *rows = ask(dump.core, "!memory");
+    ck_assert_int_gt(number_of(require_record(rows, "owner", "jemalloc"), "touched"), MIB);
+    ck_assert(
+        json_is_null(json_object_get(require_record(rows, "owner", "malloc_used"), "touched")));
+}
+END_TEST
+
 /* The VM runs on for a moment after jcmd's report: it frees that report's buffer and its spare
  * chunks, and may compile or collect. */
 static long long drift_of(const char *category) {
@@ -173,7 +185,8 @@ START_TEST(the_vms_ranges_are_those_that_nmt_counted) {
     json_t *categories = ask(dump.core, "!nmt");
     static const char *const pairs[][3] = {{"java_heap", "Java Heap", ""},
                                            {"metaspace", "Class", "Metaspace"},
-                                           {"code_cache", "Code", ""}};
+                                           {"code_cache", "Code", ""},
+                                           {"gc", "GC", ""}};
     for (size_t index = 0; index < COUNT_OF(pairs); index++) {
         long long mapped = 0;
         for (size_t column = 1; column < COUNT_OF(pairs[0]); column++) {
@@ -331,6 +344,7 @@ SUITE(footprint) {
     ADD_FOR_EACH(tests, the_table_adds_up_to_what_the_kernel_counted, configurations);
     ADD_FOR_EACH(tests, a_fragmented_arena_is_named_with_its_remedy, configurations);
     ADD_FOR_EACH(tests, a_copy_gives_a_lower_bound_and_says_so, copiers);
+    tcase_add_test(tests, another_allocator_has_a_row_of_its_own);
     ADD_FOR_EACH(tests, nmt_equals_jcmd, configurations);
     ADD_FOR_EACH(tests, the_vms_ranges_are_those_that_nmt_counted, configurations);
     ADD_FOR_EACH(tests, metaspace_and_code_cache_equal_jcmds, configurations);

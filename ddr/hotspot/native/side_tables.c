@@ -11,6 +11,7 @@ enum {
     PAGE_BYTES = 4096,
     HEAP_OBJECT_BYTES = 64 << 10, /* ZGC's holds nearly all of the collector */
     OBJECT_BYTES = 1024,          /* of anything else, whose size is not known */
+    MARK_STACK_CHUNK_BYTES = 8192,
     HOPS = 3,
     MOST_OBJECTS = 1 << 15,
     MOST_STATIC_BYTES = 16 << 20,
@@ -130,8 +131,11 @@ void hotspot_add_side_tables(struct hotspot *hotspot, uint64_t collected_heap,
     }
     scan_static_data(&search);
     take_hop(&search, &next, false);
+    for (size_t index = 0; index < search.known_count; index++) {
+        VECTOR_PUSH(&search.starts, ranges->items[index].range.start);
+    }
     address_list_sort_distinct(&search.starts);
-    /* A newer G1 keeps its mark stack in a list of buckets, and only a flag has the first's size.
+    /* Beside G1's mark stack lies its number of chunks, or nothing: only a flag has its size.
      */
     const uint64_t mark_stack_bytes = hotspot->collector == COLLECTOR_G1
                                           ? 8 * (uint64_t)hotspot_flag(hotspot, "MarkStackSize", 0)
@@ -143,7 +147,7 @@ void hotspot_add_side_tables(struct hotspot *hotspot, uint64_t collected_heap,
         claim_if_bounded(&search, mention.start, 8 * mention.after);
         claim_if_bounded(&search, mention.start, mention.before);
         claim_if_bounded(&search, mention.start, 8 * mention.before);
-        if (mention.after == 0) {
+        if (mention.after == 0 || mention.after == mark_stack_bytes / MARK_STACK_CHUNK_BYTES) {
             claim_if_bounded(&search, mention.start, mark_stack_bytes);
         }
     }

@@ -12,7 +12,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     if (error == NULL) {
         target->vm_absence = hotspot_open(target->process, NULL, notes, &target->vm);
     }
-    fuzz_run(target, error,
-             LINES("!crash", "!coreinfo", "!trapframe", "!stack all", "!maps", "!disasm"));
+    fuzz_run(
+        target, error,
+        LINES("!crash", "!coreinfo", "!trapframe", "!stack all", "!maps", "!memory", "!disasm"));
     return 0;
 }
