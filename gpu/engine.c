@@ -3,6 +3,7 @@
 #include "core/base/large.h"
 #include "core/base/progress.h"
 #include "gpu/cpu/cpu.h"
+#include "gpu/cpu/lowered_core.h"
 #include "gpu/device/jobs.h"
 #include "gpu/device/self_test.h"
 
@@ -107,13 +108,20 @@ bool engine_handed_over(const struct engine *engine) {
         progress_end();                                                                            \
     } while (0)
 
+static struct error *tree_on_cpu(const struct graph *graph, struct dominator_tree *tree) {
+    return cpu_dominator_tree(graph, lowering_pays(graph->node_count), tree);
+}
+
+/* A job that begins its own phases gives none. */
 static void begin_job(struct engine *engine, const char *phase, uint64_t total) {
     engine->resident.handed_over = false;
     if (engine->resident.trust == TRUST_LOST) {
         engine->resident.failure = error_create(
             ERROR_DEVICE, "the GPU gave a wrong answer earlier in this run; use --engine cpu");
     }
-    progress_begin(phase, total);
+    if (phase != NULL) {
+        progress_begin(phase, total);
+    }
 }
 
 struct error *engine_trace(struct engine *engine, const struct trace_request *request,
@@ -155,13 +163,8 @@ struct error *engine_dominators(struct engine *engine, struct dominator_tree *tr
     *tree = (struct dominator_tree){0};
     TRY(LARGE_ALLOCATE(tree->parents, engine->graph->node_count, "the dominator tree"));
     struct error *error = NULL;
-    begin_job(engine, "finding shared objects", engine->graph->edge_count);
-    RUN_JOB(engine, notes, error, device_dominators, cpu_dominators, tree->parents);
-    if (error == NULL) {
-        progress_begin("summing retained sizes", 0);
-        RUN_JOB(engine, notes, error, device_sum_subtrees, cpu_sum_subtrees, tree->parents,
-                &tree->retained);
-    }
+    begin_job(engine, NULL, 0);
+    RUN_JOB(engine, notes, error, device_dominator_tree, tree_on_cpu, tree);
     if (error != NULL) {
         dominator_tree_free(tree);
     }

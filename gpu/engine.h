@@ -30,8 +30,8 @@ void engine_close(struct engine *engine);
 /* "cpu", "gpu" or "twin". It turns to "cpu" when ENGINE_AUTO falls back. */
 const char *engine_name(const struct engine *engine);
 
-/* Whether the latest job was too deep and narrow for the device, which handed it over to the CPU.
- * That is part of how a device works, and no failure. */
+/* Whether the latest job was too deep and narrow for the device, which handed some or all of it
+ * over to the CPU. That is part of how a device works, and no failure. */
 bool engine_handed_over(const struct engine *engine);
 
 /* All zero asks for what node 0 reaches. */

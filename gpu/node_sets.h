@@ -53,17 +53,4 @@ GRAPH_FUNCTION uint64_t barrier_word(const struct trace_request *request, uint64
     return request->cut_nodes == NULL ? barriers : barriers | request->cut_nodes[word];
 }
 
-/* Follows, from a node in `leading`, the one edge that stays in it until a node in `kept`. */
-GRAPH_FUNCTION uint32_t graph_skip_chain(const struct graph *graph, const uint64_t *kept,
-                                         const uint64_t *leading, uint32_t node) {
-    while (!set_has(kept, node)) {
-        const uint32_t *edge = graph->edges + graph_row_start(graph, node);
-        while (!set_has(leading, *edge)) {
-            edge++;
-        }
-        node = *edge;
-    }
-    return node;
-}
-
 #endif

@@ -44,6 +44,14 @@ void large_set_budget(uint64_t bytes, const char *folder) {
     memory.folder = folder != NULL && *folder != '\0' ? folder : scratch_folder();
 }
 
+bool large_can_spare(uint64_t bytes) {
+    const uint64_t installed = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    pthread_mutex_lock(&memory.lock);
+    const bool can = memory.budget == 0 && memory.held + bytes <= installed / 2;
+    pthread_mutex_unlock(&memory.lock);
+    return can;
+}
+
 uint64_t large_take_peak(void) {
     pthread_mutex_lock(&memory.lock);
     const uint64_t peak = memory.peak;

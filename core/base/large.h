@@ -21,6 +21,10 @@ void large_free(void *array);
  * Call it while no other thread allocates. `folder` must last. */
 void large_set_budget(uint64_t bytes, const char *folder);
 
+/* Whether there is memory to spare for a quicker way to do a job: there is no budget, and these
+ * arrays would still fit in half of the machine's. */
+bool large_can_spare(uint64_t bytes);
+
 /* The most bytes of such arrays that were in memory at once since the last call, touched or not.
  * Those in files do not count. */
 uint64_t large_take_peak(void);

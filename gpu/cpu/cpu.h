@@ -47,8 +47,10 @@ MUST_USE struct error *cpu_shortest_paths(const struct graph *graph, uint32_t *p
 MUST_USE struct error *cpu_finish_paths(const struct graph *graph, const uint32_t *frontier,
                                         size_t frontier_count, uint32_t *previous);
 
-/* Fills `parents` alone. */
-MUST_USE struct error *cpu_dominators(const struct graph *graph, uint32_t *parents);
+/* `tree->parents` is allocated already. If it `lowers` labels, it searches depth first only where
+ * those do not settle. */
+MUST_USE struct error *cpu_dominator_tree(const struct graph *graph, bool lowers,
+                                          struct dominator_tree *tree);
 
 /* For a tree in the form of `struct dominator_tree`, allocates the bytes under each node. */
 MUST_USE struct error *cpu_sum_subtrees(const struct graph *graph, const uint32_t *parents,

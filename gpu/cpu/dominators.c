@@ -12,6 +12,7 @@
 #include "gpu/cpu/core.h"
 #include "gpu/cpu/cpu.h"
 #include "gpu/cpu/flood.h"
+#include "gpu/cpu/lowered_core.h"
 #include "gpu/cpu/outermost.h"
 #include "gpu/cpu/subset.h"
 
@@ -145,7 +146,7 @@ static struct error *fold(struct folding *folding, struct subset *members, struc
                         folding->outermost.count, core);
 }
 
-struct error *cpu_dominators(const struct graph *graph, uint32_t *parents) {
+static struct error *find_parents(const struct graph *graph, bool lowers, uint32_t *parents) {
     struct folding folding = {.graph = graph, .parents = parents};
     struct subset members = {0};
     struct graph core = {0};
@@ -153,10 +154,22 @@ struct error *cpu_dominators(const struct graph *graph, uint32_t *parents) {
     subset_free(&members);
     large_free(folding.live);
     large_free(folding.outermost.nodes);
-    if (error == NULL) {
+    bool settled = false;
+    if (error == NULL && lowers) {
+        error = lower_core(&core, folding.kept, graph->node_count, parents, &settled);
+    }
+    if (error == NULL && !settled) {
         error = core_dominators(&core, folding.kept, graph->node_count, parents);
     }
     graph_free(&core);
     large_free(folding.kept);
     return error;
+}
+
+struct error *cpu_dominator_tree(const struct graph *graph, bool lowers,
+                                 struct dominator_tree *tree) {
+    progress_begin("finding shared objects", graph->edge_count);
+    TRY(find_parents(graph, lowers, tree->parents));
+    progress_begin("summing retained sizes", 0);
+    return cpu_sum_subtrees(graph, tree->parents, &tree->retained);
 }

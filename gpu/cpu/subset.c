@@ -165,6 +165,19 @@ static struct error *count_piece(void *context, uint32_t worker, uint64_t begin,
     return NULL;
 }
 
+/* Follows, from a node in `leading`, the one edge that stays in it until a node in `kept`. */
+static inline uint32_t skip_chain(const struct graph *graph, const uint64_t *kept,
+                                  const uint64_t *leading, uint32_t node) {
+    while (!set_has(kept, node)) {
+        const uint32_t *edge = graph->edges + graph_row_start(graph, node);
+        while (!set_has(leading, *edge)) {
+            edge++;
+        }
+        node = *edge;
+    }
+    return node;
+}
+
 static void renumber_targets(const struct extraction *extraction, uint32_t begin, uint32_t end) {
     const struct subset *subset = extraction->subset;
     uint32_t *edges = extraction->result->edges;
@@ -173,7 +186,7 @@ static void renumber_targets(const struct extraction *extraction, uint32_t begin
         __builtin_prefetch(&subset->members[coming / 64]);
         __builtin_prefetch(&subset->ranks[coming / 64]);
         const uint32_t member =
-            graph_skip_chain(extraction->graph, subset->members, extraction->leading, edges[edge]);
+            skip_chain(extraction->graph, subset->members, extraction->leading, edges[edge]);
         edges[edge] = subset_rank(subset, member);
     }
 }

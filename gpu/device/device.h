@@ -1,4 +1,4 @@
-/* What the GPU engine asks of a device: the CUDA one, or its twin on host threads.
+/* What the GPU engine asks of a device: the CUDA one, or one that runs kernels on host threads.
  *
  * Operations take effect in order. A launch may return before it has run, so its failure may be
  * reported by a later operation; a download returns only when all before it are done. */
@@ -18,8 +18,9 @@ struct launch {
 };
 
 struct device {
-    const char *name;        /* "gpu" or "twin" */
+    const char *name;        /* "gpu", "twin" or "cpu" */
     const char *description; /* "NVIDIA H100 80GB HBM3" */
+    bool reads_host_memory;  /* so the graph needs no copy */
     /* The memory is not cleared. */
     struct error *(*allocate)(struct device *device, uint64_t bytes, void **memory);
     void (*release)(struct device *device, void *memory);
@@ -35,6 +36,9 @@ struct device {
 /* An ERROR_UNSUPPORTED where this build, or this machine, has no GPU at all. */
 MUST_USE struct error *cuda_device_open(struct device **device);
 
+/* The CPU engine runs kernels on the first. The second is as unhelpful as a device may be, for
+ * checking them: fresh memory holds rubbish, and a launch's calls come in a scrambled order. */
+struct device *host_device_open(void);
 struct device *twin_device_open(void);
 
 /* Opens an engine on a device, which it takes over and tests first. One that `falls_back` acts as

@@ -1,120 +1,150 @@
-/* The device folds the graph and sums the tree. The search between them is serial: the CPU's. */
-#include "core/base/large.h"
+/* Dominators from the resident graph: a spanning tree, its preorder, and then falling labels. */
+#include "core/base/limits.h"
 #include "core/base/progress.h"
-#include "gpu/cpu/core.h"
 #include "gpu/cpu/cpu.h"
 #include "gpu/device/jobs.h"
 
-/* The last word stays empty, so its rank is the size of the set. */
-static uint64_t ranked_words(uint64_t members) {
-    return members / 64 + 2;
+#define ALLOCATE(resident, array, count)                                                           \
+    ((array) = resident_allocate(resident, (uint64_t)(count) * sizeof(*(array))))
+
+/* Leaves the live rows in the frontier, and releases the tree. */
+static struct vertex *number_in_preorder(struct resident *resident, struct spanning_tree tree) {
+    const uint32_t nodes = resident->host_graph->node_count;
+    const uint64_t arcs = 2 * (uint64_t)nodes;
+    const uint64_t segments = arcs / SEGMENT_ARCS + 1;
+    struct touring touring = {.tree = tree, .node_count = nodes};
+    ALLOCATE(resident, touring.last_arcs, nodes);
+    ALLOCATE(resident, touring.arcs, arcs);
+    resident_fill(resident, touring.last_arcs, UINT8_MAX, nodes * sizeof(uint32_t));
+    LAUNCH(resident, link_arcs, &touring, nodes);
+    LAUNCH(resident, close_rings, &touring, arcs);
+    resident_release(resident, touring.last_arcs);
+
+    ALLOCATE(resident, touring.segments, segments);
+    LAUNCH(resident, walk_segment, &touring, segments);
+    for (uint64_t reach = 1; reach < segments; reach *= 2) {
+        LAUNCH(resident, rank_segment, &touring, segments);
+    }
+    ALLOCATE(resident, touring.vertices, nodes);
+    LAUNCH(resident, orient_edge, &touring, nodes);
+
+    LAUNCH(resident, choose_heavy_child, &touring, nodes);
+    LAUNCH(resident, place_offset, &touring, nodes);
+    resident_prefix_sums(resident, touring.arcs, arcs);
+    LAUNCH(resident, take_number, &touring, nodes);
+    resident_release(resident, touring.arcs);
+    resident_release(resident, touring.segments);
+    GATHER(resident, choose_spanned, &tree, nodes);
+    resident_release(resident, tree.from);
+    resident_release(resident, tree.to);
+    return touring.vertices;
 }
 
-static struct ranked_set ranked_set_create(struct resident *resident, uint64_t members) {
+/* The last word stays empty, so its rank is the size of the set. */
+static uint64_t ranked_words(const struct resident *resident) {
+    return resident->host_graph->node_count / 64 + 2;
+}
+
+static struct ranked_set ranked_set_create(struct resident *resident) {
     struct ranked_set set;
-    set.bits = resident_zeroed(resident, ranked_words(members) * sizeof(uint64_t));
-    set.ranks = resident_allocate(resident, ranked_words(members) * sizeof(uint64_t));
+    set.bits = resident_zeroed(resident, ranked_words(resident) * sizeof(uint64_t));
+    ALLOCATE(resident, set.ranks, ranked_words(resident));
     return set;
 }
 
 /* Returns the size of the set. */
-static uint64_t rank(struct resident *resident, const struct ranked_set *set, uint64_t members) {
-    const uint64_t words = ranked_words(members);
-    uint64_t size = 0;
+static uint32_t rank(struct resident *resident, const struct ranked_set *set) {
+    const uint64_t words = ranked_words(resident);
     LAUNCH(resident, count_word, set, words);
     resident_prefix_sums(resident, set->ranks, words);
-    if (resident->failure == NULL) {
-        resident_download(resident, &size, set->ranks + words - 1, sizeof(size));
-    }
-    return size;
+    return (uint32_t)resident_read(resident, set->ranks, words - 1);
 }
 
-/* Leaves the core's rows in the frontier. */
-static void fold(struct resident *resident, const uint64_t *live, struct folding *folding) {
-    const struct graph *graph = resident->host_graph;
-    const uint32_t nodes = graph->node_count;
-    folding->referrers = resident_allocate(resident, nodes * sizeof(uint32_t));
-    folding->leading = resident_zeroed(resident, resident_set_bytes(resident));
-    folding->kept_nodes = ranked_set_create(resident, nodes);
-    folding->kept_edges = ranked_set_create(resident, graph->edge_count);
-    resident_fill(resident, folding->referrers, UINT8_MAX, nodes * sizeof(uint32_t));
-    const struct choosing live_rows = {live, true};
-    GATHER(resident, choose_nodes, &live_rows, nodes);
-    SWEEP(resident, find_referrer, folding);
-    LAUNCH(resident, keep_shared, folding, nodes);
-    LAUNCH(resident, keep_anchor, folding, nodes);
-    SWEEP(resident, keep_referrer, folding);
-    const struct choosing kept_rows = {folding->kept_nodes.bits, true};
-    GATHER(resident, choose_nodes, &kept_rows, nodes);
-    SWEEP(resident, keep_edge, folding);
-}
-
-static void download_core(struct resident *resident, struct folding *folding, struct graph *core) {
-    const struct graph *graph = resident->host_graph;
-    const uint32_t count = (uint32_t)rank(resident, &folding->kept_nodes, graph->node_count);
-    const uint64_t edges = rank(resident, &folding->kept_edges, graph->edge_count);
-    resident_note(resident, graph_check_reduced_edges(edges));
-    folding->core_row_starts = resident_allocate(resident, count * sizeof(uint32_t));
-    folding->core_edges = resident_allocate(resident, edges * sizeof(uint32_t));
-    SWEEP(resident, store_core_edge, folding);
-    LAUNCH(resident, store_core_node, folding, graph->node_count);
-    if (resident->failure == NULL &&
-        resident_note(resident, graph_allocate_rows(core, count, edges))) {
-        core->row_starts[count] = (uint32_t)edges;
-        resident_download(resident, core->row_starts, folding->core_row_starts,
-                          count * sizeof(uint32_t));
-        resident_download(resident, core->edges, folding->core_edges, edges * sizeof(uint32_t));
-    }
-}
-
-void device_dominators(struct resident *resident, uint32_t *parents) {
-    const struct graph *graph = resident->host_graph;
-    const uint64_t *live = device_live_nodes(resident);
-    if (live == NULL) {
-        if (resident->failure == NULL) {
-            resident->failure = cpu_dominators(graph, parents);
-        }
-        return;
-    }
-    struct folding folding = {.graph = resident->frontier.graph};
-    struct graph core = {0};
-    uint64_t *kept = NULL;
-    progress_begin("folding trees and chains", 0);
-    fold(resident, live, &folding);
-    download_core(resident, &folding, &core);
-    resident_note(resident,
-                  large_allocate(resident_set_bytes(resident), 1, "folding the graph", &kept));
-    resident_download(resident, kept, folding.kept_nodes.bits, resident_set_bytes(resident));
-    resident_download(resident, parents, folding.referrers, graph->node_count * sizeof(uint32_t));
-    if (resident->failure == NULL) {
-        resident->failure = core_dominators(&core, kept, graph->node_count, parents);
-    }
-    graph_free(&core);
-    large_free(kept);
-}
-
-void device_sum_subtrees(struct resident *resident, const uint32_t *parents, uint64_t **sums) {
+static void first_pass(struct resident *resident, bool folded, struct labelling *labelling) {
     const uint32_t nodes = resident->host_graph->node_count;
-    struct summing summing = {.graph = resident->frontier.graph};
-    summing.ancestors = resident_copy(resident, parents, nodes * sizeof(uint32_t));
-    summing.next_ancestors = resident_allocate(resident, nodes * sizeof(uint32_t));
-    summing.sums = resident_allocate(resident, nodes * sizeof(uint64_t));
-    summing.arriving = resident_allocate(resident, nodes * sizeof(uint64_t));
-    summing.unfinished = resident_allocate(resident, sizeof(uint32_t));
-    LAUNCH(resident, start_sum, &summing, nodes);
-    for (uint32_t unfinished = 1; unfinished != 0 && resident->failure == NULL;) {
-        resident_fill(resident, summing.unfinished, 0, sizeof(unfinished));
-        LAUNCH(resident, send_sum, &summing, nodes);
-        LAUNCH(resident, receive_sum, &summing, nodes);
-        resident_download(resident, &unfinished, summing.unfinished, sizeof(unfinished));
-        uint32_t *doubled = summing.next_ancestors;
-        summing.next_ancestors = summing.ancestors;
-        summing.ancestors = doubled;
+    labelling->entered = folded ? resident_zeroed(resident, resident_set_bytes(resident)) : NULL;
+    labelling->heads = ranked_set_create(resident);
+    labelling->shared = ranked_set_create(resident);
+    LAUNCH(resident, start_label, labelling, nodes);
+    const uint32_t paths = rank(resident, &labelling->heads);
+    ALLOCATE(resident, labelling->paths, paths);
+    LAUNCH(resident, store_path, labelling, nodes);
+    SWEEP(resident, lower_to_ancestor, labelling);
+}
+
+/* Returns false if the junctions have more edges than a reduced graph may. */
+static bool reduce_to_junctions(struct resident *resident, struct labelling *labelling) {
+    struct graph *reduced = &labelling->reduced;
+    const uint32_t count = rank(resident, &labelling->shared);
+    labelling->pieces = resident->frontier.current;
+    labelling->places = resident_zeroed(resident, (count + 1) * sizeof(uint64_t));
+    ALLOCATE(resident, labelling->open, resident->frontier.count);
+    LAUNCH(resident, count_open_edges, labelling, resident->frontier.count);
+    resident_prefix_sums(resident, labelling->places, count + 1);
+    reduced->node_count = count;
+    reduced->edge_count = resident_read(resident, labelling->places, count);
+    if (reduced->edge_count > LIMIT_REDUCED_EDGES) {
+        return false;
     }
-    resident_note(resident, LARGE_ALLOCATE(*sums, nodes, "retained sizes"));
-    resident_download(resident, *sums, summing.sums, nodes * sizeof(uint64_t));
-    if (resident->failure != NULL) {
-        large_free(*sums);
-        *sums = NULL;
+    ALLOCATE(resident, reduced->row_starts, count + 1);
+    ALLOCATE(resident, reduced->block_starts, (count >> GRAPH_BLOCK_SHIFT) + 1);
+    ALLOCATE(resident, reduced->edges, reduced->edge_count);
+    ALLOCATE(resident, labelling->junctions, count);
+    labelling->labels = device_allocate_labels(resident, count);
+    LAUNCH(resident, store_junction, labelling, resident->host_graph->node_count);
+    LAUNCH(resident, store_open_edges, labelling, resident->frontier.count);
+    resident_release(resident, labelling->open);
+    resident_release(resident, labelling->places);
+    resident_release(resident, labelling->paths);
+    return true;
+}
+
+static uint32_t *name_dominators(struct resident *resident, struct labelling *labelling) {
+    const uint32_t nodes = resident->host_graph->node_count;
+    resident_release(resident, labelling->reduced.edges);
+    resident_release(resident, labelling->reduced.row_starts);
+    resident_release(resident, labelling->junctions);
+    ALLOCATE(resident, labelling->nodes, nodes);
+    ALLOCATE(resident, labelling->parents, nodes);
+    LAUNCH(resident, name_number, labelling, nodes);
+    LAUNCH(resident, store_dominator, labelling, nodes);
+    resident_release(resident, labelling->nodes);
+    resident_release(resident, labelling->labels);
+    resident_release(resident, labelling->vertices);
+    return labelling->parents;
+}
+
+uint32_t *device_lower_labels(struct resident *resident, bool folded) {
+    if (resident->host_graph->node_count > MOST_TOURED_NODES) {
+        return NULL;
+    }
+    progress_begin("finding a spanning tree", 0);
+    const struct spanning_tree tree = device_spanning_tree(resident);
+    progress_begin("numbering the tree", 0);
+    struct labelling labelling = {.graph = resident->frontier.graph};
+    labelling.vertices = number_in_preorder(resident, tree);
+    progress_begin("finding junctions", 0);
+    first_pass(resident, folded, &labelling);
+    if (!reduce_to_junctions(resident, &labelling)) {
+        return NULL;
+    }
+    progress_begin("lowering labels", 0);
+    struct lowering lowering = {.graph = labelling.reduced,
+                                .junctions = labelling.junctions,
+                                .shared = labelling.shared,
+                                .labels = labelling.labels};
+    return device_settle_labels(resident, &lowering) ? name_dominators(resident, &labelling) : NULL;
+}
+
+void device_dominator_tree(struct resident *resident, struct dominator_tree *tree) {
+    const struct graph *graph = resident->host_graph;
+    uint32_t *parents = device_lower_labels(resident, false);
+    if (parents != NULL) {
+        resident_download(resident, tree->parents, parents, graph->node_count * sizeof(*parents));
+        progress_begin("summing retained sizes", 0);
+        device_sum_subtrees(resident, parents, &tree->retained);
+    } else if (resident->failure == NULL) {
+        resident->handed_over = true;
+        resident->failure = cpu_dominator_tree(graph, false, tree);
     }
 }

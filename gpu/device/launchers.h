@@ -1,4 +1,4 @@
-/* How CUDA runs the three kinds of kernel. gpu/device/twin.c is the plain twin of this file.
+/* How CUDA runs the three kinds of kernel. gpu/device/host.c is the plain twin of this file.
  *
  * Every warp is whole, and its lanes stay together wherever they exchange values: a lane with
  * nothing to do goes along with an empty piece, or with GRAPH_NO_NODE. */

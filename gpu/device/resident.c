@@ -49,6 +49,16 @@ void *resident_copy(struct resident *resident, const void *host, uint64_t bytes)
     return memory;
 }
 
+void resident_release(struct resident *resident, void *memory) {
+    for (size_t index = resident->lasting_blocks; index < resident->blocks.count; index++) {
+        if (resident->blocks.items[index] == memory) {
+            resident->device->release(resident->device, memory);
+            resident->blocks.items[index] = resident->blocks.items[--resident->blocks.count];
+            return;
+        }
+    }
+}
+
 void resident_upload(struct resident *resident, void *to, const void *host, uint64_t bytes) {
     if (should_run(resident, bytes)) {
         resident->failure = resident->device->upload(resident->device, to, host, bytes);
@@ -59,6 +69,14 @@ void resident_download(struct resident *resident, void *host, const void *from, 
     if (should_run(resident, bytes)) {
         resident->failure = resident->device->download(resident->device, host, from, bytes);
     }
+}
+
+uint64_t resident_read(struct resident *resident, const uint64_t *array, uint64_t index) {
+    uint64_t word = 0;
+    if (resident->failure == NULL) {
+        resident_download(resident, &word, array + index, sizeof(word));
+    }
+    return resident->failure == NULL ? word : 0;
 }
 
 void resident_fill(struct resident *resident, void *to, uint8_t byte, uint64_t bytes) {
@@ -105,12 +123,15 @@ void resident_gather(struct resident *resident, enum kernel kernel, const void *
     fill_level(resident, (struct launch){.kernel = kernel, .job = job, .count = count});
 }
 
-bool resident_spread(struct resident *resident, enum kernel kernel, const void *job) {
+bool resident_spread(struct resident *resident, enum kernel kernel, const void *job,
+                     uint64_t most_pieces) {
     uint32_t thin_levels = 0;
+    uint64_t pieces = 0;
     while (resident->frontier.count > 0) {
         struct launch level = {.kernel = kernel, .job = job, .count = resident->frontier.count};
         const bool thin = level.count < THIN_PIECES;
-        if (thin && thin_levels >= resident->most_thin_levels) {
+        pieces += level.count;
+        if (pieces > most_pieces || (thin && thin_levels >= resident->most_thin_levels)) {
             return false;
         }
         level.narrow_levels =
@@ -165,11 +186,13 @@ struct error *resident_open(struct resident *resident, struct device *device,
     frontier->current = resident_allocate(resident, level_bytes);
     frontier->next = resident_allocate(resident, level_bytes);
     frontier->report = resident_allocate(resident, sizeof(*frontier->report));
-    COPY_ARRAY(resident, frontier->graph.edges, graph->edge_count);
-    COPY_ARRAY(resident, frontier->graph.row_starts, nodes + 1);
-    COPY_ARRAY(resident, frontier->graph.block_starts, (nodes >> GRAPH_BLOCK_SHIFT) + 1);
-    COPY_ARRAY(resident, frontier->graph.node_shapes, nodes);
-    COPY_ARRAY(resident, frontier->graph.shapes, graph->shape_count);
+    if (!device->reads_host_memory) {
+        COPY_ARRAY(resident, frontier->graph.edges, graph->edge_count);
+        COPY_ARRAY(resident, frontier->graph.row_starts, nodes + 1);
+        COPY_ARRAY(resident, frontier->graph.block_starts, (nodes >> GRAPH_BLOCK_SHIFT) + 1);
+        COPY_ARRAY(resident, frontier->graph.node_shapes, nodes);
+        COPY_ARRAY(resident, frontier->graph.shapes, graph->shape_count);
+    }
     resident->lasting_blocks = resident->blocks.count;
     return resident_end_job(resident);
 }

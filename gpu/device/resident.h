@@ -42,8 +42,13 @@ void *resident_allocate(struct resident *resident, uint64_t bytes);
 void *resident_zeroed(struct resident *resident, uint64_t bytes);
 void *resident_copy(struct resident *resident, const void *host, uint64_t bytes); /* null: null */
 
+/* Gives a block back before the job ends. Null is ignored. */
+void resident_release(struct resident *resident, void *memory);
+
 void resident_upload(struct resident *resident, void *to, const void *host, uint64_t bytes);
 void resident_download(struct resident *resident, void *host, const void *from, uint64_t bytes);
+/* For a word that the host needs at once; 0 after a failure. */
+uint64_t resident_read(struct resident *resident, const uint64_t *array, uint64_t index);
 void resident_fill(struct resident *resident, void *to, uint8_t byte, uint64_t bytes);
 void resident_prefix_sums(struct resident *resident, uint64_t *values, uint64_t count);
 
@@ -58,8 +63,10 @@ void resident_launch(struct resident *resident, enum kernel kernel, const void *
 void resident_gather(struct resident *resident, enum kernel kernel, const void *job,
                      uint64_t count);
 
-/* Follows level after level. Returns false if it gave up because they stayed thin for long. */
-bool resident_spread(struct resident *resident, enum kernel kernel, const void *job);
+/* Follows level after level. Returns false if it gave up: because they stayed thin for long, or
+ * because they came to more than `most_pieces`. */
+bool resident_spread(struct resident *resident, enum kernel kernel, const void *job,
+                     uint64_t most_pieces);
 
 /* The nodes of the frontier, in an array from core/base/large.h. */
 uint32_t *resident_frontier_nodes(struct resident *resident, size_t *count);
@@ -74,6 +81,8 @@ uint32_t *resident_frontier_nodes(struct resident *resident, size_t *count);
 #define GATHER(resident, name, job, count)                                                         \
     resident_gather(resident, NUMBER_AND_JOB(name, job), count)
 #define SWEEP(resident, name, job) LAUNCH(resident, name, job, (resident)->frontier.count)
-#define SPREAD(resident, name, job) resident_spread(resident, NUMBER_AND_JOB(name, job))
+#define SPREAD_WITHIN(resident, name, job, most_pieces)                                            \
+    resident_spread(resident, NUMBER_AND_JOB(name, job), most_pieces)
+#define SPREAD(resident, name, job) SPREAD_WITHIN(resident, name, job, UINT64_MAX)
 
 #endif

@@ -8,12 +8,13 @@
 #include "gpu/device/jobs.h"
 
 /* The root has a long row into a tangle with garbage in it, which makes a level too wide for one
- * block. It also holds a list, first singly and then doubly linked, that is too deep to follow. */
+ * block. It also holds a list, first singly and then doubly linked, that is too deep to follow.
+ * The doubly linked part is held by both ends, which makes a label travel far. */
 enum {
     ROOT_EDGES = NARROW_PIECES + 200,
-    FIRST_LINK = 3000,
+    FIRST_LINK = 2950,
     FIRST_DOUBLE_LINK = FIRST_LINK + 50,
-    NODES = FIRST_DOUBLE_LINK + 50,
+    NODES = FIRST_DOUBLE_LINK + 100,
     MOST_EDGES = ROOT_EDGES + 2 * NODES,
     MOST_THIN_LEVELS = 24,
     CLASSES = 5,
@@ -26,7 +27,7 @@ struct answers {
     struct total groups[CLASSES];
     uint32_t previous[NODES];
     uint32_t parents[NODES];
-    uint64_t *sums;
+    struct dominator_tree tree;
 };
 
 struct self_test {
@@ -54,9 +55,9 @@ static uint64_t write_row(uint32_t *edges, uint32_t node, uint64_t edge) {
             edges[edge] = node_in_tangle(edge);
         }
     } else {
-        edges[edge++] = node + 1 < NODES ? node + 1 : node;
-        if (node > FIRST_DOUBLE_LINK) {
-            edges[edge++] = node - 1;
+        edges[edge++] = node + 1 < NODES ? node + 1 : FIRST_DOUBLE_LINK;
+        if (node >= FIRST_DOUBLE_LINK) {
+            edges[edge++] = node == FIRST_DOUBLE_LINK ? NODES - 1 : node - 1;
         }
     }
     return edge;
@@ -127,13 +128,19 @@ static struct error *test_trees(struct self_test *test) {
     device_shortest_paths(&test->resident, test->device.previous);
     TRY(COMPARE(test, "shortest paths", previous));
 
-    TRY(cpu_dominators(&test->graph, test->cpu.parents));
-    device_dominators(&test->resident, test->device.parents);
+    test->cpu.tree.parents = test->cpu.parents;
+    test->device.tree.parents = test->device.parents;
+    TRY(cpu_dominator_tree(&test->graph, false, &test->cpu.tree));
+    test->resident.handed_over = false;
+    device_dominator_tree(&test->resident, &test->device.tree);
+    if (test->resident.handed_over) {
+        /* The answer is then the CPU's own, and would pass. */
+        resident_note(
+            &test->resident,
+            error_create(ERROR_DEVICE, "the GPU did not finish its dominators; use --engine cpu"));
+    }
     TRY(COMPARE(test, "dominators", parents));
-
-    TRY(cpu_sum_subtrees(&test->graph, test->cpu.parents, &test->cpu.sums));
-    device_sum_subtrees(&test->resident, test->cpu.parents, &test->device.sums);
-    return compare(test, "retained sizes", test->cpu.sums, test->device.sums,
+    return compare(test, "retained sizes", test->cpu.tree.retained, test->device.tree.retained,
                    NODES * sizeof(uint64_t));
 }
 
@@ -153,8 +160,8 @@ struct error *device_self_test(struct device *device) {
     progress_hold(false);
     resident_close(&test->resident);
     graph_free(&test->graph);
-    large_free(test->cpu.sums);
-    large_free(test->device.sums);
+    large_free(test->cpu.tree.retained);
+    large_free(test->device.tree.retained);
     free(test);
     return error;
 }

@@ -23,7 +23,8 @@ void device_bond(struct resident *resident, struct bonding *bonding) {
     LAUNCH(resident, bond_to_referrer, bonding, nodes);
 }
 
-/* Returns false if the frontier that it leaves has to be finished by the CPU. */
+/* Sets all of `marking` but its tree. Returns false if the frontier that it leaves has to be
+ * finished by the CPU. */
 static bool mark(struct resident *resident, const struct trace_request *request,
                  struct marking *marking) {
     const struct graph *graph = resident->host_graph;
@@ -44,16 +45,26 @@ static bool mark(struct resident *resident, const struct trace_request *request,
     GATHER(resident, mark_start, marking, request->start_count);
     struct bonding bonding = {.marks = marking->marks,
                               .cut_edges = marking->request.cut_edges,
-                              .levels = marking->levels};
+                              .levels = marking->levels,
+                              .tree = marking->tree};
     for (int jumps = 0; !SPREAD(resident, mark_target, marking); jumps++) {
         if (jumps == MOST_JUMPS) {
             resident->handed_over = true;
-            return false;
+            break;
+        }
+        if (jumps == 0 && marking->tree.from != NULL) {
+            bonding.ends = resident_allocate(resident, graph->node_count * sizeof(uint64_t));
         }
         device_bond(resident, &bonding);
         LAUNCH(resident, note_live_set, &bonding, graph->node_count);
         bonding.level = resident->frontier.level + 1;
         GATHER(resident, mark_live_set, &bonding, graph->node_count);
+    }
+    resident_release(resident, bonding.sets);
+    resident_release(resident, bonding.referrers);
+    resident_release(resident, bonding.ends);
+    if (resident->frontier.count > 0) {
+        return false;
     }
     LAUNCH(resident, lower_barrier, marking, bitmap_words(graph->node_count));
     return true;
@@ -74,12 +85,12 @@ static void certify(struct resident *resident, const struct trace_request *reque
         }
     }
     large_free(levels);
+    resident_release(resident, marking->levels);
 }
 
-void device_trace(struct resident *resident, const struct trace_request *request, uint64_t *marks) {
-    struct marking marking;
-    const bool finished = mark(resident, request, &marking);
-    resident_download(resident, marks, marking.marks, resident_set_bytes(resident));
+static void take_marks(struct resident *resident, const struct trace_request *request,
+                       const struct marking *marking, bool finished, uint64_t *marks) {
+    resident_download(resident, marks, marking->marks, resident_set_bytes(resident));
     if (!finished) {
         size_t count = 0;
         uint32_t *frontier = resident_frontier_nodes(resident, &count);
@@ -89,27 +100,62 @@ void device_trace(struct resident *resident, const struct trace_request *request
         }
         large_free(frontier);
     }
-    if (marking.levels != NULL) {
-        certify(resident, request, &marking, marks);
+    if (marking->levels != NULL) {
+        certify(resident, request, marking, marks);
     }
 }
 
-uint64_t *device_live_nodes(struct resident *resident) {
-    struct marking marking;
+void device_trace(struct resident *resident, const struct trace_request *request, uint64_t *marks) {
+    struct marking marking = {0};
+    take_marks(resident, request, &marking, mark(resident, request, &marking), marks);
+}
+
+/* For a job that keeps the marks on the device, so that only a certificate needs them here. */
+static bool mark_from_root(struct resident *resident, struct marking *marking) {
     const uint32_t root = GRAPH_ROOT;
     const struct trace_request request = {.starts = &root, .start_count = 1};
-    if (!mark(resident, &request, &marking)) {
-        return NULL;
-    }
-    if (marking.levels != NULL) {
+    const bool finished = mark(resident, &request, marking);
+    if (marking->levels != NULL) {
         uint64_t *marks = NULL;
         resident_note(resident, large_allocate(resident_set_bytes(resident), 1,
                                                "checking the trace", &marks));
-        resident_download(resident, marks, marking.marks, resident_set_bytes(resident));
-        certify(resident, &request, &marking, marks);
+        take_marks(resident, &request, marking, finished, marks);
         large_free(marks);
     }
-    return marking.marks;
+    return finished;
+}
+
+uint64_t *device_live_nodes(struct resident *resident) {
+    struct marking marking = {0};
+    return mark_from_root(resident, &marking) ? marking.marks : NULL;
+}
+
+/* `previous` is on the host, and has what the device found before it stalled. */
+static void finish_paths(struct resident *resident, uint32_t *previous) {
+    size_t count = 0;
+    uint32_t *frontier = resident_frontier_nodes(resident, &count);
+    if (resident->failure == NULL) {
+        resident->failure = cpu_finish_paths(resident->host_graph, frontier, count, previous);
+    }
+    large_free(frontier);
+}
+
+struct spanning_tree device_spanning_tree(struct resident *resident) {
+    const uint64_t bytes = resident->host_graph->node_count * sizeof(uint32_t);
+    struct marking marking = {0};
+    marking.tree.from = resident_allocate(resident, bytes);
+    marking.tree.to = resident_allocate(resident, bytes);
+    resident_fill(resident, marking.tree.from, UINT8_MAX, bytes);
+    resident_fill(resident, marking.tree.to, UINT8_MAX, bytes);
+    if (!mark_from_root(resident, &marking)) {
+        uint32_t *from = NULL;
+        resident_note(resident, large_allocate(bytes, 1, "a spanning tree", &from));
+        resident_download(resident, from, marking.tree.from, bytes);
+        finish_paths(resident, from);
+        resident_upload(resident, marking.tree.from, from, bytes);
+        large_free(from);
+    }
+    return marking.tree;
 }
 
 void device_class_totals(struct resident *resident, const uint64_t *included,
@@ -142,11 +188,6 @@ void device_shortest_paths(struct resident *resident, uint32_t *previous) {
     LAUNCH(resident, store_previous, &searching, nodes);
     resident_download(resident, previous, searching.previous, nodes * sizeof(uint32_t));
     if (resident->handed_over) {
-        size_t count = 0;
-        uint32_t *frontier = resident_frontier_nodes(resident, &count);
-        if (resident->failure == NULL) {
-            resident->failure = cpu_finish_paths(resident->host_graph, frontier, count, previous);
-        }
-        large_free(frontier);
+        finish_paths(resident, previous);
     }
 }

@@ -62,14 +62,15 @@ KERNEL uint32_t piece_edges(const struct graph *graph, struct piece piece) {
     return left < PIECE_EDGES ? left : PIECE_EDGES;
 }
 
-/* Picks the nodes whose bit is `wanted`. */
+/* Picks the nodes whose bit is `wanted`; with no set, all of them. */
 struct choosing {
     const uint64_t *set;
     bool wanted;
 };
 
 KERNEL uint32_t choose_nodes(const struct choosing *job, uint64_t node) {
-    return set_has(job->set, node) == job->wanted ? (uint32_t)node : GRAPH_NO_NODE;
+    return job->set == NULL || set_has(job->set, node) == job->wanted ? (uint32_t)node
+                                                                      : GRAPH_NO_NODE;
 }
 
 KERNEL uint32_t choose_root(const struct choosing *job, uint64_t index) {

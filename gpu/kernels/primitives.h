@@ -23,8 +23,16 @@ KERNEL uint64_t peek_wide(const uint64_t *place) {
     return *(const volatile uint64_t *)place;
 }
 
+KERNEL uint32_t peek_cached(const uint32_t *place) {
+    return __ldca(place);
+}
+
 KERNEL void poke(uint32_t *place, uint32_t value) {
     *(volatile uint32_t *)place = value;
+}
+
+KERNEL void poke_wide(uint64_t *place, uint64_t value) {
+    *(volatile uint64_t *)place = value;
 }
 
 KERNEL uint32_t swap(uint32_t *place, uint32_t value) {
@@ -39,7 +47,15 @@ KERNEL uint64_t fetch_or(uint64_t *place, uint64_t bits) {
     return atomicOr(WIDE(place), bits);
 }
 
-KERNEL uint64_t fetch_min(uint64_t *place, uint64_t value) {
+KERNEL uint64_t fetch_add(uint64_t *place, uint64_t amount) {
+    return atomicAdd(WIDE(place), static_cast<unsigned long long>(amount));
+}
+
+KERNEL uint32_t fetch_min(uint32_t *place, uint32_t value) {
+    return atomicMin(place, value);
+}
+
+KERNEL uint64_t fetch_min_wide(uint64_t *place, uint64_t value) {
     return atomicMin(WIDE(place), value);
 }
 
@@ -68,11 +84,20 @@ KERNEL uint64_t peek_wide(const uint64_t *place) {
     return __atomic_load_n(place, __ATOMIC_RELAXED);
 }
 
+/* For a run of neighbours, where any value since the launch began will do. */
+KERNEL uint32_t peek_cached(const uint32_t *place) {
+    return peek(place);
+}
+
 KERNEL void poke(uint32_t *place, uint32_t value) {
     __atomic_store_n(place, value, __ATOMIC_RELAXED);
 }
 
-/* These four return what was there before. */
+KERNEL void poke_wide(uint64_t *place, uint64_t value) {
+    __atomic_store_n(place, value, __ATOMIC_RELAXED);
+}
+
+/* The swaps and the fetches return what was there before. */
 KERNEL uint32_t swap(uint32_t *place, uint32_t value) {
     return __atomic_exchange_n(place, value, __ATOMIC_RELAXED);
 }
@@ -86,7 +111,19 @@ KERNEL uint64_t fetch_or(uint64_t *place, uint64_t bits) {
     return __atomic_fetch_or(place, bits, __ATOMIC_RELAXED);
 }
 
-KERNEL uint64_t fetch_min(uint64_t *place, uint64_t value) {
+KERNEL uint64_t fetch_add(uint64_t *place, uint64_t amount) {
+    return __atomic_fetch_add(place, amount, __ATOMIC_RELAXED);
+}
+
+KERNEL uint32_t fetch_min(uint32_t *place, uint32_t value) {
+    uint32_t old = peek(place);
+    while (value < old && !__atomic_compare_exchange_n(place, &old, value, false, __ATOMIC_RELAXED,
+                                                       __ATOMIC_RELAXED)) {
+    }
+    return old;
+}
+
+KERNEL uint64_t fetch_min_wide(uint64_t *place, uint64_t value) {
     uint64_t old = peek_wide(place);
     while (value < old && !__atomic_compare_exchange_n(place, &old, value, false, __ATOMIC_RELAXED,
                                                        __ATOMIC_RELAXED)) {
@@ -95,10 +132,27 @@ KERNEL uint64_t fetch_min(uint64_t *place, uint64_t value) {
 }
 
 KERNEL void add_together(uint64_t *sums, uint32_t index, uint64_t amount) {
-    __atomic_fetch_add(&sums[index], amount, __ATOMIC_RELAXED);
+    fetch_add(&sums[index], amount);
 }
 
 #endif
+
+KERNEL uint32_t least(uint32_t left, uint32_t right) {
+    return left < right ? left : right;
+}
+
+/* Two numbers in one word, so that they are read and written together, and ordered by the first. */
+KERNEL uint64_t pair(uint32_t first, uint32_t second) {
+    return (uint64_t)first << 32 | second;
+}
+
+KERNEL uint32_t first_of(uint64_t both) {
+    return (uint32_t)(both >> 32);
+}
+
+KERNEL uint32_t second_of(uint64_t both) {
+    return (uint32_t)both;
+}
 
 KERNEL bool peek_bit(const uint64_t *set, uint64_t member) {
     return (peek_wide(&set[member / 64]) >> (member % 64)) & 1;

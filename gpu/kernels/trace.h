@@ -4,10 +4,19 @@
 
 #include "gpu/kernels/frontier.h"
 
+/* A spanning tree, as the ends of one edge for each node but the root. That is the edge by which
+ * the node was marked, except after a jump: its edges are dealt to its nodes in no order, and in
+ * either direction. Both arrays begin as GRAPH_NO_NODE, which in `to` means the node itself. */
+struct spanning_tree {
+    uint32_t *from;
+    uint32_t *to;
+};
+
 struct marking {
     struct trace_request request;
     uint64_t *marks;
     uint32_t *levels; /* for gpu/cpu/certificate.h; null if the trace is not to be certified */
+    struct spanning_tree tree; /* null arrays if it is not wanted */
 };
 
 /* Returns whether this call marked the node. */
@@ -37,8 +46,12 @@ KERNEL bool edge_is_cut(const uint64_t *cut_edges, uint64_t edge) {
 }
 
 KERNEL bool mark_target(const struct marking *job, struct step step) {
-    return !edge_is_cut(job->request.cut_edges, step.edge) &&
-           mark_at_level(job->marks, job->levels, step.target, step.level + 1);
+    const bool marked = !edge_is_cut(job->request.cut_edges, step.edge) &&
+                        mark_at_level(job->marks, job->levels, step.target, step.level + 1);
+    if (marked && job->tree.from != NULL) {
+        job->tree.from[step.target] = step.source;
+    }
+    return marked;
 }
 
 struct counting {
@@ -64,13 +77,13 @@ struct searching {
 
 KERNEL bool offer_path(const struct searching *job, struct step step) {
     uint64_t *arrival = &job->arrivals[step.target];
-    const uint64_t offer = (uint64_t)step.level << 32 | step.source;
+    const uint64_t offer = pair(step.level, step.source);
     return step.target != GRAPH_ROOT && offer < peek_wide(arrival) &&
-           fetch_min(arrival, offer) == UINT64_MAX;
+           fetch_min_wide(arrival, offer) == UINT64_MAX;
 }
 
 KERNEL void store_previous(const struct searching *job, uint64_t node) {
-    job->previous[node] = (uint32_t)job->arrivals[node];
+    job->previous[node] = second_of(job->arrivals[node]);
 }
 
 #endif

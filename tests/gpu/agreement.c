@@ -181,22 +181,26 @@ static void assert_sums_add_up(struct subject *subject, const struct dominator_t
     free(sums);
 }
 
-void assert_dominators_agree(struct subject *subject, uint32_t step) {
+void assert_tree_agrees(struct subject *subject, const struct dominator_tree *tree, uint32_t step) {
     const struct generator *generator = &subject->generator;
-    struct dominator_tree tree;
-    assert_ok(engine_dominators(subject->engine, &tree, &subject->notes));
-    REQUIRE(subject, tree.parents[GRAPH_ROOT] == GRAPH_NO_NODE, GRAPH_ROOT);
-    assert_sums_add_up(subject, &tree);
+    REQUIRE(subject, tree->parents[GRAPH_ROOT] == GRAPH_NO_NODE, GRAPH_ROOT);
+    assert_sums_add_up(subject, tree);
     for (uint32_t node = 1; node <= generator->objects; node++) {
-        const uint32_t parent = tree.parents[node];
+        const uint32_t parent = tree->parents[node];
         if (generator->recipe->dominator != NULL) {
             REQUIRE(subject, parent == generator->recipe->dominator(generator, node), node);
         } else if (node % step == 0) {
-            assert_subtree_is_what_is_lost(subject, &tree, node);
+            assert_subtree_is_what_is_lost(subject, tree, node);
             if (step > 1 && parent != GRAPH_NO_NODE) {
-                assert_subtree_is_what_is_lost(subject, &tree, parent);
+                assert_subtree_is_what_is_lost(subject, tree, parent);
             }
         }
     }
+}
+
+void assert_dominators_agree(struct subject *subject, uint32_t step) {
+    struct dominator_tree tree;
+    assert_ok(engine_dominators(subject->engine, &tree, &subject->notes));
+    assert_tree_agrees(subject, &tree, step);
     dominator_tree_free(&tree);
 }

@@ -51,5 +51,6 @@ void assert_groups_agree(struct subject *subject, uint32_t group_count, uint32_t
 /* By the recipe's formula if it has one. Otherwise by the definition: for every `step`th node and
  * its dominator, remove it and search again. */
 void assert_dominators_agree(struct subject *subject, uint32_t step);
+void assert_tree_agrees(struct subject *subject, const struct dominator_tree *tree, uint32_t step);
 
 #endif

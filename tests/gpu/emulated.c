@@ -2,6 +2,7 @@
 #include "core/base/workers.h"
 #include "tests/gpu/agreement.h"
 #include "tests/gpu/emulator/emulator.h"
+#include "tests/gpu/support/knots.h"
 #include "tests/support/run.h"
 
 static struct error *move_to_emulator(struct subject *subject, bool falls_back) {
@@ -68,6 +69,19 @@ START_TEST(deep_and_wide_shapes_agree) {
 }
 END_TEST
 
+/* Long enough for floods to stall and jump. */
+START_TEST(labels_travel_far) {
+    const struct recipe *knots[] = {&deque, &deque_through_holders, &deque_through_junctions,
+                                    &nested_loops, &grid};
+    for (size_t index = 0; index < COUNT_OF(knots); index++) {
+        struct subject subject;
+        open_on_emulator(&subject, (struct generator){knots[index], 4000, 0});
+        assert_dominators_agree(&subject, 1);
+        subject_close(&subject);
+    }
+}
+END_TEST
+
 /* Within one stage, over several stages of one thread, and over several threads. */
 START_TEST(copies_of_any_length_come_back_the_same) {
     const size_t lengths[] = {1, 4 << 20, (4 << 20) + 1, (8 << 20) + 3, (67 << 20) + 5};
@@ -128,6 +142,7 @@ SUITE(engine_emulated) {
     tcase_add_test(tests, the_emulator_fails_kernels_that_break_the_rules);
     tcase_add_test(tests, random_graphs_agree_with_the_definitions);
     ADD_FOR_EACH(tests, deep_and_wide_shapes_agree, shapes);
+    tcase_add_test(tests, labels_travel_far);
     tcase_add_test(tests, copies_of_any_length_come_back_the_same);
     tcase_add_test(tests, an_unfit_machine_is_told_the_way_out);
 }

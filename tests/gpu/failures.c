@@ -80,8 +80,8 @@ START_TEST(auto_finishes_on_the_cpu_whichever_operation_fails) {
     operations_left = -1;
     assert_ok(reopen_on_faulty_twin(&subject, true));
     const int64_t upload = -operations_left - 20;
-    int64_t failing = 7 * _i;
-    for (;; failing += failing + 35 < upload ? 35 : SCALED(10) == 10 ? 1 : 5) {
+    int64_t failing = 13 * _i;
+    for (;; failing += failing + 65 < upload ? 65 : SCALED(10) == 10 ? 1 : 5) {
         operations_left = failing;
         assert_ok(reopen_on_faulty_twin(&subject, true));
         assert_job_agrees(&subject, _i);

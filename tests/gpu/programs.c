@@ -37,6 +37,10 @@ START_TEST(a_real_heap_is_saved_tiled_and_checked_on_the_twin) {
     assert_contains(check.output, format("a real heap, tiled: %" PRIu32 " ", 2 * tile_objects));
     assert_contains(strstr(check.output, "tiled"), "dominators, upload included    same");
     assert_lacks(check.output, "target");
+
+    const struct outcome count = RUN(beside_inquest("gpu-check"), "--count", path);
+    assert_status(count, 0);
+    assert_contains(count.output, "the same dominators as the CPU's\npasses: ");
 }
 END_TEST
 

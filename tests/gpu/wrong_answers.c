@@ -63,7 +63,7 @@ static const struct lie early_lies[] = {
     {KERNEL_count_shape, 0, "failed its self-test: its class totals differ"},
     {KERNEL_tally_cuts, 0, "failed its self-test: its retained sets differ"},
     {KERNEL_store_previous, 5 * 32, "failed its self-test: its shortest paths differ"},
-    {KERNEL_store_core_node, 3020 * 32, "failed its self-test: its dominators differ"},
+    {KERNEL_store_dominator, 3020 * 32, "failed its self-test: its dominators differ"},
     {KERNEL_receive_sum, 40, "failed its self-test: its retained sizes differ"},
 };
 

@@ -104,6 +104,10 @@ template <class Value> Value atomicCAS(Value *place, Value expected, Value value
     return update(place, [=](Value old) { return old == expected ? value : old; });
 }
 
+template <class Value> Value __ldca(const Value *place) {
+    return *place;
+}
+
 inline int __ffs(unsigned bits) {
     return __builtin_ffs(static_cast<int>(bits));
 }

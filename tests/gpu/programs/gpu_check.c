@@ -3,7 +3,8 @@
  * target; after a wrong answer it goes on, to show all of them. It needs only gpu/ and core/base,
  * since GPU machines often lack the other libraries.
  *
- * Usage: gpu-check [--twin] [--objects COUNT] [GRAPH_FILE] */
+ * Usage: gpu-check [--twin] [--objects COUNT] [GRAPH_FILE]
+ *        gpu-check --count GRAPH_FILE     counts the work of its dominators, on the twin */
 #include <stdio.h>
 #include <string.h>
 
@@ -12,6 +13,8 @@
 #include "gpu/device/device.h"
 #include "gpu/graph_file.h"
 #include "tests/gpu/support/comparison.h"
+#include "tests/gpu/support/effort.h"
+#include "tests/gpu/support/knots.h"
 #include "tests/gpu/support/tiling.h"
 
 #define FULL_OBJECTS 200000000
@@ -22,6 +25,7 @@ struct trial {
     enum engine_choice choice;
     uint32_t objects;
     const char *graph_path;
+    bool counts;
     struct graph graph;
     struct comparison comparison;
     double upload_seconds; /* with the self-test */
@@ -51,6 +55,7 @@ static const struct row retained_job = {"retained sets of 256 classes", COMPARE_
 static const struct row paths_job = {"shortest paths", COMPARE_PATHS, 2, false, false};
 static const struct row dominators_job = {"dominators, upload included", COMPARE_DOMINATORS, 2,
                                           true, false};
+static const struct row deep_dominators_job = {"dominators", COMPARE_DOMINATORS, 2, false, false};
 
 /* Targets are for a GPU at full size, and are not shown beside any other figure. */
 static void print_row(const struct trial *trial, const struct row *job, const double *seconds,
@@ -130,6 +135,12 @@ static struct error *check_all(struct trial *trial, const struct graph *tile) {
         TRY(check(trial, &deep_trace_job, 1 / 1.5));
         TRY(check(trial, &cut_edges_job, NO_TARGET));
         TRY(check(trial, &range_job, NO_TARGET));
+        TRY(check(trial, &deep_dominators_job, 1 / 1.5));
+    }
+    const struct recipe *knots[] = {&deque, &nested_loops, &grid, &deque_through_junctions};
+    for (size_t index = 0; index < COUNT_OF(knots); index++) {
+        TRY(begin_recipe(trial, knots[index], trial->objects / 20));
+        TRY(check(trial, &deep_dominators_job, knots[index] == &deque ? 1 / 1.5 : NO_TARGET));
     }
     TRY(begin_recipe(trial, &huge_array, trial->objects / 4));
     TRY(check(trial, &trace_job, NO_TARGET));
@@ -146,6 +157,27 @@ static struct error *check_all(struct trial *trial, const struct graph *tile) {
     TRY(tile_graph(tile, trial->objects, &trial->graph));
     TRY(begin_graph(trial, "a real heap, tiled"));
     return check_heap(trial, true);
+}
+
+static struct error *count_effort(struct trial *trial, const struct graph *graph) {
+    struct comparison *comparison = &trial->comparison;
+    struct effort effort = {0};
+    TRY(comparison_open(comparison, graph));
+    TRY(engine_open_on(graph, counting_twin_open(&effort), false, &comparison->notes,
+                       &comparison->engines[1]));
+    effort = (struct effort){0};
+    TRY(compare_engines(comparison, COMPARE_DOMINATORS, 1, (double[2]){0}));
+    const double edges = (double)larger(graph->edge_count, 1);
+    printf("%" PRIu32 " objects, %" PRIu64 " edges: the same dominators as the CPU's%s\n",
+           graph->node_count - 1, graph->edge_count,
+           engine_handed_over(comparison->engines[1]) ? ", to which some work was handed over"
+                                                      : "");
+    printf("passes: %" PRIu32 "\njumps of floods: %" PRIu32 "\n", effort.passes, effort.jumps);
+    printf("visits an edge: %.1f, of which %.1f after the first pass\n",
+           (double)effort.visits / edges, (double)effort.later_visits / edges);
+    printf("launches: %" PRIu64 "\nwaits of the host: %" PRIu64 "\n", effort.launches,
+           effort.waits);
+    return NULL;
 }
 
 static struct error *announce_device(const struct trial *trial) {
@@ -167,6 +199,10 @@ static struct error *parse(char **words, struct trial *trial) {
     for (; *words != NULL; words++) {
         if (strcmp(*words, "--twin") == 0) {
             trial->choice = ENGINE_TWIN;
+        } else if (strcmp(*words, "--count") == 0 && words[1] != NULL &&
+                   trial->graph_path == NULL) {
+            trial->counts = true;
+            trial->graph_path = *++words;
         } else if (strcmp(*words, "--objects") == 0 && words[1] != NULL) {
             char *end = NULL;
             const uint64_t objects = strtoull(*++words, &end, 10);
@@ -178,7 +214,9 @@ static struct error *parse(char **words, struct trial *trial) {
         } else if (**words != '-' && trial->graph_path == NULL) {
             trial->graph_path = *words;
         } else {
-            return error_create(ERROR_USAGE, "usage: gpu-check [--twin] [--objects COUNT] [GRAPH]");
+            return error_create(
+                ERROR_USAGE,
+                "usage: gpu-check [--twin] [--objects COUNT] [GRAPH], or gpu-check --count GRAPH");
         }
     }
     return NULL;
@@ -188,6 +226,9 @@ static struct error *run(char **words, struct trial *trial, struct graph *tile) 
     TRY(parse(words, trial));
     if (trial->graph_path != NULL) {
         TRY(graph_load(trial->graph_path, tile));
+    }
+    if (trial->counts) {
+        return count_effort(trial, tile);
     }
     TRY(announce_device(trial));
     TRY(check_all(trial, tile));

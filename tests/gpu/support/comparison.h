@@ -24,7 +24,7 @@ struct comparison {
     uint32_t starts[100];
 };
 
-/* For a graph with objects, and with RECIPE_CLASSES classes. Close it even after a failure. */
+/* Jobs that total classes need a graph with RECIPE_CLASSES. Close it even after a failure. */
 MUST_USE struct error *comparison_open(struct comparison *comparison, const struct graph *graph);
 void comparison_close(struct comparison *comparison);
 
