@@ -181,8 +181,9 @@ static struct error *resume_after(struct native_walk *walk, struct error *failur
     return NULL;
 }
 
-static struct error *walk_frames(struct native_walk *walk) {
-    while (!walk->done) {
+static struct error *walk_frames(struct native_walk *walk, const struct native_stretch *stretch) {
+    while (!walk->done &&
+           (stretch->ends_at == NULL || !stretch->ends_at(stretch->context, &walk->registers))) {
         if (walk->stack->frames.count >= LIMIT_FRAMES) {
             return error_create(ERROR_LIMIT, "it has more than %" PRIu32 " frames", LIMIT_FRAMES);
         }
@@ -192,17 +193,19 @@ static struct error *walk_frames(struct native_walk *walk) {
     return NULL;
 }
 
-struct error *native_stack_walk(struct process *process, const struct native_thread *thread,
-                                struct arena *arena, struct notes *notes,
-                                struct native_stack *stack) {
+struct error *native_stretch_walk(struct process *process, const struct native_thread *thread,
+                                  struct native_stretch *stretch, struct arena *arena,
+                                  struct notes *notes, struct native_stack *stack) {
     struct native_walk walk = {.process = process,
                                .thread = thread,
                                .arena = arena,
                                .notes = notes,
                                .stack = stack,
-                               .registers = trap_walk_start(process, thread),
-                               .interrupted = true};
-    struct error *error = walk_frames(&walk);
+                               .registers = stretch->registers,
+                               .interrupted = stretch->interrupted};
+    struct error *error = walk_frames(&walk, stretch);
+    stretch->registers = walk.registers;
+    stretch->interrupted = walk.interrupted;
     if (error == NULL || error->kind == ERROR_CANCELLED || error->kind == ERROR_NO_MEMORY) {
         return error;
     }
@@ -210,4 +213,12 @@ struct error *native_stack_walk(struct process *process, const struct native_thr
     stack->stop_sp = current_sp(&walk);
     error_free(error);
     return NULL;
+}
+
+struct error *native_stack_walk(struct process *process, const struct native_thread *thread,
+                                struct arena *arena, struct notes *notes,
+                                struct native_stack *stack) {
+    struct native_stretch whole = {.registers = trap_walk_start(process, thread),
+                                   .interrupted = true};
+    return native_stretch_walk(process, thread, &whole, arena, notes, stack);
 }

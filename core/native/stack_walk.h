@@ -50,6 +50,20 @@ MUST_USE struct error *native_stack_walk(struct process *process,
                                          const struct native_thread *thread, struct arena *arena,
                                          struct notes *notes, struct native_stack *stack);
 
+/* A stretch of C frames between a runtime's own. */
+struct native_stretch {
+    struct registers registers; /* where it starts; afterwards, where it ended */
+    bool interrupted;           /* likewise */
+    bool (*ends_at)(void *context, const struct registers *registers); /* may be null */
+    void *context;
+};
+
+/* The same for a stretch. `thread` may be null. */
+MUST_USE struct error *native_stretch_walk(struct process *process,
+                                           const struct native_thread *thread,
+                                           struct native_stretch *stretch, struct arena *arena,
+                                           struct notes *notes, struct native_stack *stack);
+
 /* native_unwind, which also counts the signal frames and fails if they go round in a circle. */
 MUST_USE struct error *native_walk_step(struct process *process, const struct registers *registers,
                                         bool interrupted, uint32_t signals_crossed,

@@ -54,7 +54,7 @@ static int64_t take_signed(struct cursor *code, size_t width) {
     return sign_extend(cursor_little(code, width), width);
 }
 
-static void take_switch(struct cursor *code, struct j9_instruction *instruction) {
+static void take_switch(struct cursor *code, struct java_instruction *instruction) {
     cursor_take(code, align_up(code->position, 4) - code->position);
     instruction->operand = instruction->index + take_signed(code, 4);
     const bool is_table = instruction->opcode->form == FORM_TABLE;
@@ -64,7 +64,7 @@ static void take_switch(struct cursor *code, struct j9_instruction *instruction)
     instruction->case_count = instruction->cases != NULL ? (uint32_t)count : 0;
 }
 
-static void take_operands(struct cursor *code, size_t width, struct j9_instruction *instruction) {
+static void take_operands(struct cursor *code, size_t width, struct java_instruction *instruction) {
     const enum operand_form form = instruction->opcode->form;
     const uint32_t number = instruction->number;
     if (form == FORM_BYTE || form == FORM_SHORT || form == FORM_ARRAY_TYPE) {
@@ -89,12 +89,12 @@ static void take_operands(struct cursor *code, size_t width, struct j9_instructi
 
 bool j9_decode_instruction(const struct j9 *j9, struct reader *reader,
                            const struct j9_method *method, uint32_t index,
-                           struct j9_instruction *instruction) {
+                           struct java_instruction *instruction) {
     struct cursor code = {.bytes = method->code, .size = method->java.code_bytes};
     cursor_take(&code, index);
     const uint8_t stored = (uint8_t)cursor_little(&code, 1);
     const struct rewritten_opcode rewriting = find_rewriting(stored);
-    *instruction = (struct j9_instruction){.index = index, .number = rewriting.original};
+    *instruction = (struct java_instruction){.index = index, .number = rewriting.original};
     if (rewriting.original == ANY_RETURN) {
         instruction->number = return_opcode(method->java.signature);
     } else if (rewriting.is_wide) {
@@ -122,7 +122,7 @@ bool j9_decode_instruction(const struct j9 *j9, struct reader *reader,
     return reader->error == NULL;
 }
 
-struct switch_case j9_instruction_case(const struct j9_instruction *instruction,
+struct switch_case j9_instruction_case(const struct java_instruction *instruction,
                                        uint32_t position) {
     const bool is_table = instruction->opcode->form == FORM_TABLE;
     const uint8_t *entry = instruction->cases + (size_t)position * (is_table ? 4 : 8);
@@ -150,7 +150,7 @@ static uint64_t constant_address(const struct j9 *j9, struct reader *reader,
 
 uint64_t j9_instruction_member(const struct j9 *j9, struct reader *reader,
                                const struct j9_method *method,
-                               const struct j9_instruction *instruction) {
+                               const struct java_instruction *instruction) {
     const struct j9_class *type = j9_class_of(method->java.holder);
     const uint64_t index = (uint64_t)instruction->operand;
     if (instruction->opcode->form == FORM_CALL_SITE) {
@@ -227,7 +227,7 @@ void j9_append_constant(const struct j9 *j9, struct reader *reader, const struct
 }
 
 void j9_append_operands(const struct j9 *j9, struct reader *reader, const struct j9_method *method,
-                        const struct j9_instruction *instruction, struct text *text) {
+                        const struct java_instruction *instruction, struct text *text) {
     static const char array_types[] = "ZCFDBSIJ";
     const enum operand_form form = instruction->opcode->form;
     const uint64_t array_type = (uint64_t)instruction->operand - 4;

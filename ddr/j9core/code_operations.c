@@ -20,7 +20,7 @@ static struct compiled_method compiled(struct vm *vm, const struct java_method *
 }
 
 static const char *variable_of(const struct j9_method *method,
-                               const struct j9_instruction *instruction) {
+                               const struct java_instruction *instruction) {
     const enum operand_form form = instruction->opcode->form;
     if (form < FORM_LOCAL || form > FORM_INCREMENT) {
         return NULL;
@@ -28,7 +28,7 @@ static const char *variable_of(const struct j9_method *method,
     /* A variable's scope begins only after its first store. */
     const uint32_t after = instruction->opcode->pops > 0 ? instruction->length : 0;
     const uint32_t slot = (uint32_t)instruction->operand;
-    const struct j9_variable *variable =
+    const struct method_variable *variable =
         j9_method_variable_at(method, slot, (int32_t)(instruction->index + after));
     if (variable == NULL) {
         variable = j9_method_variable_at(method, slot, (int32_t)instruction->index);
@@ -39,7 +39,7 @@ static const char *variable_of(const struct j9_method *method,
 static void append_catches(const struct j9 *j9, struct reader *reader,
                            const struct j9_method *method, uint32_t index, struct text *text) {
     for (uint32_t row = 0; row < method->handler_count; row++) {
-        const struct j9_handler *handler = &method->handlers[row];
+        const struct method_handler *handler = &method->handlers[row];
         if (handler->handler != index) {
             continue;
         }
@@ -60,7 +60,7 @@ static struct error *each_bytecode(struct vm *vm, const struct java_method *meth
     const struct j9_method *own = NULL;
     TRY(j9_method(j9, method->address, &own));
     struct reader reader = j9_reader(j9);
-    struct j9_instruction instruction;
+    struct java_instruction instruction;
     for (uint32_t index = 0; index < own->java.code_bytes &&
                              j9_decode_instruction(j9, &reader, own, index, &instruction);
          index += instruction.length) {

@@ -34,7 +34,7 @@ static void take_line(struct cursor *table, struct j9_line *line) {
     line->line &= UINT16_MAX;
 }
 
-static void take_scope(struct cursor *table, struct j9_variable *variable) {
+static void take_scope(struct cursor *table, struct method_variable *variable) {
     const uint32_t first = (uint32_t)cursor_little(table, 1);
     if (first < 0x80) {
         variable->slot += first >> 6;
@@ -104,8 +104,8 @@ static void read_variables(const struct j9 *j9, struct reader *reader, uint64_t 
     struct cursor table = open_table(reader, address);
     table.overrun |= count > smaller(UINT16_MAX, table.size / SMALLEST_VARIABLE_BYTES);
     count = table.overrun ? 0 : count;
-    struct j9_variable *variables = arena_allocate(arena, count, sizeof(*variables));
-    struct j9_variable variable = {0};
+    struct method_variable *variables = arena_allocate(arena, count, sizeof(*variables));
+    struct method_variable variable = {0};
     for (uint64_t index = 0; index < count; index++) {
         take_scope(&table, &variable);
         variable.name = take_name(reader, &table, address, arena);
@@ -150,10 +150,10 @@ int32_t j9_method_line_at(const struct j9_method *method, int32_t bytecode_index
     return line;
 }
 
-const struct j9_variable *j9_method_variable_at(const struct j9_method *method, uint32_t slot,
-                                                int32_t bytecode_index) {
+const struct method_variable *j9_method_variable_at(const struct j9_method *method, uint32_t slot,
+                                                    int32_t bytecode_index) {
     for (uint32_t index = 0; index < method->variable_count; index++) {
-        const struct j9_variable *variable = &method->variables[index];
+        const struct method_variable *variable = &method->variables[index];
         if (variable->slot == slot &&
             (uint32_t)bytecode_index - variable->start < variable->length) {
             return variable;

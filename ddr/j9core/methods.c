@@ -106,10 +106,10 @@ static uint64_t find_rom_method(const struct j9 *j9, struct reader *reader,
 static void read_handlers(const struct j9 *j9, struct reader *reader, uint64_t exceptions,
                           struct arena *arena, struct j9_method *method) {
     const uint16_t count = (uint16_t)j9_read(j9, reader, exceptions, "J9ExceptionInfo.catchCount");
-    struct j9_handler *handlers = arena_allocate(arena, count, sizeof(*handlers));
+    struct method_handler *handlers = arena_allocate(arena, count, sizeof(*handlers));
     uint64_t row = exceptions + j9_size(j9, reader, "J9ExceptionInfo");
     for (uint32_t index = 0; index < count; index++) {
-        handlers[index] = (struct j9_handler){
+        handlers[index] = (struct method_handler){
             (uint32_t)j9_read(j9, reader, row, "J9ExceptionHandler.startPC"),
             (uint32_t)j9_read(j9, reader, row, "J9ExceptionHandler.endPC"),
             (uint32_t)j9_read(j9, reader, row, "J9ExceptionHandler.handlerPC"),

@@ -12,21 +12,6 @@ struct j9_line {
     uint32_t line;
 };
 
-struct j9_variable {
-    const char *name;
-    const char *signature;
-    uint32_t slot;
-    uint32_t start;
-    uint32_t length;
-};
-
-struct j9_handler {
-    uint32_t start;
-    uint32_t end;
-    uint32_t handler;
-    uint32_t catch_type; /* an index in the ROM constant pool; 0 for any */
-};
-
 struct j9_method {
     struct java_method java; /* `address` is the J9Method */
     uint64_t rom_method;
@@ -36,9 +21,9 @@ struct j9_method {
     const uint8_t *code;     /* `java.code_bytes` of them, with no breakpoints */
     const struct j9_line *lines;
     uint32_t line_count;
-    const struct j9_variable *variables;
+    const struct method_variable *variables;
     uint32_t variable_count;
-    const struct j9_handler *handlers;
+    const struct method_handler *handlers;
     uint32_t handler_count;
 };
 
@@ -58,32 +43,22 @@ MUST_USE struct error *j9_class_methods(struct vm *vm, const struct java_class *
 int32_t j9_method_line_at(const struct j9_method *method, int32_t bytecode_index);
 
 /* Null if the class has no names for its locals, or none is in scope. */
-const struct j9_variable *j9_method_variable_at(const struct j9_method *method, uint32_t slot,
-                                                int32_t bytecode_index);
+const struct method_variable *j9_method_variable_at(const struct j9_method *method, uint32_t slot,
+                                                    int32_t bytecode_index);
 
 /* For methods.c: reads the lines and variables of the J9MethodDebugInfo at `address`. */
 void j9_read_debug_info(const struct j9 *j9, struct reader *reader, uint64_t address,
                         struct arena *arena, struct j9_method *method);
 
-/* An instruction as the class file had it. The VM changes some opcodes and the order of operands'
- * bytes when it loads a class, but moves no instruction. */
-struct j9_instruction {
-    uint32_t index;
-    uint32_t length;
-    uint32_t number; /* of the opcode; for a `wide` one, of the one that it widens */
-    const struct opcode *opcode;
-    int64_t operand; /* see enum operand_form. Constants are those of the ROM constant pool */
-    int32_t second;  /* of a table: its lowest key */
-    uint32_t case_count;
-    const uint8_t *cases;
-};
-
-/* False if there is no sound instruction at `index`, and then the reader has failed. */
+/* The VM changes some opcodes and the order of operands' bytes when it loads a class, but moves no
+ * instruction. Constants are those of the ROM constant pool. False if there is no sound instruction
+ * at `index`, and then the reader has failed. */
 bool j9_decode_instruction(const struct j9 *j9, struct reader *reader,
                            const struct j9_method *method, uint32_t index,
-                           struct j9_instruction *instruction);
+                           struct java_instruction *instruction);
 
-struct switch_case j9_instruction_case(const struct j9_instruction *instruction, uint32_t position);
+struct switch_case j9_instruction_case(const struct java_instruction *instruction,
+                                       uint32_t position);
 
 /* The J9CPTYPE_ of an entry in the class's constant pool. */
 uint64_t j9_constant_kind(const struct j9 *j9, struct reader *reader, const struct j9_class *type,
@@ -92,11 +67,11 @@ uint64_t j9_constant_kind(const struct j9 *j9, struct reader *reader, const stru
 /* The J9ROMNameAndSignature of the field, method or call site that the instruction uses. */
 uint64_t j9_instruction_member(const struct j9 *j9, struct reader *reader,
                                const struct j9_method *method,
-                               const struct j9_instruction *instruction);
+                               const struct java_instruction *instruction);
 
 /* Appends the operands, with constants spelled out. */
 void j9_append_operands(const struct j9 *j9, struct reader *reader, const struct j9_method *method,
-                        const struct j9_instruction *instruction, struct text *text);
+                        const struct java_instruction *instruction, struct text *text);
 
 /* Appends an entry of the class's constant pool. */
 void j9_append_constant(const struct j9 *j9, struct reader *reader, const struct j9_class *type,

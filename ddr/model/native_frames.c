@@ -56,7 +56,7 @@ void claim_frame_saves(const struct processor *processor, const struct frame_sav
     }
 }
 
-static void add_frame(struct process *process, const struct native_frame *native,
+void stack_add_native(struct process *process, const struct native_frame *native,
                       struct notes *notes, struct stack *stack) {
     struct frame frame = {
         .kind = native->kind == NATIVE_SIGNAL ? FRAME_TRAP : FRAME_NATIVE,
@@ -87,7 +87,7 @@ struct error *process_stack(struct process *process, uint32_t tid, struct notes 
     struct native_stack native = {0};
     struct error *error = native_stack_walk(process, thread, &stack->arena, notes, &native);
     for (size_t index = 0; index < native.frames.count; index++) {
-        add_frame(process, &native.frames.items[index], notes, stack);
+        stack_add_native(process, &native.frames.items[index], notes, stack);
     }
     stack->stop_reason = native.stop_reason;
     stack->unread_low = native.stop_sp;

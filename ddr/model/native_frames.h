@@ -20,6 +20,10 @@ void frame_add_source_line(struct process *process, struct frame *frame);
 void claim_frame_saves(const struct processor *processor, const struct frame_saves *saves,
                        size_t frame, struct claim_list *claims);
 
+/* Appends the frame, whose `source_data` is a copy of `native`. */
+void stack_add_native(struct process *process, const struct native_frame *native,
+                      struct notes *notes, struct stack *stack);
+
 /* The whole stack of a thread, seen as C, and its words. Each frame's `source_data` is its
  * native_frame. */
 MUST_USE struct error *process_stack(struct process *process, uint32_t tid, struct notes *notes,

@@ -1,5 +1,7 @@
 #include "ddr/model/opcodes.h"
 
+#include <string.h>
+
 const struct opcode java_opcodes[OPCODE_COUNT] = {
     {"nop", FORM_NONE, 0, 0},
     {"aconst_null", FORM_NONE, 0, 'L'},
@@ -204,3 +206,27 @@ const struct opcode java_opcodes[OPCODE_COUNT] = {
     {"goto_w", FORM_FAR_BRANCH, 0, 0},
     {"jsr_w", FORM_FAR_BRANCH, 0, 0},
 };
+
+const char *signature_skip_type(const char *signature) {
+    signature += strspn(signature, "[");
+    if (*signature == 'L') {
+        signature += strcspn(signature, ";");
+    }
+    return *signature != '\0' ? signature + 1 : signature;
+}
+
+char stack_type_of(char signature_start) {
+    switch (signature_start) {
+    case 'V':
+        return 0;
+    case 'F':
+    case 'J':
+    case 'D':
+    case 'L':
+        return signature_start;
+    case '[':
+        return 'L';
+    default:
+        return 'I';
+    }
+}

@@ -86,4 +86,49 @@ struct switch_case {
     int64_t target;
 };
 
+/* As the class file had it. */
+struct java_instruction {
+    uint32_t index;
+    uint32_t length;
+    uint32_t number; /* of the opcode; after `wide`, of the one that it widens */
+    const struct opcode *opcode;
+    int64_t operand;
+    int32_t second; /* of a table: its lowest key */
+    uint32_t case_count;
+    const uint8_t *cases;
+};
+
+/* A row of the local variable table: `slot` has this name in [start, start + length). */
+struct method_variable {
+    uint32_t start;
+    uint32_t length;
+    uint32_t slot;
+    const char *name;
+    const char *signature;
+};
+
+/* A row of the exception table: [start, end) is guarded by the code at `handler`. */
+struct method_handler {
+    uint32_t start;
+    uint32_t end;
+    uint32_t handler;
+    uint32_t catch_type; /* a constant pool index; 0 catches everything */
+};
+
+/* Where the type that starts at `signature` ends: past "I", "[[B" or "Lx/Y;", never past a NUL. */
+const char *signature_skip_type(const char *signature);
+
+/* The type on the operand stack for the start of a signature: one of IFJDL, or 0 for void. */
+char stack_type_of(char signature_start);
+
+static inline bool takes_two_slots(char type) {
+    return type == 'J' || type == 'D';
+}
+
+static inline bool instruction_falls_through(const struct java_instruction *instruction) {
+    const uint32_t number = instruction->number;
+    return (number < OPCODE_GOTO || number > OPCODE_RETURN) && number != OPCODE_ATHROW &&
+           number < OPCODE_GOTO_W;
+}
+
 #endif

@@ -90,7 +90,7 @@ struct survey {
 
 /* The verifier has proved that a load finds the type that it names. */
 static void check_load(struct survey *survey, const struct hotspot_method *method,
-                       const struct instruction *load) {
+                       const struct java_instruction *load) {
     const struct slot_contents *contents = NULL;
     struct error *error =
         hotspot_slot_contents(survey->hotspot, method->address, load->index, &contents);
@@ -113,8 +113,8 @@ static struct error *check_method(void *context, const struct java_method *named
     }
     struct constant_pool pool;
     constant_pool_open(survey->hotspot, method->constants, &pool);
-    struct instruction last = {0};
-    struct instruction next;
+    struct java_instruction last = {0};
+    struct java_instruction next;
     for (uint32_t index = 0; index < end && bytecode_decode(method, &pool, index, &next);
          index += next.length) {
         last = next.number >= OPCODE_ILOAD && next.number < OPCODE_IALOAD ? next : last;

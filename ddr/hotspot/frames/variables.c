@@ -21,59 +21,11 @@ struct variables variables_at(struct hotspot *hotspot, const struct hotspot_meth
     return variables;
 }
 
-static char type_of_signature(const char *signature) {
-    const char type = (char)(signature[0] == '[' ? 'L' : signature[0]);
-    return (char)(type == 'L' || primitive_bytes(type) != 0 ? type : 0);
-}
-
-static struct variable parameter_in(const struct hotspot_method *method, uint32_t slot) {
-    uint32_t next = method_is_static(method) ? 0 : 1;
-    if (slot < next) {
-        return (struct variable){.name = "this", .type = 'L'};
-    }
-    for (const char *type = method->signature + 1; *type != ')' && *type != '\0' && next <= slot;) {
-        const char *end = signature_skip_type(type);
-        if (next == slot) {
-            return (struct variable){.signature = type,
-                                     .signature_length = (size_t)(end - type),
-                                     .type = type_of_signature(type)};
-        }
-        next += takes_two_slots(*type) ? 2 : 1;
-        type = end;
-    }
-    return (struct variable){0};
-}
-
-/* The bytecodes treat the small types as int. */
-static char computed_type(char type) {
-    return (char)(type != 0 && strchr("ZBCS", type) != NULL ? 'I' : type);
-}
-
 struct variable variable_in(const struct variables *variables, uint32_t slot) {
-    const struct method_variable *named =
-        method_variable_at(variables->method, slot, variables->bytecode_index);
-    const struct slot_contents *contents = variables->contents;
-    struct variable variable =
-        named != NULL ? (struct variable){named->name, named->signature, strlen(named->signature),
-                                          type_of_signature(named->signature), false}
-                      : parameter_in(variables->method, slot);
-    if (contents == NULL || slot >= contents->local_count) {
-        return variable;
-    }
-    const char found = contents->local_types[slot];
-    if (computed_type(variable.type) != found) {
-        /* An argument's slot may have been used again, for something else. */
-        variable = named != NULL ? variable : (struct variable){.type = found};
-        variable.dead = named != NULL;
-    }
-    variable.dead |= contents->locals[slot] == CONTENT_DEAD;
-    return variable;
-}
-
-struct java_value primitive_value(char type, uint64_t bits) {
-    const uint32_t bytes = primitive_bytes(type);
-    const uint64_t own = bytes == 0 || bytes == 8 ? bits : bits & ((UINT64_C(1) << 8 * bytes) - 1);
-    return (struct java_value){.type = type, .bits = own, .raw = own};
+    const struct hotspot_method *method = variables->method;
+    return variable_in_slot(method->signature, method_is_static(method),
+                            method_variable_at(method, slot, variables->bytecode_index),
+                            variables->contents, slot);
 }
 
 char stored_as(const struct scope_value *value, char declared) {
@@ -139,7 +91,7 @@ struct error *read_wrapper_argument(struct hotspot *hotspot, const struct physic
     uint32_t references = 0;
     uint32_t rank = UINT32_MAX;
     for (uint32_t index = 0; index < smaller(method->parameter_slots, UINT8_MAX); index++) {
-        const char type = parameter_in(method, index).type;
+        const char type = variable_in_slot(method->signature, classes != 0, NULL, NULL, index).type;
         registers += type != 0 && type != 'F' && type != 'D';
         if (index == slot && type == 'L') {
             const bool on_stack = registers > hotspot_convention(hotspot)->argument_registers;

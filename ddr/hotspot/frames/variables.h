@@ -4,6 +4,7 @@
 
 #include "ddr/hotspot/frames/physical.h"
 #include "ddr/hotspot/metadata/dataflow.h"
+#include "ddr/model/variables.h"
 
 struct variables {
     const struct hotspot_method *method;
@@ -12,25 +13,10 @@ struct variables {
     uint32_t count;                       /* of slots */
 };
 
-struct variable {
-    const char *name;      /* null where the class has none */
-    const char *signature; /* likewise, though an argument has its method's */
-    size_t signature_length;
-    char type; /* one of ZBCSIJFDL; 0 if nothing says */
-    bool dead; /* the collector ignores it */
-};
-
 /* A failed dataflow is a warning in `notes`. */
 struct variables variables_at(struct hotspot *hotspot, const struct hotspot_method *method,
                               int32_t bytecode_index, struct notes *notes);
 struct variable variable_in(const struct variables *variables, uint32_t slot);
-
-static inline bool takes_two_slots(char type) {
-    return type == 'J' || type == 'D';
-}
-
-/* Of a primitive that was widened to fill a slot: its own bits. */
-struct java_value primitive_value(char type, uint64_t bits);
 
 /* The type that a compiled frame's value has to be read as: the declared one, where that is known
  * and fits how it is stored. 0 if they contradict one another. */

@@ -74,7 +74,7 @@ static uint32_t take_call_site(struct cursor *code, struct constant_pool *pool) 
     return constant_pool_index(pool, CACHE_CALL_SITES, stored > INT32_MAX ? ~stored : stored);
 }
 
-static void take_switch(struct cursor *code, struct instruction *instruction) {
+static void take_switch(struct cursor *code, struct java_instruction *instruction) {
     cursor_take(code, align_up(code->position, 4) - code->position);
     instruction->operand = instruction->index + take_signed(code, 4);
     const bool is_table = instruction->opcode->form == FORM_TABLE;
@@ -103,7 +103,7 @@ static int64_t take_pool_index(struct cursor *code, struct constant_pool *pool,
 
 /* `width` is that of a slot's number: 2 after `wide`. */
 static void take_operands(struct cursor *code, struct constant_pool *pool, size_t width,
-                          struct instruction *instruction) {
+                          struct java_instruction *instruction) {
     const enum operand_form form = instruction->opcode->form;
     const uint32_t number = instruction->number;
     if (form == FORM_BYTE || form == FORM_SHORT || form == FORM_ARRAY_TYPE) {
@@ -126,7 +126,7 @@ static void take_operands(struct cursor *code, struct constant_pool *pool, size_
 }
 
 bool bytecode_decode(const struct hotspot_method *method, struct constant_pool *pool,
-                     uint32_t index, struct instruction *instruction) {
+                     uint32_t index, struct java_instruction *instruction) {
     struct cursor code = {.bytes = method->code, .size = method->code_size};
     cursor_take(&code, index);
     uint32_t stored = (uint32_t)cursor_big(&code, 1);
@@ -134,7 +134,7 @@ bool bytecode_decode(const struct hotspot_method *method, struct constant_pool *
         stored = opcode_under_breakpoint(method, pool, index);
     }
     const bool wide = stored == OPCODE_WIDE;
-    *instruction = (struct instruction){.index = index};
+    *instruction = (struct java_instruction){.index = index};
     instruction->number = original_opcode(wide ? (uint32_t)cursor_big(&code, 1) : stored);
     if (instruction->number < OPCODE_COUNT) {
         instruction->opcode = &java_opcodes[instruction->number];
@@ -155,7 +155,7 @@ bool bytecode_decode(const struct hotspot_method *method, struct constant_pool *
     return pool->reader.error == NULL;
 }
 
-struct switch_case instruction_case(const struct instruction *instruction, uint32_t position) {
+struct switch_case instruction_case(const struct java_instruction *instruction, uint32_t position) {
     const bool is_table = instruction->opcode->form == FORM_TABLE;
     const uint8_t *entry = instruction->cases + (size_t)position * (is_table ? 4 : 8);
     const uint32_t key =
@@ -164,8 +164,8 @@ struct switch_case instruction_case(const struct instruction *instruction, uint3
         (int32_t)key, instruction->index + sign_extend(load_big(entry + (is_table ? 0 : 4), 4), 4)};
 }
 
-void instruction_append_operands(const struct instruction *instruction, struct constant_pool *pool,
-                                 struct text *text) {
+void instruction_append_operands(const struct java_instruction *instruction,
+                                 struct constant_pool *pool, struct text *text) {
     static const char *const array_types[] = {"boolean", "char",  "float", "double",
                                               "byte",    "short", "int",   "long"};
     const enum operand_form form = instruction->opcode->form;

@@ -7,26 +7,15 @@
 #include "ddr/hotspot/metadata/methods.h"
 #include "ddr/model/opcodes.h"
 
-struct instruction {
-    uint32_t index;
-    uint32_t length;
-    uint32_t number; /* of the opcode; after `wide`, of the one that it widens */
-    const struct opcode *opcode;
-    int64_t operand;
-    int32_t second; /* of a table: its lowest key */
-    uint32_t case_count;
-    const uint8_t *cases;
-};
-
 /* `pool` is the method's. False if there is no sound instruction at `index`, and then the pool's
  * reader has failed. */
 bool bytecode_decode(const struct hotspot_method *method, struct constant_pool *pool,
-                     uint32_t index, struct instruction *instruction);
+                     uint32_t index, struct java_instruction *instruction);
 
-struct switch_case instruction_case(const struct instruction *instruction, uint32_t position);
+struct switch_case instruction_case(const struct java_instruction *instruction, uint32_t position);
 
 /* Appends the operands, with constants spelled out. */
-void instruction_append_operands(const struct instruction *instruction, struct constant_pool *pool,
-                                 struct text *text);
+void instruction_append_operands(const struct java_instruction *instruction,
+                                 struct constant_pool *pool, struct text *text);
 
 #endif

@@ -38,7 +38,7 @@ static struct compiled_method compiled(struct vm *vm, const struct java_method *
 }
 
 static const char *variable_of(const struct hotspot_method *method,
-                               const struct instruction *instruction) {
+                               const struct java_instruction *instruction) {
     const enum operand_form form = instruction->opcode->form;
     if (form < FORM_LOCAL || form > FORM_INCREMENT) {
         return NULL;
@@ -71,8 +71,8 @@ static void append_catches(const struct hotspot_method *method, struct constant_
 }
 
 static struct error *visit_bytecode(const struct hotspot_method *method, struct constant_pool *pool,
-                                    const struct instruction *instruction, bytecode_visitor *visit,
-                                    void *context) {
+                                    const struct java_instruction *instruction,
+                                    bytecode_visitor *visit, void *context) {
     struct bytecode bytecode = {
         .index = instruction->index,
         .address = method->code_address + instruction->index,
@@ -95,7 +95,7 @@ static struct error *each_bytecode(struct vm *vm, const struct java_method *meth
     struct constant_pool pool;
     constant_pool_open(hotspot_of(vm), own->constants, &pool);
     struct error *error = NULL;
-    struct instruction instruction;
+    struct java_instruction instruction;
     for (uint32_t index = 0; index < own->code_size && error == NULL &&
                              bytecode_decode(own, &pool, index, &instruction);
          index += instruction.length) {

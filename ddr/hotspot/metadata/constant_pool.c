@@ -2,6 +2,7 @@
 
 #include "ddr/hotspot/metadata/classes.h"
 #include "ddr/model/java_text.h"
+#include "ddr/model/opcodes.h"
 
 /* The class file's tags, and from 100 on the VM's own. */
 enum {
@@ -188,22 +189,6 @@ static uint32_t name_and_type_of(struct constant_pool *pool, uint32_t index) {
 
 const char *constant_pool_signature(struct constant_pool *pool, uint32_t index) {
     return constant_pool_text(pool, second_of(pool, name_and_type_of(pool, index)));
-}
-
-char stack_type_of(char signature_start) {
-    switch (signature_start) {
-    case 'V':
-        return 0;
-    case 'F':
-    case 'J':
-    case 'D':
-    case 'L':
-        return signature_start;
-    case '[':
-        return 'L';
-    default:
-        return 'I';
-    }
 }
 
 char constant_pool_type(struct constant_pool *pool, uint32_t index) {

@@ -44,7 +44,4 @@ char constant_pool_type(struct constant_pool *pool, uint32_t index);
 /* Appends the entry much as javap's comments show it. */
 void constant_pool_describe(struct constant_pool *pool, uint32_t index, struct text *text);
 
-/* The same letters for the start of a signature; 0 for void. */
-char stack_type_of(char signature_start);
-
 #endif

@@ -376,11 +376,3 @@ const struct method_variable *method_variable_at(const struct hotspot_method *me
     }
     return NULL;
 }
-
-const char *signature_skip_type(const char *signature) {
-    signature += strspn(signature, "[");
-    if (*signature == 'L') {
-        signature += strcspn(signature, ";");
-    }
-    return *signature != '\0' ? signature + 1 : signature;
-}

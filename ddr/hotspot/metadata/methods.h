@@ -3,6 +3,7 @@
 #define DDR_HOTSPOT_METADATA_METHODS_H
 
 #include "ddr/hotspot/metadata/classes.h"
+#include "ddr/model/opcodes.h"
 
 enum {
     JAVA_ACCESS_SYNCHRONIZED = 0x0020
@@ -11,23 +12,6 @@ enum {
 struct method_line {
     uint32_t start; /* a bytecode index */
     int32_t line;
-};
-
-/* A row of the local variable table: `slot` has this name in [start, start + length). */
-struct method_variable {
-    uint32_t start;
-    uint32_t length;
-    uint32_t slot;
-    const char *name;
-    const char *signature;
-};
-
-/* A row of the exception table: [start, end) is guarded by the code at `handler`. */
-struct method_handler {
-    uint32_t start;
-    uint32_t end;
-    uint32_t handler;
-    uint32_t catch_type; /* a constant pool index; 0 catches everything */
 };
 
 struct hotspot_method {
@@ -83,9 +67,6 @@ int32_t method_line_at(const struct hotspot_method *method, int32_t bytecode_ind
 /* The variable in this slot at a bytecode index, or null. */
 const struct method_variable *method_variable_at(const struct hotspot_method *method, uint32_t slot,
                                                  int32_t bytecode_index);
-
-/* Where the type that starts at `signature` ends: past "I", "[[B" or "Lx/Y;", never past a NUL. */
-const char *signature_skip_type(const char *signature);
 
 static inline bool method_is_static(const struct hotspot_method *method) {
     return (method->access & JAVA_ACCESS_STATIC) != 0;
