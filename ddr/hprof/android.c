@@ -8,7 +8,7 @@
 
 #include "core/base/limits.h"
 #include "core/base/progress.h"
-#include "ddr/model/java_text.h"
+#include "ddr/model/thread_objects.h"
 
 /* Since Android 8, the fields of a Class object pose as statics with this prefix. */
 #define MIRROR_FIELD_PREFIX "$class$"
@@ -98,20 +98,6 @@ bool android_is_inner_array(const struct hprof *hprof, const struct hprof_classe
             follows_its_string(hprof, classes->inline_string, item));
 }
 
-static struct error *read_name(struct vm *vm, const struct java_object *object, struct arena *arena,
-                               struct java_thread *thread) {
-    struct java_object name;
-    TRY(vm_follow(vm, object, "name", &name));
-    if (name.address == 0) {
-        return NULL;
-    }
-    struct text text = {0};
-    struct error *error = java_append_string(vm, &name, LIMIT_THREAD_NAME_UNITS, &text, NULL);
-    thread->name = error == NULL ? arena_string(arena, text_string(&text)) : NULL;
-    text_free(&text);
-    return error;
-}
-
 struct error *android_read_thread(struct vm *vm, struct arena *arena, struct java_thread *thread) {
     struct java_object object;
     struct java_value value;
@@ -125,7 +111,7 @@ struct error *android_read_thread(struct vm *vm, struct arena *arena, struct jav
     thread->id = value.bits;
     TRY(vm_read_named(vm, &object, "daemon", &value));
     thread->is_daemon = value.bits != 0;
-    return read_name(vm, &object, arena, thread);
+    return thread_read_name(vm, &object, arena, thread);
 }
 
 struct heap_count {

@@ -90,7 +90,7 @@ static struct error *append_name(struct vm *vm, const struct java_object *name, 
     return NULL;
 }
 
-static struct error *read_name(struct vm *vm, const struct java_object *object, struct arena *arena,
+struct error *thread_read_name(struct vm *vm, const struct java_object *object, struct arena *arena,
                                struct java_thread *thread) {
     struct java_object name;
     TRY(vm_follow(vm, object, "name", &name));
@@ -143,7 +143,7 @@ struct error *thread_read_object(struct vm *vm, struct arena *arena, struct java
     TRY(vm_read_named(vm, &object, "tid", &value));
     thread->id = value.bits;
     thread->is_virtual = strcmp(type->name, "java.lang.VirtualThread") == 0;
-    TRY(read_name(vm, &object, arena, thread));
+    TRY(thread_read_name(vm, &object, arena, thread));
     if (!thread->is_virtual) {
         return read_platform_state(vm, &object, thread);
     }

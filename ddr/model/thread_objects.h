@@ -10,6 +10,10 @@
 MUST_USE struct error *thread_read_object(struct vm *vm, struct arena *arena,
                                           struct java_thread *thread);
 
+/* Sets only the name, from this view of the Thread object. One that is cut says so. */
+MUST_USE struct error *thread_read_name(struct vm *vm, const struct java_object *object,
+                                        struct arena *arena, struct java_thread *thread);
+
 /* The class java.lang.VirtualThread, or null if no virtual thread was ever made. */
 const struct java_class *virtual_thread_class(struct vm *vm);
 
