@@ -1,6 +1,7 @@
 /* glibc's malloc as read from a core, against its own figures from just before the death. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/malloc/native_heap.h"
 #include "tests/support/block_dumps.h"
@@ -61,7 +62,9 @@ START_TEST(totals_are_those_of_mallinfo) {
     const struct block aligned = planted_block(&walked, dump, "aligned");
     ck_assert_uint_eq(aligned.address, planted_number(dump, "aligned"));
     ck_assert_uint_eq(aligned.bytes, planted_number(dump, "aligned.bytes"));
-    ck_assert_int_eq(planted_block(&walked, dump, "small.first").state, BLOCK_CACHED);
+    const bool has_tcache = strcmp(block_configurations[_i].jdk, "8-el7") != 0;
+    ck_assert_int_eq(planted_block(&walked, dump, "small.first").state,
+                     has_tcache ? BLOCK_CACHED : BLOCK_FAST);
     ck_assert(block_is_free(planted_block(&walked, dump, "small.last").state));
     finish(&walked);
 }

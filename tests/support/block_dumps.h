@@ -4,13 +4,14 @@
 
 #include "tests/support/dumps.h"
 
-/* The newest JDK brings the glibc of Debian unstable. */
+/* The newest JDK brings the glibc of Debian unstable, and 8-el7 glibc 2.17. */
 static const struct configuration block_configurations[] = {
     {"8", "-XX:+UseParallelGC"},
     {"17", "-XX:+UseSerialGC --add-opens=java.base/java.nio=ALL-UNNAMED"},
     {"25", "-XX:+UseG1GC -XX:NativeMemoryTracking=summary"},
     {newest_jdk, "-XX:+UseG1GC"},
     {"arm64", "-XX:+UseSerialGC"},
+    {"8-el7", "-XX:+UseSerialGC"},
 };
 
 /* With no compiler, no other thread allocates while the fixture takes its figures. */
