@@ -72,7 +72,7 @@ static void take_members(struct blob_parser *parser, struct blob_structure *stru
     structure->constants = constants;
 }
 
-/* The generator writes "Outer__Inner" for what field types and DDR spell "Outer$Inner". */
+/* The generator writes "Outer__Inner" for what DDR spells "Outer$Inner". */
 static const char *spell_inner_names(struct arena *arena, const char *name) {
     if (name[0] == '\0' || strstr(name + 1, "__") == NULL) {
         return name;
@@ -164,7 +164,14 @@ static const struct blob_structure *find_structure(const struct blob *blob, cons
 }
 
 const struct blob_structure *blob_structure(const struct blob *blob, const char *name) {
-    return find_structure(blob, name, strlen(name));
+    char spelled[LONGEST_NAME];
+    size_t length = 0;
+    for (; *name != '\0' && length < sizeof(spelled); length++) {
+        const bool is_scope = name[0] == ':' && name[1] == ':';
+        spelled[length] = (char)(is_scope ? '$' : *name);
+        name += is_scope ? 2 : 1;
+    }
+    return find_structure(blob, spelled, length);
 }
 
 const struct blob_field *blob_field(const struct blob *blob, const char *name) {

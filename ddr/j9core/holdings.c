@@ -4,7 +4,8 @@
 #include "ddr/j9core/operations.h"
 
 enum {
-    MOST_CONSTANTS = 1 << 17
+    MOST_CONSTANTS = 1 << 17,
+    LOADER_IS_DEAD = 0x2, /* J9_GC_CLASS_LOADER_DEAD, which the blob leaves out */
 };
 
 /* The visitor's error fails the reader, which ends the search. */
@@ -180,8 +181,7 @@ struct error *j9_each_loader_holding(const struct j9 *j9, bool permanent, holdin
         const uint64_t loader = loaders.items[index];
         if (j9_loader_is_permanent(j9, reader, loader) != permanent ||
             loader == read(&search, j9->java_vm, "J9JavaVM.anonClassLoader") ||
-            j9_flagged(j9, reader, read(&search, loader, "J9ClassLoader.gcFlags"),
-                       "J9_GC_CLASS_LOADER_DEAD")) {
+            (read(&search, loader, "J9ClassLoader.gcFlags") & LOADER_IS_DEAD) != 0) {
             continue;
         }
         const uint64_t object =

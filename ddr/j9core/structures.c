@@ -51,9 +51,8 @@ static void set_text(struct structure_member *member, const char *text) {
 
 static const char *opener_of(const struct member_reading *reading, const char *type,
                              const char *otherwise) {
-    return blob_structure(&reading->j9->blob, type) != NULL
-               ? arena_format(reading->arena, "!%s", type)
-               : otherwise;
+    const struct blob_structure *structure = blob_structure(&reading->j9->blob, type);
+    return structure != NULL ? arena_format(reading->arena, "!%s", structure->name) : otherwise;
 }
 
 /* `type` is "J9Class*", "J9SRP(J9UTF8)" or "J9SRP". */

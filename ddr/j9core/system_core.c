@@ -118,13 +118,13 @@ static const struct {
     const char *name;
     const char *constant;
 } policies[] = {
-    [POLICY_UNKNOWN] = {"unknown", "OMR_GC_POLICY_ILLEGAL"},
-    [POLICY_GENCON] = {"gencon", "OMR_GC_POLICY_GENCON"},
-    [POLICY_OPTTHRUPUT] = {"optthruput", "OMR_GC_POLICY_OPTTHRUPUT"},
-    [POLICY_OPTAVGPAUSE] = {"optavgpause", "OMR_GC_POLICY_OPTAVGPAUSE"},
-    [POLICY_BALANCED] = {"balanced", "OMR_GC_POLICY_BALANCED"},
-    [POLICY_METRONOME] = {"metronome", "OMR_GC_POLICY_METRONOME"},
-    [POLICY_NOGC] = {"nogc", "OMR_GC_POLICY_NOGC"},
+    [POLICY_UNKNOWN] = {"unknown", "J9_GC_POLICY_ILLEGAL"},
+    [POLICY_GENCON] = {"gencon", "J9_GC_POLICY_GENCON"},
+    [POLICY_OPTTHRUPUT] = {"optthruput", "J9_GC_POLICY_OPTTHRUPUT"},
+    [POLICY_OPTAVGPAUSE] = {"optavgpause", "J9_GC_POLICY_OPTAVGPAUSE"},
+    [POLICY_BALANCED] = {"balanced", "J9_GC_POLICY_BALANCED"},
+    [POLICY_METRONOME] = {"metronome", "J9_GC_POLICY_METRONOME"},
+    [POLICY_NOGC] = {"nogc", "J9_GC_POLICY_NOGC"},
 };
 
 const char *j9_policy_name(enum j9_policy policy) {

@@ -10,6 +10,7 @@
 #   threads   2,000 threads, and a tenth of that
 #   sql       a filter over half as many instances as the first heap has objects, and a join
 #   blocks    half as many malloc blocks as the first heap has objects, and a tenth of that
+#   openj9    the first heap again, in an OpenJ9 system core; needs OPENJ9_HOME
 #   scale     half the objects of the first heap against five times them; needs 10 GB of memory
 #
 # Settings, from the environment:
@@ -27,7 +28,7 @@ build=$(realpath "${1:?usage: tests/bench/run.sh BUILD [PART...]}")
 java_home=$("$root/fixtures/jdk.sh" system)
 shift
 readonly root build java_home objects=${OBJECTS:-20000000} runs=${RUNS:-5}
-readonly inquest=$build/inquest all_parts=(heap javac queue threads sql blocks scale)
+readonly inquest=$build/inquest all_parts=(heap javac queue threads sql blocks openj9 scale)
 
 calculate() {
     awk "BEGIN { printf \"%.10g\", $1 }"
@@ -308,6 +309,38 @@ bench_blocks() {
     measure "$core" '!leaks --native'
     row '!leaks --native / the same !reach' "$seconds" "$reach_seconds" s
     against_a_tenth "$small" "$line"
+}
+
+# against_jdmpview LINE TIMES COMMAND
+against_jdmpview() {
+    local ours
+    measure "$core" "$1"
+    ours=$seconds
+    echo "$3" >"$work/commands"
+    measure_once "$openj9_home/bin/jdmpview" -core "$core" -cmdfile "$work/commands"
+    row "$1 / jdmpview $3" "$ours" "$seconds" s '>=' "$2"
+}
+
+bench_openj9() {
+    local on_hotspot openj9_home
+    if ! openj9_home=$("$root/fixtures/jdk.sh" openj9 2>/dev/null); then
+        printf '\nOpenJ9: not run. Set OPENJ9_HOME to an OpenJ9 or Semeru JDK\n'
+        return
+    fi
+    make_shop "$objects"
+    measure "$core" '!reach'
+    on_hotspot=$seconds
+    rm -r "$folder"
+    folder=$(INQUEST_DUMPS=$work/dumps "$root/fixtures/dump.sh" bench openj9 \
+        "-Xmx$((256 + objects * 50 / 1000000))m" -- shop "$objects")
+    core=$folder/core
+    sync "$folder"/*
+    count_graph
+    heading "A shop's heap under OpenJ9's gencon: $nodes objects, $edges references"
+    measure "$core" '!reach'
+    row "!reach / on HotSpot's core" "$seconds" "$on_hotspot" s '<=' 1.5
+    against_jdmpview '!crash' 20 '!gpinfo'
+    against_jdmpview '!histo' 100 'info class'
 }
 
 bench_scale() {

@@ -65,11 +65,14 @@ static const struct configuration configurations[] = {
     {"25", "-XX:+UseSerialGC -XX:+UseCompactObjectHeaders"},
     {"8", "-XX:+UseConcMarkSweepGC"},
     {"21", "-XX:+UseShenandoahGC"},
+    {"openj9", "-Xgcpolicy:gencon"},
+    {"openj9", "-Xgcpolicy:balanced -XXgc:disableVirtualLargeObjectHeap"},
 };
 
 START_TEST(no_damage_crashes_or_hangs_a_command) {
+    const bool has_jcmd = strcmp(configurations[_i].jdk, "openj9") != 0;
     const struct dump dump = make_dump("roots", configurations[_i].jdk,
-                                       format("%s --threads", configurations[_i].flags));
+                                       format("%s%s", configurations[_i].flags, has_jcmd ? " --threads" : ""));
     const char *seed = getenv("SCRIBBLE_SEED");
     struct range_list ranges = telling_ranges(dump.core);
     scribble_and_run(&(struct scribbling){
@@ -80,7 +83,7 @@ START_TEST(no_damage_crashes_or_hangs_a_command) {
         .seed = (seed != NULL ? strtoull(seed, NULL, 10) : 0) * COUNT_OF(configurations) + _i + 1,
         .scribbled_copies = seed != NULL ? 12 : 2,
         .scribbles = 60 << (_i % 3 * 2),
-        .cut_copies = _i == 0 ? 3 : 0,
+        .cut_copies = _i % 5 == 0 ? 3 : 0,
         .ranges = ranges.items,
         .range_count = ranges.count,
     });

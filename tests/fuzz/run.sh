@@ -39,6 +39,13 @@ seed_layout() {
         elif type == "object" then to_entries[:3] | from_entries else . end)' whole >"$1/layout"
 }
 
+# Its inputs are changes to a real core.
+seed_j9core() {
+    J9_CORE=$("$root/fixtures/dump.sh" layouts openj9 -Xgcpolicy:balanced)/core
+    export J9_CORE
+    head -c 56 /dev/zero >"$1/no-change"
+}
+
 seed_line() {
     "$inquest" --json --help all | jq -r '.example // empty' | split -l 1 - "$1/example-"
     echo "x/J 'a b' | !where \"c d\" > 1 | !sort e >> \"f g\"" >"$1/redirection"
@@ -56,6 +63,11 @@ seed() {
 fuzz() {
     local folder=$build/$1 status=0
     rm -rf "$folder/scratch" && mkdir -p "$folder/corpus" "$folder/scratch" && cd "$folder/scratch"
+    if [[ $1 == j9core ]] && ! "$root/fixtures/jdk.sh" openj9 >/dev/null 2>&1; then
+        echo "$1: skipped, since OPENJ9_HOME names no OpenJ9 JDK"
+        touch "$folder/passed"
+        return
+    fi
     seed "$1" "$folder/corpus"
     rm -f ./*
     "$build/fuzz-$1" -max_total_time="$seconds" -timeout=60 -rss_limit_mb=3072 \
