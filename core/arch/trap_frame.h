@@ -65,4 +65,7 @@ struct trap_accessor {
 void trap_frame_load_registers(const struct processor *processor, uint64_t address,
                                const uint8_t *bytes, struct trap_frame *frame);
 
+/* Sets `exception` and `access` from a signal context's trapno and err. `signal` has been set. */
+void x86_64_set_exception(struct trap_frame *frame, uint64_t trap, uint64_t error_code);
+
 #endif

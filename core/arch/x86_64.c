@@ -53,6 +53,16 @@ static const struct {
     [19] = {"SIMD exception", SIGNAL_FPE},
 };
 
+void x86_64_set_exception(struct trap_frame *frame, uint64_t trap, uint64_t error_code) {
+    if (trap < COUNT_OF(exceptions) && signal_is_fault(frame->signal.number) &&
+        !signal_was_sent(&frame->signal)) {
+        frame->exception = exceptions[trap].name;
+        if (trap == PAGE_FAULT) {
+            frame->access = (error_code & PAGE_FAULT_WRITE) != 0 ? ACCESS_STORE : ACCESS_LOAD;
+        }
+    }
+}
+
 /* The kernel fills the siginfo in only for a handler that asked for it. The trap number is always
  * there, but is an old one unless this is a fault, which the resume flag tells. */
 static void read_cause(const uint8_t *bytes, struct trap_frame *frame) {
@@ -66,13 +76,7 @@ static void read_cause(const uint8_t *bytes, struct trap_frame *frame) {
                                              .has_address = trap == PAGE_FAULT,
                                              .address = load_u64(bytes + FRAME_FAULT_ADDRESS)};
     }
-    if (is_known && signal_is_fault(frame->signal.number) && !signal_was_sent(&frame->signal)) {
-        frame->exception = exceptions[trap].name;
-        if (trap == PAGE_FAULT) {
-            const bool wrote = (load_u64(bytes + FRAME_ERROR_CODE) & PAGE_FAULT_WRITE) != 0;
-            frame->access = wrote ? ACCESS_STORE : ACCESS_LOAD;
-        }
-    }
+    x86_64_set_exception(frame, trap, load_u64(bytes + FRAME_ERROR_CODE));
 }
 
 static bool read_frame(const struct process *process, uint64_t address, struct trap_frame *frame) {

@@ -63,4 +63,7 @@ bool native_locate(struct process *process, uint64_t address, struct native_loca
 /* The same without `file` and `line`, which spares reading the debug information. */
 bool native_symbol(struct process *process, uint64_t address, struct native_location *location);
 
+/* A C++ symbol's name without its parameters, in `arena`. Any other is returned as it is. */
+const char *demangled_name(struct arena *arena, const char *symbol);
+
 #endif

@@ -178,14 +178,17 @@ static struct symbol *find_symbol(struct symbol_table *table, uint64_t address) 
 }
 
 /* Without its version, and without C++ parameter types, which would fill the line. */
+const char *demangled_name(struct arena *arena, const char *symbol) {
+    char *demangled = cplus_demangle(symbol, DMGL_AUTO);
+    const char *name = demangled != NULL ? arena_string(arena, demangled) : symbol;
+    free(demangled);
+    return name;
+}
+
 static const char *shown_name(struct process *process, struct symbol *symbol) {
     if (symbol->shown == NULL) {
-        symbol->shown = arena_copy(&process->arena, symbol->name, strcspn(symbol->name, "@"));
-        char *demangled = cplus_demangle(symbol->shown, DMGL_AUTO);
-        if (demangled != NULL) {
-            symbol->shown = arena_string(&process->arena, demangled);
-            free(demangled);
-        }
+        symbol->shown = demangled_name(
+            &process->arena, arena_copy(&process->arena, symbol->name, strcspn(symbol->name, "@")));
     }
     return symbol->shown;
 }

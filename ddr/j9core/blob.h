@@ -19,7 +19,7 @@ struct blob_constant {
 
 /* Also an enumeration, or a name under which macros are gathered. */
 struct blob_structure {
-    const char *name;      /* an inner one is "Outer$Inner", and a field's type has "Outer::Inner" */
+    const char *name; /* an inner one is "Outer$Inner", and a field's type has "Outer::Inner" */
     const char *base_name; /* or null */
     uint32_t bytes;
     uint32_t field_count;

@@ -35,19 +35,11 @@ static const char *state_name(const struct j9 *j9, struct reader *reader, uint64
                                                                             : "loaded";
 }
 
-/* A hidden class's name ends in "/0x" and an address, and Class.getName() keeps that slash. */
 static const char *read_plain_name(const struct class_reading *reading, struct reader *reader,
                                    uint64_t rom_class) {
-    const struct j9 *j9 = reading->j9;
     struct arena *arena = &reading->classes->arena;
-    const char *stored =
-        j9_read_utf8(reader, j9_read(j9, reader, rom_class, "J9ROMClass.className"), arena);
-    const char *suffix = strrchr(stored, '/');
-    const char *name = java_class_name(arena, stored);
-    if (suffix == NULL || !string_starts_with(suffix, "/0x")) {
-        return name;
-    }
-    return arena_format(arena, "%.*s%s", (int)(suffix - stored), name, suffix);
+    const uint64_t name = j9_read(reading->j9, reader, rom_class, "J9ROMClass.className");
+    return java_class_name(arena, j9_read_utf8(reader, name, arena));
 }
 
 /* All arrays of references share one ROM class, whose name is "[L". */

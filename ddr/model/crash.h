@@ -2,7 +2,7 @@
 #ifndef DDR_MODEL_CRASH_H
 #define DDR_MODEL_CRASH_H
 
-#include "core/dump/process.h"
+#include "core/arch/trap_frame.h"
 #include "ddr/model/threads.h"
 
 /* Raised whenever a bug may get another signature than before, so that merged results can say so.
@@ -20,7 +20,7 @@ struct verdict {
     const char *message;              /* one plain sentence */
     /* The same for the same bug, across addresses, runs and JDK versions. */
     const char *signature;
-    /* The rest is for cores, and may be null or 0. */
+    /* The rest may be null or 0. */
     const char *signal_code; /* "SEGV_MAPERR" */
     uint32_t sender;         /* the process that sent the signal */
     const char *instruction; /* the one that faulted */
@@ -50,12 +50,21 @@ enum provoked_fault {
     PROVOKED_SAFEPOINT_POLL,
 };
 
+/* The state of a thread at its fault, in a dump that is no core. */
+struct recorded_trap {
+    const struct java_thread *thread; /* or null */
+    const struct processor *processor;
+    struct trap_frame frame; /* it lies nowhere, and some registers may be unknown */
+};
+
 /* Any operation may be null. */
 struct crash_operations {
     /* The whole verdict, for a dump that is no core and can only repeat what its writer recorded.
      */
     struct error *(*recorded_verdict)(struct vm *vm, struct arena *arena, struct notes *notes,
                                       struct verdict *verdict);
+    /* Fills the zeroed `trap`. ERROR_NOT_FOUND if the writer recorded no registers. */
+    struct error *(*recorded_trap)(struct vm *vm, struct notes *notes, struct recorded_trap *trap);
 
     /* The rest is for cores. */
 

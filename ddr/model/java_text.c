@@ -273,8 +273,9 @@ void java_append_via(struct text *text, const struct java_reference *reference) 
 
 const char *java_class_name(struct arena *arena, const char *internal_name) {
     char *name = arena_string(arena, internal_name);
-    for (char *slash = strchr(name, '/'); slash != NULL; slash = strchr(slash, '/')) {
-        *slash = '.';
+    /* Before a hidden class's address OpenJ9 has a slash, which stays, and HotSpot a plus. */
+    for (char *slash = strchr(name, '/'); slash != NULL; slash = strchr(slash + 1, '/')) {
+        *slash = strncmp(slash, "/0x", 3) == 0 ? '/' : '.';
     }
     char *plus = strrchr(name, '+');
     if (plus != NULL && strncmp(plus, "+0x", 3) == 0) {

@@ -38,6 +38,7 @@ struct javacore {
     VECTOR(struct javacore_fact) facts;
     struct thread_list threads;
     const struct javacore_thread *current; /* the one that had the event, or null */
+    bool lists_unmounted_threads;
     struct address_map threads_by_address;
     struct lock_list locks;
     struct class_list classes;
@@ -57,5 +58,8 @@ const char *javacore_fact(const struct javacore *javacore, const char *name);
 /* Fills the zeroed `verdict`, with its strings in `arena`. */
 void javacore_verdict(const struct javacore *javacore, struct arena *arena,
                       struct verdict *verdict);
+
+/* The operation `recorded_trap` of ddr/model/crash.h. */
+MUST_USE struct error *javacore_trap(const struct javacore *javacore, struct recorded_trap *trap);
 
 #endif

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "core/base/limits.h"
+#include "core/native/modules.h"
+#include "ddr/model/java_text.h"
 #include "ddr/openj9/javacore_lines.h"
 
 static bool starts_with(const char *text, const char *start) {
@@ -15,7 +17,12 @@ static const char *after_name(const char *text) {
     return quote != NULL ? quote + 1 : text;
 }
 
+/* The letters do not tell a wait with a time limit from one without. Newer releases add the VM's
+ * own bits, J9VMTHREAD_STATE_SLEEPING, _WAITING_TIMED and _PARKED_TIMED among them. */
 static const char *state_name(const char *fields) {
+    if ((javacore_number_after(fields, "rawStateValue:") & (0x8 | 0x40 | 0x100)) != 0) {
+        return "TIMED_WAITING";
+    }
     static const char *const states[][2] = {
         {"state:R", "RUNNABLE"}, {"state:CW", "WAITING"}, {"state:P", "WAITING"},
         {"state:B", "BLOCKED"},  {"state:MW", "BLOCKED"}, {"state:Z", "TERMINATED"},
@@ -36,6 +43,11 @@ static void read_current_heading(struct javacore_parser *parser, const char *tex
 static void read_all_heading(struct javacore_parser *parser, const char *text) {
     (void)text;
     parser->in_current_thread = false;
+}
+
+static void read_unmounted_heading(struct javacore_parser *parser, const char *text) {
+    read_all_heading(parser, text);
+    parser->javacore->lists_unmounted_threads = true;
 }
 
 /* "main" J9VMThread:0x2D00500, j9thread_t:0x7A75C0, java/lang/Thread:0xFFB23D90, state:R, prio=5
@@ -126,11 +138,7 @@ static void read_java_frame(struct javacore_parser *parser, const char *text) {
         return;
     }
     struct frame frame = {.line = FRAME_UNKNOWN, .bytecode_index = FRAME_UNKNOWN};
-    char *method = arena_copy(arena, text + 3, (size_t)(place - text) - 3);
-    for (char *slash = method; (slash = strchr(slash, '/')) != NULL;) {
-        *slash = '.';
-    }
-    frame.method = method;
+    frame.method = java_class_name(arena, arena_copy(arena, text + 3, (size_t)(place - text) - 3));
     frame.is_native_method = starts_with(place, "(Native Method");
     frame.kind = strstr(place, "(Compiled Code)") != NULL ? FRAME_COMPILED
                  : frame.is_native_method                 ? FRAME_JAVA
@@ -170,7 +178,7 @@ static void read_native_frame(struct javacore_parser *parser, const char *text) 
     }
     const char *plus = memrchr(text, '+', (size_t)(place - text));
     if (plus != NULL) {
-        frame.method = arena_copy(arena, text, (size_t)(plus - text));
+        frame.method = demangled_name(arena, arena_copy(arena, text, (size_t)(plus - text)));
         frame.offset = strtoull(plus + 1, NULL, 16);
     }
     VECTOR_PUSH(&parser->thread->native_frames, frame);
@@ -268,7 +276,7 @@ line_reader *javacore_thread_line(const char *tag) {
         {"3XMTHREADBLOCK", read_blocker},
         {"1XMCURTHDINFO", read_current_heading},
         {"1XMTHDINFO", read_all_heading},
-        {"1XMVTHDINFO", read_all_heading},
+        {"1XMVTHDINFO", read_unmounted_heading},
         {"3LKMONOBJECT", read_monitor},
         {"2LKREGMON", read_system_monitor},
         {"3LKWAITER", read_blocked},

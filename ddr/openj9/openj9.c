@@ -75,6 +75,23 @@ static struct error *platform_threads(struct vm *vm, struct notes *notes,
     return NULL;
 }
 
+/* Those that the file has are among the others. The VM loads this class for the first one. */
+static struct error *virtual_threads(struct vm *vm, struct notes *notes,
+                                     const struct thread_list **threads) {
+    static const struct thread_list none = {0};
+    const struct javacore *javacore = use_javacore(vm, notes);
+    for (size_t index = 0; index < javacore->classes.count && !javacore->lists_unmounted_threads;
+         index++) {
+        if (strcmp(javacore->classes.items[index]->name,
+                   "java.lang.VirtualThread$VThreadContinuation") == 0) {
+            notes_gap(notes, "the program made virtual threads, and this javacore leaves out those "
+                             "that are not mounted: -XX:+ShowUnmountedThreadStacks adds them");
+        }
+    }
+    *threads = &none;
+    return NULL;
+}
+
 static struct error *read_stack(struct vm *vm, const struct java_thread *thread,
                                 struct notes *notes, struct stack *stack) {
     const struct javacore_thread *own = (const struct javacore_thread *)thread;
@@ -104,6 +121,10 @@ static struct error *read_verdict(struct vm *vm, struct arena *arena, struct not
                                   struct verdict *verdict) {
     javacore_verdict(use_javacore(vm, notes), arena, verdict);
     return NULL;
+}
+
+static struct error *read_trap(struct vm *vm, struct notes *notes, struct recorded_trap *trap) {
+    return javacore_trap(use_javacore(vm, notes), trap);
 }
 
 /* Whether the heap dump has this object of the javacore's at the same address. A collection between
@@ -222,9 +243,12 @@ static void close_source(struct vm *vm) {
 }
 
 static struct error *open_parts(struct openj9 *source, const struct dump_file *javacore) {
-    static const struct thread_operations threads = {
-        .platform_threads = platform_threads, .stack = read_stack, .locks = get_locks};
-    static const struct crash_operations crash = {.recorded_verdict = read_verdict};
+    static const struct thread_operations threads = {.platform_threads = platform_threads,
+                                                     .virtual_threads = virtual_threads,
+                                                     .stack = read_stack,
+                                                     .locks = get_locks};
+    static const struct crash_operations crash = {.recorded_verdict = read_verdict,
+                                                  .recorded_trap = read_trap};
     static const struct root_operations roots = {.each_root = each_root, .needs_inference = true};
     struct vm_operations *operations = &source->operations;
     if (javacore != NULL) {

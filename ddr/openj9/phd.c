@@ -11,6 +11,7 @@ enum {
     SPAN_GAP = 1 << 20,
     SAMPLED_OBJECTS = 4096,
     OBJECT_ALIGNMENT = 8,
+    LEAST_OBJECT_BYTES = 16, /* in J9, whose free memory needs room for a link and a size */
 };
 
 #define HIGHEST_ADDRESS (UINT64_C(1) << 60)
@@ -146,6 +147,10 @@ static const struct phd_class *class_of(const struct phd *phd, const struct phd_
     }
 }
 
+static uint64_t round_size(const struct phd *phd, uint64_t bytes) {
+    return larger(align_up(bytes, OBJECT_ALIGNMENT), phd->header.is_j9 ? LEAST_OBJECT_BYTES : 0);
+}
+
 bool phd_describe(const struct phd *phd, const struct phd_record *record,
                   struct java_object *object) {
     const struct phd_class *type = class_of(phd, record);
@@ -163,7 +168,7 @@ bool phd_describe(const struct phd *phd, const struct phd_record *record,
         object->bytes =
             record->bytes != 0 ? record->bytes : phd->sizes.array_header + element * object->length;
     }
-    object->bytes = align_up(object->bytes, OBJECT_ALIGNMENT);
+    object->bytes = round_size(phd, object->bytes);
     return true;
 }
 
@@ -323,8 +328,7 @@ struct error *phd_read(const struct dump_file *file, struct notes *notes, struct
         struct phd_class *type = class_at(phd, index);
         type->type.instance_bytes =
             (uint32_t)(type->type.kind == CLASS_INSTANCE
-                           ? align_up(type->record.bytes + phd->sizes.instance_header,
-                                      OBJECT_ALIGNMENT)
+                           ? round_size(phd, type->record.bytes + phd->sizes.instance_header)
                            : phd->sizes.array_header);
     }
     cut_spans(phd);

@@ -183,6 +183,50 @@ START_TEST(a_cut_heap_dump_is_not_taken_for_another_process) {
 }
 END_TEST
 
+START_TEST(a_fault_is_shown_without_the_dump_writers_frames) {
+    const char *javacore = sample_path("javacore/openj9-21-gpf.txt");
+    json_t *verdict = only_record(ask(javacore, "!crash"));
+    json_t *frames = json_object_get(verdict, "frames");
+    ck_assert_str_eq(text_of(json_array_get(frames, 0), "method"), "inner");
+    require_record(frames, "method", "Nat.go");
+    ck_assert_str_eq(text_of(verdict, "signature"), "memory_fault in inner");
+    require_record(ask(javacore, "!stack"), "method", "JavaCoreDumpWriter::writeThreadSection");
+
+    json_t *trap = only_record(ask(javacore, "!trapframe"));
+    ck_assert_str_eq(text_of(trap, "description"), "store to null + 0x10");
+    ck_assert_uint_eq(address_of(trap, "pc"), 0x7fa7eecc2206);
+    ck_assert_uint_eq(address_of(json_object_get(trap, "registers"), "rsi"), 0x16d230);
+    assert_contains(INQUEST(javacore, "-c", "!trapframe IProfiler").errors, "only for the thread");
+}
+END_TEST
+
+START_TEST(running_out_of_memory_is_shown_at_the_allocation) {
+    const char *javacore = sample_path("javacore/openj9-21-oom.txt");
+    json_t *frames = json_object_get(only_record(ask(javacore, "!crash")), "frames");
+    ck_assert_str_eq(text_of(only_record(frames), "method"), "Fill.main");
+    assert_contains(INQUEST(javacore, "-c", "!trapframe").errors, "has no registers");
+}
+END_TEST
+
+/* The figures are jdmpview's, on the system core of the same event. */
+START_TEST(an_object_takes_at_least_16_bytes) {
+    json_t *histogram = ask(sample_path("phd/openj9-21-oom.phd"), "!histo");
+    ck_assert_int_eq(number_of(require_record(histogram, "class", "Fill$Empty"), "bytes"), 16000);
+    ck_assert_int_eq(number_of(require_record(histogram, "class", "java.lang.Object"), "bytes"),
+                     1056);
+}
+END_TEST
+
+START_TEST(a_real_deadlock_cannot_end) {
+    const char *javacore = sample_path("javacore/openj9-21-deadlock.txt");
+    ck_assert(!boolean_of(only_record(ask(javacore, "!deadlock")), "can_end"));
+    ck_assert_str_eq(text_of(only_record(ask(javacore, "!threads main")), "state"),
+                     "TIMED_WAITING");
+    require_record(ask(javacore, "!stack left"), "method", "Dead$$Lambda/0x00000000545afdd0.run");
+    ck_assert_uint_eq(json_array_size(ask(javacore, "!vthreads")), 0);
+}
+END_TEST
+
 /* Version 6, 32-bit. A Node in a static, two that hold each other, and a byte[] behind those. */
 static const char small_phd[] =
     "\0\x12portable heap dump"
@@ -229,7 +273,7 @@ END_TEST
     "java/lang/Thread:0xE0" id "00, state:" state ", prio=5\n"                                     \
     "3XMTHREADINFO1            (native thread ID:0x" id ", native priority:0x5)\n"
 
-/* In the forms that OpenJ9's documentation shows: every real sample was asked for by a user. */
+/* In the VM's forms, for what no real sample holds. */
 static const char *javacore_of(const char *event, const char *ending) {
     const char *text = format(
         "0SECTION       TITLE subcomponent dump routine\n"
@@ -332,6 +376,17 @@ START_TEST(an_unmounted_thread_keeps_its_own_frames) {
 }
 END_TEST
 
+#define MADE_VIRTUAL_THREADS "3CLTEXTCLASS   java/lang/VirtualThread$VThreadContinuation(0x7ED00)\n"
+
+START_TEST(omitted_virtual_threads_are_not_counted_as_none) {
+    const struct outcome omitted = ask_with_ending(MADE_VIRTUAL_THREADS, "!vthreads");
+    assert_status(omitted, 3);
+    assert_contains(omitted.output, "leaves out those that are not mounted");
+    assert_status(
+        ask_with_ending("1XMVTHDINFO    Unmounted Threads\n" MADE_VIRTUAL_THREADS, "!vthreads"), 0);
+}
+END_TEST
+
 static const struct {
     const char *line;
     int status;
@@ -401,6 +456,11 @@ SUITE(openj9) {
     tcase_add_loop_test(tests, the_two_from_one_process_are_read_together, 0, 2);
     tcase_add_test(tests, two_processes_are_kept_apart);
     tcase_add_test(tests, a_cut_heap_dump_is_not_taken_for_another_process);
+    tcase_add_test(tests, a_fault_is_shown_without_the_dump_writers_frames);
+    tcase_add_test(tests, running_out_of_memory_is_shown_at_the_allocation);
+    tcase_add_test(tests, an_object_takes_at_least_16_bytes);
+    tcase_add_test(tests, a_real_deadlock_cannot_end);
+    tcase_add_test(tests, omitted_virtual_threads_are_not_counted_as_none);
     tcase_add_test(tests, a_cycle_that_nothing_holds_gets_one_root);
     tcase_add_test(tests, the_event_is_the_verdict);
     tcase_add_test(tests, a_javacore_shows_its_deadlock_even_when_cut_off);

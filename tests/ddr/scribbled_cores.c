@@ -71,8 +71,9 @@ static const struct configuration configurations[] = {
 
 START_TEST(no_damage_crashes_or_hangs_a_command) {
     const bool has_jcmd = strcmp(configurations[_i].jdk, "openj9") != 0;
-    const struct dump dump = make_dump("roots", configurations[_i].jdk,
-                                       format("%s%s", configurations[_i].flags, has_jcmd ? " --threads" : ""));
+    const struct dump dump =
+        make_dump("roots", configurations[_i].jdk,
+                  format("%s%s", configurations[_i].flags, has_jcmd ? " --threads" : ""));
     const char *seed = getenv("SCRIBBLE_SEED");
     struct range_list ranges = telling_ranges(dump.core);
     scribble_and_run(&(struct scribbling){

@@ -47,7 +47,8 @@ static long long sum_of(json_t *records, const char *name) {
     return sum;
 }
 
-/* jdmpview writes slashes, where Class.getName() keeps only that before a hidden class's address. */
+/* jdmpview writes slashes, where Class.getName() keeps only that before a hidden class's address.
+ */
 static void spell_with_dots(char *name) {
     for (char *slash = strchr(name, '/'); slash != NULL; slash = strchr(slash + 1, '/')) {
         *slash = string_starts_with(slash, "/0x") ? '/' : '.';
@@ -185,10 +186,11 @@ START_TEST(bytecodes_are_those_that_hotspot_shows) {
     for (size_t index = 0; index < json_array_size(own); index++) {
         json_t *instruction = json_array_get(own, index);
         for (size_t column = 0; column < COUNT_OF(columns); column++) {
-            ck_assert_msg(json_equal(json_object_get(instruction, columns[column]),
-                                     json_object_get(json_array_get(expected, index), columns[column])),
-                          "the %s differs at %lld in %s", columns[column],
-                          number_of(instruction, "index"), text_of(instruction, "method"));
+            ck_assert_msg(
+                json_equal(json_object_get(instruction, columns[column]),
+                           json_object_get(json_array_get(expected, index), columns[column])),
+                "the %s differs at %lld in %s", columns[column], number_of(instruction, "index"),
+                text_of(instruction, "method"));
         }
     }
 }
@@ -212,13 +214,15 @@ END_TEST
 START_TEST(an_overwritten_header_is_reported_and_skipped) {
     const struct dump dump = layouts_dump(_i == 0 ? 0 : 3);
     const char *core = copy_core(dump.core);
-    const uint64_t victim = address_of(json_array_get(ask(core, "!objects Main$Full"), 20), "address");
+    const uint64_t victim =
+        address_of(json_array_get(ask(core, "!objects Main$Full"), 20), "address");
     patch_word(core, victim, 0x4141414141414141);
     const struct outcome outcome = INQUEST(core, "--json", "--no-cache", "-c", "!histo");
     assert_status(outcome, 3);
     ck_assert_int_eq(count_in(outcome.records, "Main$Full"), 39);
     ck_assert_int_eq(count_in(outcome.records, "Main$Empty"), 40);
-    assert_contains(INQUEST(core, "--no-cache", "-c", "!verify").output, format("%" PRIx64, victim));
+    assert_contains(INQUEST(core, "--no-cache", "-c", "!verify").output,
+                    format("%" PRIx64, victim));
 }
 END_TEST
 
@@ -250,7 +254,8 @@ END_TEST
 START_TEST(the_zip_of_jpackcore_opens) {
     const struct dump dump = layouts_dump(0);
     const char *zip = scratch_path("core.zip");
-    assert_status(run_shell("%s/bin/jpackcore '%s' '%s'", require_jdk("openj9"), dump.core, zip), 0);
+    assert_status(run_shell("%s/bin/jpackcore '%s' '%s'", require_jdk("openj9"), dump.core, zip),
+                  0);
     assert_planted_counts(dump, ask(zip, "!histo --live"));
 }
 END_TEST

@@ -7,10 +7,26 @@
 #include "ddr/analysis/memory/symbol_address.h"
 #include "ddr/analysis/threads/local_paths.h"
 #include "ddr/analysis/threads/target_threads.h"
+#include "ddr/model/crash.h"
 #include "ddr/model/lookup.h"
+
+static struct error *recorded_state(struct call *call, const struct java_thread *thread,
+                                    struct cpu_state *state) {
+    struct recorded_trap trap = {0};
+    TRY(target_crash_operations(call->target)->recorded_trap(call->target->vm, call->notes, &trap));
+    *state = (struct cpu_state){
+        .name = thread->name, .processor = trap.processor, .frame = trap.frame, .thread = thread};
+    return thread == trap.thread
+               ? NULL
+               : error_create(ERROR_NOT_FOUND,
+                              "this dump has registers only for the thread that faulted");
+}
 
 struct error *cpu_state_of_thread(struct call *call, const struct java_thread *thread,
                                   struct cpu_state *state) {
+    if (target_crash_operations(call->target)->recorded_trap != NULL) {
+        return recorded_state(call, thread, state);
+    }
     struct process *process = NULL;
     TRY(target_process(call->target, &process));
     const struct java_thread *running = thread->carrier != NULL ? thread->carrier : thread;

@@ -11,8 +11,8 @@ struct cpu_state {
     const struct processor *processor;
     struct trap_frame frame;
     bool thumb;
-    const struct java_thread *thread; /* these two are null for a board's core */
-    const struct native_thread *native;
+    const struct java_thread *thread;   /* null for a board's core */
+    const struct native_thread *native; /* null unless the dump is a core */
 };
 
 /* The principal trap frame of a thread; for a virtual thread, its carrier's. */

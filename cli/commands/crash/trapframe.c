@@ -8,6 +8,7 @@
 #include "ddr/analysis/crash/traps.h"
 #include "ddr/analysis/memory/describe.h"
 #include "ddr/analysis/threads/target_threads.h"
+#include "ddr/model/crash.h"
 
 enum {
     VALUE_COLUMN = 13,
@@ -222,7 +223,8 @@ static struct error *emit_record(struct call *call, const struct cpu_state *stat
     const bool signalled = trap->kind != TRAP_NONE && frame->signal.number != 0;
     const struct value values[] = {
         text_value(state->name),
-        state->native != NULL ? number_value(state->native->tid) : unknown_value(),
+        state->thread != NULL && state->thread->tid != 0 ? number_value(state->thread->tid)
+                                                         : unknown_value(),
         text_value(trap_kind_name(trap->kind)),
         signalled ? number_value(frame->signal.number) : unknown_value(),
         text_value(signalled ? signal_name(frame->signal.number) : NULL),
@@ -253,6 +255,9 @@ static struct error *emit_frame(struct call *call, const struct cpu_state *state
         TRY(trap_classify(call->target, state->thread, &state->frame, &trap));
         trap_note_doubts(&state->frame, call->notes);
         trap_describe(call->process, &state->frame, &trap, &description);
+    } else if (state->thread != NULL) {
+        trap = trap_classify_recorded(state->processor, &state->frame);
+        trap_describe(NULL, &state->frame, &trap, &description);
     }
     struct arena arena = {0};
     struct error *error = emit_record(call, state, nested, &trap, &arena, description.bytes);
@@ -365,7 +370,9 @@ static struct error *run_trapframe(struct call *call) {
         return emit_frames(call, &state);
     }
     struct process *process = NULL;
-    TRY(target_process(call->target, &process));
+    if (*words != NULL || target_crash_operations(call->target)->recorded_trap == NULL) {
+        TRY(target_process(call->target, &process));
+    }
     if (*words != NULL) {
         trap_override_reset(process);
     }

@@ -110,6 +110,29 @@ static enum trap_kind classify_access(struct target *target, const struct java_t
                                        signal->address)];
 }
 
+/* TRAP_WILD_ACCESS stands for any fault in an access. */
+static enum trap_kind classify_signal(const struct signal_info *signal) {
+    if (!signal_is_fault(signal->number) || signal_was_sent(signal)) {
+        return TRAP_INTERRUPT;
+    }
+    return signal->number == SIGNAL_FPE ? TRAP_ARITHMETIC
+           : signal->number == SIGNAL_ILL || signal->number == SIGNAL_TRAP
+               ? TRAP_ILLEGAL_INSTRUCTION
+               : TRAP_WILD_ACCESS;
+}
+
+struct trap trap_classify_recorded(const struct processor *processor,
+                                   const struct trap_frame *frame) {
+    struct trap trap = {.kind = classify_signal(&frame->signal),
+                        .pc = frame->registers.values[processor->pc],
+                        .instruction = {.flow = FLOW_ONWARD, .base = NO_REGISTER}};
+    if (trap.kind == TRAP_WILD_ACCESS && frame->signal.has_address &&
+        registers_know(&frame->registers, processor->pc) && frame->signal.address == trap.pc) {
+        trap.kind = TRAP_WILD_JUMP;
+    }
+    return trap;
+}
+
 struct error *trap_classify(struct target *target, const struct java_thread *thread,
                             const struct trap_frame *frame, struct trap *trap) {
     const struct process *process = target->process;
@@ -119,29 +142,25 @@ struct error *trap_classify(struct target *target, const struct java_thread *thr
     TRY(disassembler_open(instruction_set_of(process->processor), &disassembler));
     trap->decoded = disassemble_at(disassembler, &process->memory, trap->pc, &trap->instruction);
     disassembler_close(disassembler);
+    trap->kind = classify_signal(signal);
     if (frame->address == 0 && (signal->number == 0 || signal->number == SIGNAL_STOP)) {
         trap->kind = TRAP_NONE;
-    } else if (!signal_is_fault(signal->number) || signal_was_sent(signal)) {
-        trap->kind = TRAP_INTERRUPT;
-    } else if (signal->number == SIGNAL_FPE) {
-        trap->kind = TRAP_ARITHMETIC;
-    } else if (signal->number == SIGNAL_ILL || signal->number == SIGNAL_TRAP) {
-        trap->kind = TRAP_ILLEGAL_INSTRUCTION;
-    } else {
+    } else if (trap->kind == TRAP_WILD_ACCESS) {
         trap->kind = classify_access(target, thread, frame, trap);
     }
     return NULL;
 }
 
 static void describe_address(const struct process *process, uint64_t address, struct text *text) {
-    const struct segment *segment = memory_segment(&process->memory, address);
+    const struct segment *segment =
+        process != NULL ? memory_segment(&process->memory, address) : NULL;
     if (segment == NULL && address < NULL_ZONE_BYTES) {
         text_format(text, address == 0 ? "null" : "null + " ADDRESS_FORMAT, address);
         return;
     }
     const char *quality = "";
     if (segment == NULL) {
-        quality = "unmapped ";
+        quality = process != NULL ? "unmapped " : "";
     } else if (segment->permissions == 0) {
         quality = "protected ";
     } else if ((segment->permissions & SEGMENT_WRITABLE) == 0) {
@@ -176,7 +195,8 @@ static void describe_access(const struct process *process, const struct trap_fra
     }
     text_format(text, "%s ",
                 verbs[frame->access != ACCESS_NONE ? frame->access : trap->instruction.access]);
-    const struct file_mapping *file = process_mapping(process, signal->address);
+    const struct file_mapping *file =
+        process != NULL ? process_mapping(process, signal->address) : NULL;
     if (!signal->has_address) {
         describe_unnamed_address(frame, trap, text);
     } else if (signal->number == SIGNAL_BUS && signal->code == CODE_MISALIGNED) {
@@ -197,6 +217,8 @@ static void describe_interrupt(const struct process *process, const struct signa
     if (!signal_was_sent(signal)) {
         text_append(text, signal->code == SIGNAL_CODE_UNKNOWN ? ", whose sender is not recorded"
                                                               : " sent by the kernel");
+    } else if (process == NULL) {
+        text_append(text, " sent by a process");
     } else if (signal->sender == process->pid) {
         text_append(text, " sent by the process itself");
     } else if (signal->sender == 0) {

@@ -32,13 +32,17 @@ struct trap {
 MUST_USE struct error *trap_classify(struct target *target, const struct java_thread *thread,
                                      const struct trap_frame *frame, struct trap *trap);
 
+/* The same for a dump that has registers and no memory. */
+struct trap trap_classify_recorded(const struct processor *processor,
+                                   const struct trap_frame *frame);
+
 /* Warns if the frame was found by searching, or holds a guess of the user's. */
 void trap_note_doubts(const struct trap_frame *frame, struct notes *notes);
 
 /* "memory_fault", "null_check" and so on. */
 const char *trap_kind_name(enum trap_kind kind);
 
-/* Appends what happened, but not where: "store to null + 0x18". */
+/* Appends what happened, but not where: "store to null + 0x18". `process` may be null. */
 void trap_describe(const struct process *process, const struct trap_frame *frame,
                    const struct trap *trap, struct text *text);
 

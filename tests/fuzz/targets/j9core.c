@@ -1,5 +1,6 @@
-/* An OpenJ9 core is too large to be an input. So an input is a list of changes to the words of a real
- * one, which J9_CORE names; they are aimed at what the reader looks at, and undone after the run. */
+/* An OpenJ9 core is too large to be an input. So an input is a list of changes to the words of a
+ * real one, which J9_CORE names; they are aimed at what the reader looks at, and undone after the
+ * run. */
 #include <stdio.h>
 #include <sys/mman.h>
 
@@ -26,15 +27,16 @@ static void add_range(const struct j9 *j9, size_t kind, uint64_t address, uint64
 }
 
 static void add_structures(const struct j9 *j9, struct reader *reader) {
-    static const char *const fields[] = {"J9JavaVM.mainThread", "J9JavaVM.classMemorySegments",
-                                         "J9JavaVM.jniGlobalReferences", "J9JavaVM.omrVM",
-                                         "J9JavaVM.systemClassLoader", "J9JavaVM.classLoaderBlocks"};
+    static const char *const fields[] = {
+        "J9JavaVM.mainThread", "J9JavaVM.classMemorySegments", "J9JavaVM.jniGlobalReferences",
+        "J9JavaVM.omrVM",      "J9JavaVM.systemClassLoader",   "J9JavaVM.classLoaderBlocks"};
     for (size_t index = 0; index < COUNT_OF(fields); index++) {
         add_range(j9, 0, j9_read(j9, reader, j9->java_vm, fields[index]), 1024);
     }
     add_range(j9, 0, j9->java_vm, j9_size(j9, reader, "J9JavaVM"));
     add_range(j9, 0, j9->extensions, j9_size(j9, reader, "MM_GCExtensions"));
-    add_range(j9, 0, j9_read(j9, reader, j9->extensions, "MM_GCExtensions.heapRegionManager"), 4096);
+    add_range(j9, 0, j9_read(j9, reader, j9->extensions, "MM_GCExtensions.heapRegionManager"),
+              4096);
     add_range(j9, 1, j9_read(j9, reader, j9->ras, "J9RAS.ddrData"), 512 << 10);
 }
 
@@ -87,7 +89,8 @@ static void flip(const uint8_t *bytes, size_t size) {
         const size_t kind = change[0] % KINDS;
         const struct address_range range =
             ranges[kind].items[load_u16(change + 1) % ranges[kind].count];
-        const uint64_t place = (uint64_t)(load_u32(change + 2) >> 8) * 4 % (range.end - range.start);
+        const uint64_t place =
+            (uint64_t)(load_u32(change + 2) >> 8) * 4 % (range.end - range.start);
         for (size_t byte = 0; byte < 8; byte++) {
             ((uint8_t *)core->bytes)[range.start + place + byte] ^= change[6 + byte];
         }
