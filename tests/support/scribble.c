@@ -48,6 +48,7 @@ static const char *words_for(const struct scribbling *scribbling, const char *ar
         {"ID", ""},
         {"TEXT", ""},
         {"PATTERN", ""},
+        {"LOG", ""},
     };
     arguments += strspn(arguments, "[");
     for (size_t index = 0; index < COUNT_OF(words); index++) {
