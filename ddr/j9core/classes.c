@@ -166,12 +166,14 @@ static struct error *add_segments(const struct class_reading *reading) {
     const struct j9 *j9 = reading->j9;
     struct reader reader = j9_reader(j9);
     const uint64_t list = j9_read(j9, &reader, j9->java_vm, "J9JavaVM.classMemorySegments");
-    struct list_guard guard = {0};
-    for (uint64_t segment = j9_read(j9, &reader, list, "J9MemorySegmentList.nextSegment");
-         list_continues(&guard, &reader, segment);
-         segment = j9_read(j9, &reader, segment, "J9MemorySegment.nextSegment")) {
-        TRY(notes_absorb(reading->notes, add_segment(reading, segment), "some classes are lost"));
+    struct address_list segments = {0};
+    j9_list_segments(j9, &reader, list, &segments);
+    for (size_t index = 0; index < segments.count; index++) {
+        reader_fail(&reader,
+                    notes_absorb(reading->notes, add_segment(reading, segments.items[index]),
+                                 "some classes are lost"));
     }
+    VECTOR_FREE(&segments);
     if (reading->classes->list.count == 0) {
         reader_fail(&reader, error_at(ERROR_DAMAGED, list, "no class can be read"));
         return reader.error;

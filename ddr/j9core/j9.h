@@ -108,6 +108,10 @@ const char *j9_read_utf8(struct reader *reader, uint64_t address, struct arena *
  * leaves those before it. */
 void j9_list_vm_threads(const struct j9 *j9, struct reader *reader, struct address_list *threads);
 
+/* Appends the address of each J9MemorySegment of the J9MemorySegmentList at `list`. */
+void j9_list_segments(const struct j9 *j9, struct reader *reader, uint64_t list,
+                      struct address_list *segments);
+
 /* Appends the address of each element in use of the J9Pool at `pool`, which may be 0. */
 void j9_list_pool(const struct j9 *j9, struct reader *reader, uint64_t pool,
                   struct address_list *elements);

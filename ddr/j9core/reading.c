@@ -91,6 +91,16 @@ void j9_list_vm_threads(const struct j9 *j9, struct reader *reader, struct addre
     }
 }
 
+void j9_list_segments(const struct j9 *j9, struct reader *reader, uint64_t list,
+                      struct address_list *segments) {
+    struct list_guard guard = {0};
+    for (uint64_t segment = j9_read(j9, reader, list, "J9MemorySegmentList.nextSegment");
+         list_continues(&guard, reader, segment);
+         segment = j9_read(j9, reader, segment, "J9MemorySegment.nextSegment")) {
+        VECTOR_PUSH(segments, segment);
+    }
+}
+
 void j9_list_pool(const struct j9 *j9, struct reader *reader, uint64_t pool,
                   struct address_list *elements) {
     if (pool == 0) {

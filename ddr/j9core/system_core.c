@@ -232,6 +232,8 @@ static const struct vm_operations operations = {
     .hierarchy = &j9_hierarchy_operations,
     .code = &j9_code_operations,
     .structures = &j9_structure_operations,
+    .history = &j9_history_operations,
+    .native_memory = &j9_native_memory_operations,
 };
 
 struct error *j9_open(struct process *process, struct notes *notes, struct vm **vm) {

@@ -11,9 +11,9 @@ enum memory_owner {
     OWNER_METASPACE,     /* classes, methods and their bytecodes */
     OWNER_CLASS_ARCHIVE, /* the same, mapped from a file: CDS, an AOT cache, a shared class cache */
     OWNER_CODE_CACHE,
-    OWNER_GC, /* the collector's side tables: cards, mark bitmaps and so on */
+    OWNER_GC,            /* the collector's side tables: cards, mark bitmaps and so on */
+    OWNER_THREAD_STACKS, /* a source reports only Java stacks that lie apart from the C stacks */
     /* The rest are the process's, and no source reports them. */
-    OWNER_THREAD_STACKS,
     OWNER_MALLOC,
     OWNER_FILES,
     OWNER_UNEXPLAINED,

@@ -49,6 +49,7 @@ static const char *words_for(const struct scribbling *scribbling, const char *ar
         {"TEXT", ""},
         {"PATTERN", ""},
         {"LOG", ""},
+        {"QUERY", "'SELECT count(*) FROM objects'"},
     };
     arguments += strspn(arguments, "[");
     for (size_t index = 0; index < COUNT_OF(words); index++) {

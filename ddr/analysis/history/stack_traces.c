@@ -57,6 +57,14 @@ void trace_element_append(struct object_reader *reader, struct java_object eleme
         if ((format & FORMAT_JDK_MODULE) == 0) {
             origin.version = object_read_text(reader, element, "moduleVersion", &arena);
         }
+    } else if (object_has_field(element, "includeModuleVersion")) { /* OpenJ9's own class */
+        origin.module = object_read_text(reader, element, "moduleName", &arena);
+        if (object_read_number(reader, element, "includeClassLoaderName") != 0) {
+            origin.loader = object_read_text(reader, element, "classLoaderName", &arena);
+        }
+        if (object_read_number(reader, element, "includeModuleVersion") != 0) {
+            origin.version = object_read_text(reader, element, "moduleVersion", &arena);
+        }
     }
     const char *owner = object_read_text(reader, element, "declaringClass", &arena);
     const char *method = object_read_text(reader, element, "methodName", &arena);
@@ -101,8 +109,8 @@ static const char *spell_thrown(struct object_reader *reader, struct trace_cache
         return spelling != NULL ? spelling : "";
     }
     struct frame frame = {.line = FRAME_UNKNOWN, .bytecode_index = FRAME_UNKNOWN};
-    reader->error =
-        vm_history(reader->vm)->name_frame(reader->vm, thrown, cache->arena, cache->notes, &frame);
+    reader->error = reader->vm->operations->history->name_frame(reader->vm, thrown, cache->arena,
+                                                                cache->notes, &frame);
     if (reader->error != NULL) {
         return "";
     }
@@ -162,7 +170,8 @@ static void read_backtrace(struct object_reader *reader, struct trace_cache *cac
     VECTOR_FREE(&thrown);
 }
 
-/* An empty array that the program set is not the shared one, which means "not yet asked for". */
+/* An empty array that the program set is not the shared one, which means "not yet asked for".
+ * OpenJ9 has null for that. */
 static bool was_set(struct vm *vm, struct java_object elements) {
     if (elements.type == NULL || elements.length > 0) {
         return elements.type != NULL;
@@ -171,8 +180,8 @@ static bool was_set(struct vm *vm, struct java_object elements) {
     const struct java_field *field =
         type != NULL ? class_static_field(type, "UNASSIGNED_STACK") : NULL;
     struct java_value shared = {0};
-    return field != NULL && succeeded(vm_read_static(vm, field, &shared)) &&
-           shared.bits != elements.address;
+    return field == NULL ||
+           (succeeded(vm_read_static(vm, field, &shared)) && shared.bits != elements.address);
 }
 
 const struct stack_trace *throwable_trace(struct object_reader *reader, struct trace_cache *cache,

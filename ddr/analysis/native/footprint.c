@@ -16,7 +16,7 @@ static const struct {
 } row_kinds[FOOTPRINT_ROWS] = {
     [FOOTPRINT_JAVA_HEAP] = {OWNER_JAVA_HEAP, NULL, "Java objects"},
     [FOOTPRINT_METASPACE] = {OWNER_METASPACE, NULL, "classes and methods"},
-    [FOOTPRINT_CLASS_ARCHIVE] = {OWNER_CLASS_ARCHIVE, NULL, "classes mapped from a CDS archive"},
+    [FOOTPRINT_CLASS_ARCHIVE] = {OWNER_CLASS_ARCHIVE, NULL, "classes mapped from an archive"},
     [FOOTPRINT_CODE_CACHE] = {OWNER_CODE_CACHE, NULL, "compiled methods and stubs"},
     [FOOTPRINT_GC] = {OWNER_GC, NULL, "the collector's cards, bitmaps and tables"},
     [FOOTPRINT_THREAD_STACKS] = {OWNER_THREAD_STACKS, NULL, "the stacks of platform threads"},

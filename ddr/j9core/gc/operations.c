@@ -243,11 +243,11 @@ static void list_regions(struct vm *vm, struct region_list *regions) {
     VECTOR_PUSH(regions, (struct vm_region){REGION_JAVA_HEAP, j9->heap});
     struct reader reader = j9_reader(j9);
     const uint64_t jit = j9_read(j9, &reader, j9->java_vm, "J9JavaVM.jitConfig");
-    const uint64_t list = j9_read(j9, &reader, jit, "J9JITConfig.codeCacheList");
-    struct list_guard guard = {0};
-    for (uint64_t segment = j9_read(j9, &reader, list, "J9MemorySegmentList.nextSegment");
-         list_continues(&guard, &reader, segment);
-         segment = j9_read(j9, &reader, segment, "J9MemorySegment.nextSegment")) {
+    struct address_list segments = {0};
+    j9_list_segments(j9, &reader, j9_read(j9, &reader, jit, "J9JITConfig.codeCacheList"),
+                     &segments);
+    for (size_t index = 0; index < segments.count; index++) {
+        const uint64_t segment = segments.items[index];
         const struct address_range range = {
             j9_read(j9, &reader, segment, "J9MemorySegment.heapBase"),
             j9_read(j9, &reader, segment, "J9MemorySegment.heapTop")};
@@ -255,6 +255,7 @@ static void list_regions(struct vm *vm, struct region_list *regions) {
             VECTOR_PUSH(regions, (struct vm_region){REGION_CODE_CACHE, range});
         }
     }
+    VECTOR_FREE(&segments);
     error_free(reader.error);
 }
 
