@@ -21,6 +21,14 @@ struct batch_builder {
     uint64_t targets[BATCH_TARGETS];
 };
 
+/* The same without clearing its arrays, for a builder that may get only a few objects. */
+static inline void batch_begin(struct batch_builder *builder, batch_visitor *visit, void *context) {
+    builder->visit = visit;
+    builder->context = context;
+    builder->error = NULL;
+    builder->entry_count = builder->target_count = 0;
+}
+
 static inline void batch_deliver(struct batch_builder *builder) {
     if (builder->error == NULL && builder->entry_count > 0) {
         const struct heap_batch batch = {builder->entries, builder->entry_count, builder->targets,

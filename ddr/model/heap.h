@@ -23,9 +23,26 @@ struct heap_entry {
     uint32_t target_count;
 };
 
-/* Objects in ascending order. In a scan, `targets` holds, object after object, those references of
- * vm_each_reference that keep their targets alive: all but the weak and the phantom ones. An
- * object whose targets do not fit one batch is the last of one and again the first of the next. */
+/* An object, and the number of the span that it starts in. */
+struct heap_location {
+    uint64_t address;
+    size_t span;
+};
+
+enum {
+    SCAN_BATCH = 256
+};
+
+/* For a source's `scan`: asks for as much of an object as most have. */
+static inline __attribute__((always_inline)) void prefetch_object(const uint8_t *bytes) {
+    __builtin_prefetch(bytes);
+    __builtin_prefetch(bytes + 31);
+}
+
+/* Objects, which a walk gives in ascending order. In a scan, `targets` holds, object after object,
+ * those references of vm_each_reference that keep their targets alive: all but the weak and the
+ * phantom ones. An object whose targets do not fit one batch is the last of one and again the first
+ * of the next. */
 struct heap_batch {
     const struct heap_entry *entries;
     size_t entry_count;
@@ -69,6 +86,11 @@ struct heap_operations {
     /* From any thread. Damage is skipped, and is a gap in `notes`. */
     struct error *(*walk)(struct vm *vm, size_t span, enum walk_detail detail, batch_visitor *visit,
                           void *context, struct notes *notes);
+    /* From any thread. Gives up to SCAN_BATCH objects, in their order here, as a walk with targets
+     * would. Where no object starts, it gives nothing or whatever the bytes look like. May be null;
+     * with it, what is reachable is counted with no graph. */
+    struct error *(*scan)(struct vm *vm, const struct heap_location *objects, size_t count,
+                          batch_visitor *visit, void *context, struct notes *notes);
     /* Like a walk, but slower and more suspicious, and it visits the damage. May be null. */
     struct error *(*check)(struct vm *vm, size_t span, damage_visitor *visit, void *context,
                            struct notes *notes);

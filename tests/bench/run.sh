@@ -6,6 +6,7 @@
 # The parts, all of them by default:
 #   heap      a realistic G1 heap, from its core and from its HPROF
 #   javac     javac's heap in the middle of a large build
+#   zgc       half the objects of the first heap under ZGC, against the same under G1
 #   queue     a linked queue whose items are also in an array, and ten times that
 #   threads   2,000 threads, and a tenth of that
 #   sql       a filter over half as many instances as the first heap has objects, and a join
@@ -28,7 +29,7 @@ build=$(realpath "${1:?usage: tests/bench/run.sh BUILD [PART...]}")
 java_home=$("$root/fixtures/jdk.sh" system)
 shift
 readonly root build java_home objects=${OBJECTS:-20000000} runs=${RUNS:-5}
-readonly inquest=$build/inquest all_parts=(heap javac queue threads sql blocks openj9 scale)
+readonly inquest=$build/inquest all_parts=(heap javac zgc queue threads sql blocks openj9 scale)
 
 calculate() {
     awk "BEGIN { printf \"%.10g\", $1 }"
@@ -86,14 +87,14 @@ row() {
         }'
 }
 
-# make_dump MEGABYTES [OPTION...] -- ARGUMENT...: sets folder, core and mark.
+# [collector=Z] make_dump MEGABYTES [OPTION...] -- ARGUMENT...: sets folder, core and G1's mark.
 make_dump() {
-    folder=$(INQUEST_DUMPS=$work/dumps "$root/fixtures/dump.sh" bench system -XX:+UseG1GC \
-        "-Xmx${1}m" -XX:CompressedClassSpaceSize=128m -XX:ReservedCodeCacheSize=128m \
-        -Xlog:gc+phases:file=gc.log "${@:2}")
+    folder=$(INQUEST_DUMPS=$work/dumps "$root/fixtures/dump.sh" bench system \
+        "-XX:+Use${collector:-G1}GC" "-Xmx${1}m" -XX:CompressedClassSpaceSize=128m \
+        -XX:ReservedCodeCacheSize=128m -Xlog:gc+phases:file=gc.log "${@:2}")
     core=$folder/core
     # The fixture ends with three full collections: the peer is the quickest of their marks.
-    mark=$(grep 'Phase 1: Mark live objects' "$folder/gc.log" | tail -n 3 |
+    mark=$(sed -n '/Phase 1: Mark live objects/p' "$folder/gc.log" | tail -n 3 |
         awk '{ print $NF / 1000 }' | sort -g | head -n 1)
     # Writing the dump back to disk would otherwise compete with what is measured.
     sync "$folder"/*
@@ -126,15 +127,23 @@ against_jhsdb() {
     fi
 }
 
-# Sets dominator_seconds and dominator_bytes.
+# against_the_mark SHARE: of it that marking may take. Sets dominator_seconds and dominator_bytes.
 against_the_mark() {
-    measure "$core" '!reach'
-    row '!reach / the mark phase' "$seconds" "$mark" s '<=' 1
+    local line
+    for line in '!reach' '!histo --live'; do
+        measure "$core" "$line"
+        row "$line / the mark phase" "$seconds" "$mark" s '<=' "$1"
+        row '  memory / 3 an object' "$bytes" $((3 * nodes)) MB '<=' 1
+    done
+    measure "$core" '!reach' --engine cpu
+    row '!reach by the graph / the mark phase' "$seconds" "$mark" s
     row '  memory / 12 an object + 4 an edge' "$bytes" $((12 * nodes + 4 * edges)) MB '<=' 1
     measure "$core" '!dominators'
     dominator_seconds=$seconds dominator_bytes=$bytes
     row '!dominators / the mark phase' "$seconds" "$mark" s '<=' 3
     row '  memory / 28 an object + 8 an edge' "$bytes" $((28 * nodes + 8 * edges)) MB '<=' 1
+    measure "$core" '!leaks'
+    row '!leaks / !dominators' "$seconds" "$dominator_seconds" s '<=' 1.25
 }
 
 with_the_index() {
@@ -209,7 +218,7 @@ bench_heap() {
     make_shop "$objects" --jcmd 'GC.heap_dump -all heap.hprof'
     count_graph
     heading "A shop's heap: $nodes objects, $edges references"
-    against_the_mark
+    against_the_mark 0.5
     with_the_index
     in_little_memory
     with_hprof
@@ -217,7 +226,7 @@ bench_heap() {
     against_jhsdb '!histo' 1000 jmap --histo
     phases '!histo'
     phases '!reach'
-    phases '!dominators'
+    phases '!leaks'
 }
 
 bench_javac() {
@@ -230,9 +239,22 @@ bench_javac() {
     make_dump 2048 -- javac "$(realpath "$sources")"
     count_graph
     heading "javac's heap: $nodes objects, $edges references"
-    against_the_mark
+    against_the_mark 1
     phases '!reach'
-    phases '!dominators'
+    phases '!leaks'
+}
+
+bench_zgc() {
+    local g1_seconds count=$((objects / 2))
+    make_shop "$count"
+    measure "$core" '!histo --live'
+    g1_seconds=$seconds
+    rm -r "$folder"
+    collector=Z make_dump $((256 + count * 120 / 1000000)) -- shop "$count"
+    heading "A shop's heap of $count objects under ZGC"
+    measure "$core" '!histo --live'
+    row '!histo --live / under G1' "$seconds" "$g1_seconds" s '<=' 2
+    phases '!histo --live'
 }
 
 # against_a_tenth SMALL_CORE LINE...: the two take turns, so that a busy spell slows both.
@@ -294,7 +316,7 @@ bench_sql() {
 bench_blocks() {
     local reach_seconds small blocks count=$((objects / 2)) line='!blocks --summary'
     make_shop "$count"
-    measure "$core" '!reach'
+    measure "$core" '!reach' --engine cpu
     reach_seconds=$seconds
     rm -r "$folder"
     make_dump 64 -- blocks $((count / 10))
@@ -304,10 +326,10 @@ bench_blocks() {
         jq -rs 'map(select(.type == "block_total")) | "\(map(.blocks) | add) \(.[0].edges)"')
     heading "malloc's heap: $blocks blocks, $edges pointers"
     measure "$core" "$line"
-    row "$line / !reach of as many objects" "$seconds" "$reach_seconds" s '<=' 2
+    row "$line / tracing as many objects" "$seconds" "$reach_seconds" s '<=' 2
     row '  memory / 24 a block + 4 an edge' "$bytes" $((24 * blocks + 4 * edges)) MB '<=' 1
     measure "$core" '!leaks --native'
-    row '!leaks --native / the same !reach' "$seconds" "$reach_seconds" s
+    row '!leaks --native / the same tracing' "$seconds" "$reach_seconds" s
     against_a_tenth "$small" "$line"
 }
 

@@ -2,6 +2,8 @@
 #include <string.h>
 
 #include "tests/support/dumps.h"
+#include "tests/support/marking.h"
+#include "tests/support/patched_core.h"
 
 static const char *const planted_live[] = {
     "depot.Goods$Link",  "depot.Goods$Shelved",  "depot.Goods$Packed",
@@ -41,6 +43,7 @@ static void check_healthy_heap(struct configuration configuration) {
     ck_assert_ptr_null(find_record(live, "class", "depot.Goods$Dropped"));
     ck_assert_ptr_null(find_record(live, "class", "depot.Goods$Weak"));
     ck_assert_ptr_null(find_record(live, "class", "depot.Goods$Phantom"));
+    ck_assert(check_marking(dump.core));
 }
 
 START_TEST(the_histogram_equals_jcmds) {
@@ -119,6 +122,40 @@ static uint64_t address_at(struct dump dump, const char *path) {
     return address_of(only_record(ask(dump.core, "!print %s", path)), "address");
 }
 
+/* On JDK 17 the second word of a Link has its class in the low half, and `next` in the high one. */
+static void patch_link(const char *copy, uint64_t link, uint64_t kept_bits,
+                       uint64_t added_to_next) {
+    const uint64_t word = patch_word(copy, link + 8, 0);
+    patch_word(copy, link + 8, (word & kept_bits) + (added_to_next << 32));
+}
+
+static const struct {
+    uint64_t kept_bits;
+    uint64_t added_to_next;
+    int status_if_dead;
+} broken_links[] = {
+    {UINT64_MAX, 1, 0}, /* the reference is not aligned */
+    {UINT64_MAX, 8, 0}, /* it leads into an object */
+    {UINT32_MAX, 8, 0}, /* it leads out of the heap */
+    {0, 0, 3},          /* the header names no class */
+};
+
+START_TEST(marking_leaves_only_reachable_damage_to_the_graph) {
+    const struct dump dump = heap_dump(main_configurations[0]);
+    const char *copy = copy_core(dump.core);
+    patch_link(copy, address_at(dump, "Main.chain.next"), broken_links[_i].kept_bits,
+               broken_links[_i].added_to_next);
+    ck_assert(!check_marking(copy));
+    const struct outcome outcome = INQUEST(copy, "-c", "!reach");
+    assert_status(outcome, 3);
+    assert_contains(outcome.errors, "1 reachable object refers to something that is no object");
+
+    patch_link(copy, address_at(dump, "Main.chain"), UINT32_MAX, 0);
+    ck_assert(check_marking(copy));
+    assert_status(INQUEST(copy, "-c", "!reach"), broken_links[_i].status_if_dead);
+}
+END_TEST
+
 static json_t *reach_within(struct dump dump, uint64_t start, uint64_t low, uint64_t high) {
     return only_record(
         ask(dump.core, "!reach --from %" PRIx64 " --range %" PRIx64 " %" PRIx64, start, low, high));
@@ -182,6 +219,7 @@ static struct dump large_space_dump(void) {
 
 START_TEST(a_large_space_is_shared_among_workers) {
     const struct dump dump = large_space_dump();
+    ck_assert(check_marking(dump.core));
     const struct outcome alone = INQUEST(dump.core, "--json", "--no-cache", "--jobs", "1", "-c",
                                          "!histo", "-c", "!histo --live");
     const struct outcome shared = INQUEST(dump.core, "--json", "--no-cache", "--jobs", "5", "-c",
@@ -239,6 +277,7 @@ SUITE(heap) {
     ADD_FOR_EACH(tests, so_it_does_for_other_vms_and_encodings, other_configurations);
     tcase_add_test(tests, soft_references_count_unless_strong_is_asked_for);
     tcase_add_test(tests, reach_agrees_with_the_histograms);
+    ADD_FOR_EACH(tests, marking_leaves_only_reachable_damage_to_the_graph, broken_links);
     tcase_add_test(tests, reach_starts_where_it_is_told);
     tcase_add_test(tests, a_range_bounds_what_is_counted_and_followed);
     tcase_add_test(tests, objects_are_listed_by_address);

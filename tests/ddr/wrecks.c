@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "tests/support/dumps.h"
+#include "tests/support/marking.h"
 
 static struct outcome run_line(struct dump dump, const char *line) {
     return INQUEST(dump.core, "--json", "--no-cache", "-c", line);
@@ -49,6 +50,7 @@ START_TEST(a_crash_in_a_collection_counts_each_object_once) {
     const struct outcome live = run_line(dump, "!histo --live");
     assert_status(live, 3);
     assert_each_counted_once(dump, live);
+    ck_assert(!check_marking(dump.core));
     const struct outcome verified = run_line(dump, "!verify");
     assert_status(verified, 3);
     assert_contains(text_of(only_record(records_of_type(verified.records, "damage")), "problem"),
@@ -69,6 +71,7 @@ START_TEST(a_heap_that_was_being_compacted_gives_a_partial_answer) {
     assert_status(outcome, 3);
     assert_contains(outcome.output, "a full one, and was moving objects");
     ck_assert_int_gt(count_of(outcome, "Compaction$Link"), 0);
+    check_marking(dump.core);
 }
 END_TEST
 
@@ -96,6 +99,7 @@ START_TEST(dead_objects_of_unloaded_classes_are_no_damage) {
                   (strstr(unloaders[_i].flags, "G1") != NULL));
     }
     assert_status(run_line(dump, "!verify"), 0);
+    ck_assert(check_marking(dump.core));
 }
 END_TEST
 
@@ -121,6 +125,7 @@ START_TEST(an_overrun_is_named_and_the_walk_resumes) {
     const struct outcome live = run_line(dump, "!histo --live");
     assert_status(live, 3);
     ck_assert_int_eq(count_of(live, "Overrun$Victim"), planted_number(dump, "victims") - 3);
+    ck_assert(!check_marking(dump.core));
 
     const struct outcome verified = run_line(dump, "!gccheck");
     assert_status(verified, 3);

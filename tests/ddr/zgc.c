@@ -1,5 +1,6 @@
 /* Cores taken just after a relocating cycle, with nothing visiting the heap in between. */
 #include "tests/support/dumps.h"
+#include "tests/support/marking.h"
 
 #define RELOCATE_ALL "-XX:+UnlockExperimentalVMOptions -XX:+UseZGC -XX:ZFragmentationLimit=0"
 #define ONLY_ON_DEMAND " -XX:+ZCollectionIntervalOnly"
@@ -34,6 +35,7 @@ START_TEST(stale_references_lead_to_their_objects) {
         ck_assert_int_eq(number_of(require_record(live, "class", *name), "count"),
                          planted_number(dump, format("live.%s", *name)));
     }
+    ck_assert(check_marking(dump.core));
 }
 END_TEST
 

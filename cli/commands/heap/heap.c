@@ -190,9 +190,7 @@ static struct error *emit_reach(struct call *call, struct address_list *starts) 
     TRY(call_each_piped_object(call, add_start, starts));
     request.starts = starts->count > 0 || call_is_piped(call) ? starts : NULL;
     struct reach reach;
-    struct object_graph *graph = NULL;
     TRY(target_reach(call->target, &request, call->notes, &reach));
-    TRY(target_graph(call->target, call->notes, &graph));
     heap_warn_of_unseen_garbage(call->vm, call->notes);
     const struct value values[] = {
         count_value(reach.reached.objects),
@@ -201,7 +199,7 @@ static struct error *emit_reach(struct call *call, struct address_list *starts) 
         count_value(reach.unreached.bytes),
         text_value(reach.engine),
         real_value(reach.seconds),
-        count_value(object_graph_rows(graph)->edge_count),
+        count_value(reach.edges),
     };
     return call_emit(call, &reach_schema, values);
 }

@@ -19,6 +19,18 @@ static void release_graph(void *product) {
 static const struct lazy_recipe graph_recipe = {sizeof(struct object_graph), build_graph,
                                                 release_graph};
 
+bool target_graph_is_at_hand(struct target *target) {
+    if (lazy_peek(&target->lazies, &graph_recipe) != NULL) {
+        return true;
+    }
+    struct object_graph trial = {.vm = target->vm};
+    struct notes unused = {0};
+    const bool is_saved = saved_graph_load(target, &trial, &unused);
+    release_graph(&trial);
+    notes_free(&unused);
+    return is_saved;
+}
+
 static struct error *open_engine(void *owner, void *product, struct notes *notes) {
     struct target *target = owner;
     struct object_graph *graph = NULL;

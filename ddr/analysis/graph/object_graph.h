@@ -15,6 +15,9 @@ struct object_graph;
 MUST_USE struct error *target_graph(struct target *target, struct notes *notes,
                                     struct object_graph **graph);
 
+/* Whether it has been built, or the saved index has it. */
+bool target_graph_is_at_hand(struct target *target);
+
 /* The engine that holds the graph, opened on first use. */
 MUST_USE struct error *target_engine(struct target *target, struct notes *notes,
                                      struct engine **engine);

@@ -4,6 +4,7 @@
 #include "core/base/large.h"
 #include "core/base/progress.h"
 #include "core/base/workers.h"
+#include "ddr/analysis/graph/live_census.h"
 
 struct referent_search {
     struct object_graph *graph;
@@ -172,6 +173,7 @@ static struct error *trace(struct target *target, const struct reach_request *re
     const double started = monotonic_seconds();
     TRY(engine_trace(tracing->engine, &tracing->request, tracing->marks, notes));
     reach->seconds = monotonic_seconds() - started;
+    reach->edges = object_graph_rows(tracing->graph)->edge_count;
     reach->engine = engine_name(tracing->engine);
     TRY(total_of_marks(tracing, notes, &reach->reached));
     reach->unreached = (struct total){within.objects - reach->reached.objects,
@@ -181,6 +183,17 @@ static struct error *trace(struct target *target, const struct reach_request *re
 
 struct error *target_reach(struct target *target, const struct reach_request *request,
                            struct notes *notes, struct reach *reach) {
+    const struct live_census *census = NULL;
+    if (request->starts == NULL && !request->strong && request->low == 0 &&
+        request->high == UINT64_MAX) {
+        TRY(target_live_census(target, notes, &census));
+    }
+    if (census != NULL) {
+        const struct total dead = {census->all.objects - census->live.objects,
+                                   census->all.bytes - census->live.bytes};
+        *reach = (struct reach){census->live, dead, census->edges, "cpu", census->seconds};
+        return NULL;
+    }
     struct tracing tracing = {0};
     struct error *error = trace(target, request, &tracing, notes, reach);
     VECTOR_FREE(&tracing.starts);

@@ -36,6 +36,7 @@ struct reach_request {
 struct reach {
     struct total reached;
     struct total unreached;
+    uint64_t edges; /* of the whole graph */
     const char *engine;
     double seconds; /* of the trace alone */
 };

@@ -5,6 +5,7 @@
 #include "core/base/bitmap.h"
 #include "core/base/progress.h"
 #include "core/base/workers.h"
+#include "ddr/analysis/graph/live_census.h"
 #include "ddr/model/instances.h"
 
 struct census {
@@ -67,6 +68,14 @@ struct error *target_histogram(struct target *target, enum liveness liveness, st
     if (liveness == LIVENESS_ANY) {
         heap_warn_of_unseen_garbage(vm, notes);
         return count_all(vm, notes, totals);
+    }
+    const struct live_census *census = NULL;
+    TRY(liveness == LIVENESS_LIVE ? target_live_census(target, notes, &census) : NULL);
+    if (census != NULL) {
+        const struct class_list *classes = NULL;
+        TRY(vm_classes(vm, notes, &classes));
+        memcpy(totals, census->classes, classes->count * sizeof(*totals));
+        return NULL;
     }
     struct engine *engine = NULL;
     const uint64_t *alive = NULL;

@@ -21,8 +21,8 @@ struct error *retention_of_classes(struct target *target, const struct class_lis
     struct total *totals = arena_allocate(arena, classes->count, sizeof(*totals));
     struct class_retention *rows = arena_allocate(arena, classes->count, sizeof(*rows));
     uint32_t *groups = arena_allocate(arena, classes->count, sizeof(*groups));
-    TRY(target_histogram(target, LIVENESS_LIVE, notes, totals));
     TRY(target_engine(target, notes, &engine));
+    TRY(target_histogram(target, LIVENESS_LIVE, notes, totals));
     const bool *is_named = mark_chosen_classes(arena, classes, named);
     uint32_t count = 0;
     uint64_t reachable_bytes = 0;

@@ -8,7 +8,7 @@ struct walkable_heap {
     const struct heap_map *map;
     struct run_list pieces;
     struct span_list spans; /* one for each piece */
-    struct scan_plan *plans;
+    struct scan_tables tables;
 };
 
 static struct error *build_spans(void *owner, void *product, struct notes *notes) {
@@ -22,7 +22,7 @@ static struct error *build_spans(void *owner, void *product, struct notes *notes
         const bool in_use = piece->ends_in_use && piece->end == piece->top && !heap->map->in_pause;
         VECTOR_PUSH(&heap->spans, (struct heap_span){piece->start, piece->end, in_use});
     }
-    heap->plans = scan_plans_create(heap->map);
+    heap->tables = scan_tables_create(heap->map);
     return error;
 }
 
@@ -30,7 +30,7 @@ static void release_spans(void *product) {
     struct walkable_heap *heap = product;
     VECTOR_FREE(&heap->pieces);
     VECTOR_FREE(&heap->spans);
-    free(heap->plans);
+    scan_tables_free(&heap->tables);
 }
 
 static const struct lazy_recipe recipe = {sizeof(struct walkable_heap), build_spans, release_spans};
@@ -63,7 +63,7 @@ static struct error *walk_span(struct vm *vm, size_t span, enum walk_detail deta
         const size_t count = walk_next(&walk, entries);
         if (count > 0) {
             error = detail == WALK_WITH_TARGETS
-                        ? scan_objects(&walk, heap->plans, entries, count, visit, context)
+                        ? scan_objects(&heap->tables, &walk.run, entries, count, visit, context)
                         : visit(context, &(struct heap_batch){entries, count, NULL, 0});
         }
         if (walk.skip.reason == SKIP_DAMAGE) {
@@ -79,6 +79,14 @@ static struct error *walk_span(struct vm *vm, size_t span, enum walk_detail deta
                   damage.address, damage.bytes);
     }
     return error;
+}
+
+static struct error *scan_locations(struct vm *vm, const struct heap_location *objects,
+                                    size_t count, batch_visitor *visit, void *context,
+                                    struct notes *notes) {
+    (void)notes;
+    const struct walkable_heap *heap = lazy_peek(&vm->lazies, &recipe);
+    return scan_scattered(&heap->tables, heap->pieces.items, objects, count, visit, context);
 }
 
 static void describe_fault(const struct walk *walk, struct text *problem) {
@@ -173,6 +181,7 @@ static struct error *each_space(struct vm *vm, space_visitor *visit, void *conte
 const struct heap_operations hotspot_heap_operations = {
     .spans = list_spans,
     .walk = walk_span,
+    .scan = scan_locations,
     .check = check_span,
     .each_space = each_space,
     .holds_every_object = true,

@@ -54,7 +54,7 @@ static void plan_window(const struct hotspot *hotspot, const struct hotspot_clas
     }
 }
 
-struct scan_plan *scan_plans_create(const struct heap_map *map) {
+static struct scan_plan *create_plans(const struct heap_map *map) {
     const struct class_list *classes = &map->classes->list;
     struct scan_plan *plans = allocate(classes->count, sizeof(*plans));
     for (size_t index = 0; index < classes->count; index++) {
@@ -71,15 +71,30 @@ struct scan_plan *scan_plans_create(const struct heap_map *map) {
     return plans;
 }
 
+struct scan_tables scan_tables_create(const struct heap_map *map) {
+    return (struct scan_tables){map, create_plans(map), size_table_create(map)};
+}
+
+void scan_tables_free(struct scan_tables *tables) {
+    free(tables->plans);
+    free(tables->sizes.slots);
+}
+
 struct scanner {
-    const struct walk *walk;
+    const struct heap_map *map;
     const struct hotspot *hotspot;
     batch_visitor *visit;
     void *context;
-    struct heap_entry *first; /* of the batch */
+    const struct heap_entry *entries;
+    const uint8_t *const *headers; /* the bytes of each of those */
+    struct heap_entry *first;      /* of the batch */
     size_t target_count;
     uint64_t targets[TARGET_BATCH];
 };
+
+static const uint8_t *bytes_of(const struct scanner *scanner, const struct heap_entry *entry) {
+    return scanner->headers[entry - scanner->entries];
+}
 
 /* Visits the batch up to `entry`, which then begins the next one too. */
 static struct error *flush(struct scanner *scanner, struct heap_entry *entry) {
@@ -104,7 +119,7 @@ static struct error *add_target(struct scanner *scanner, struct heap_entry *entr
 
 static struct error *scan_fields(struct scanner *scanner, struct heap_entry *entry,
                                  const uint32_t *offsets, uint32_t count) {
-    const uint8_t *object = run_bytes(&scanner->walk->run, entry->address);
+    const uint8_t *object = bytes_of(scanner, entry);
     for (uint32_t field = 0; field < count; field++) {
         const uint64_t stored =
             load_little(object + offsets[field], scanner->hotspot->format.reference_bytes);
@@ -114,11 +129,11 @@ static struct error *scan_fields(struct scanner *scanner, struct heap_entry *ent
 }
 
 static struct error *scan_statics(struct scanner *scanner, struct heap_entry *entry) {
-    const struct hotspot_classes *classes = scanner->walk->map->classes;
+    const struct hotspot_classes *classes = scanner->map->classes;
     if (classes->mirror_class_offset + sizeof(uint64_t) > entry->bytes) {
         return NULL;
     }
-    const uint8_t *mirror = run_bytes(&scanner->walk->run, entry->address);
+    const uint8_t *mirror = bytes_of(scanner, entry);
     const struct hotspot_class *type =
         hotspot_class_at(classes, load_u64(mirror + classes->mirror_class_offset));
     /* The Class object of an unloaded class may point at what is now another. */
@@ -151,12 +166,11 @@ static size_t decode_elements(const struct hotspot *hotspot, const uint8_t *elem
 
 static struct error *scan_elements(struct scanner *scanner, struct heap_entry *entry,
                                    const struct hotspot_class *type) {
-    const struct walk *walk = scanner->walk;
     const uint32_t width = scanner->hotspot->format.reference_bytes;
-    const uint8_t *header = run_bytes(&walk->run, entry->address);
+    const uint8_t *header = bytes_of(scanner, entry);
     const uint8_t *elements = header + type->java.instance_bytes;
     const uint32_t length = true_array_length(
-        walk->map, entry->address, load_u32(header + scanner->hotspot->format.length_offset));
+        scanner->map, entry->address, load_u32(header + scanner->hotspot->format.length_offset));
     uint64_t left = smaller(length, (entry->bytes - type->java.instance_bytes) / width);
     while (left > 0) {
         TRY(scanner->target_count > TARGET_BATCH * 7 / 8 ? flush(scanner, entry) : NULL);
@@ -174,7 +188,7 @@ static struct error *scan_elements(struct scanner *scanner, struct heap_entry *e
 static struct error *scan_any_object(struct scanner *scanner, struct heap_entry *entry,
                                      const struct scan_plan *plan) {
     const struct hotspot_class *type =
-        hotspot_class_of(scanner->walk->map->classes->list.items[entry->class_index]);
+        hotspot_class_of(scanner->map->classes->list.items[entry->class_index]);
     TRY(scan_fields(scanner, entry, plan->offsets, plan->count));
     if (type->shape == SHAPE_OBJECT_ARRAY) {
         TRY(scan_elements(scanner, entry, type));
@@ -191,14 +205,14 @@ static inline struct heap_entry *scan_simple_objects(struct scanner *scanner,
                                                      struct heap_entry *entry,
                                                      const struct heap_entry *end, uint32_t width) {
     const struct object_format format = scanner->hotspot->format;
-    const struct heap_run run = scanner->walk->run;
+    const uint8_t *const *header = scanner->headers + (entry - scanner->entries);
     size_t count = scanner->target_count;
     for (; entry < end; entry++) {
         const struct scan_plan plan = plans[entry->class_index];
         if (!plan.is_simple || count + plan.count >= TARGET_BATCH) {
             break;
         }
-        const uint8_t *object = run_bytes(&run, entry->address);
+        const uint8_t *object = *header++;
         const size_t first = count;
         for (uint32_t field = 0; field < plan.count; field++) {
             const uint64_t stored = load_little(object + plan.offsets[field], width);
@@ -219,13 +233,13 @@ static inline struct heap_entry *scan_simple_objects(struct scanner *scanner,
 __attribute__((target("avx512f,bmi2,popcnt"))) static struct heap_entry *
 scan_windows(struct scanner *scanner, const struct scan_plan *plans, struct heap_entry *entry,
              const struct heap_entry *end) {
-    const struct heap_run run = scanner->walk->run;
+    const uint8_t *const *header = scanner->headers + (entry - scanner->entries);
     const __m512i base = _mm512_set1_epi64((int64_t)scanner->hotspot->format.reference_base);
     const __m512i shift = _mm512_set1_epi64(scanner->hotspot->format.reference_shift);
     uint64_t *target = scanner->targets + scanner->target_count;
     for (; entry < end && target < scanner->targets + TARGET_BATCH - WINDOW_SLOTS; entry++) {
         const struct scan_plan *plan = &plans[entry->class_index];
-        const uint8_t *object = run_bytes(&run, entry->address);
+        const uint8_t *object = *header++;
         const uint32_t length = load_u32(object + plan->length_offset) & plan->length_mask;
         if (!plan->has_window || length > WINDOW_SLOTS) {
             break;
@@ -274,12 +288,14 @@ static inline struct heap_entry *scan_quickly(struct scanner *scanner,
 }
 
 CLONED_FOR_NEWER_PROCESSORS
-struct error *scan_objects(const struct walk *walk, const struct scan_plan *plans,
-                           struct heap_entry *entries, size_t count, batch_visitor *visit,
-                           void *context) {
+static struct error *scan_entries(const struct heap_map *map, const struct scan_plan *plans,
+                                  struct heap_entry *entries, const uint8_t *const *headers,
+                                  size_t count, batch_visitor *visit, void *context) {
     struct scanner scanner; /* whose targets are not worth clearing */
-    scanner.walk = walk;
-    scanner.hotspot = walk->map->hotspot;
+    scanner.map = map;
+    scanner.hotspot = map->hotspot;
+    scanner.entries = entries;
+    scanner.headers = headers;
     scanner.visit = visit;
     scanner.context = context;
     scanner.first = entries;
@@ -292,4 +308,28 @@ struct error *scan_objects(const struct walk *walk, const struct scan_plan *plan
         }
         TRY(scan_any_object(&scanner, entry, &plans[entry->class_index]));
     }
+}
+
+struct error *scan_objects(const struct scan_tables *tables, const struct heap_run *run,
+                           struct heap_entry *entries, size_t count, batch_visitor *visit,
+                           void *context) {
+    const uint8_t *headers[WALK_BATCH];
+    for (size_t index = 0; index < count; index++) {
+        headers[index] = run_bytes(run, entries[index].address);
+    }
+    return count > 0
+               ? scan_entries(tables->map, tables->plans, entries, headers, count, visit, context)
+               : NULL;
+}
+
+struct error *scan_scattered(const struct scan_tables *tables, const struct heap_run *runs,
+                             const struct heap_location *objects, size_t count,
+                             batch_visitor *visit, void *context) {
+    struct heap_entry entries[SCAN_BATCH];
+    const uint8_t *headers[SCAN_BATCH];
+    const size_t kept =
+        read_scattered(tables->map, &tables->sizes, runs, objects, count, entries, headers);
+    return kept > 0
+               ? scan_entries(tables->map, tables->plans, entries, headers, kept, visit, context)
+               : NULL;
 }

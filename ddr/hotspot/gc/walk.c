@@ -270,19 +270,22 @@ static inline uint64_t stored_class(const struct header_form *form, const uint8_
     return (load_u64(header + form->class_offset) >> form->class_shift) & form->class_mask;
 }
 
-static inline uint32_t cache_slot(uint64_t stored) {
-    return ((uint32_t)stored * UINT32_C(0x9e3779b1)) >> (32 - WALK_CACHE_SHIFT);
+static inline uint32_t hash_class(uint64_t stored) {
+    return (uint32_t)stored * UINT32_C(0x9e3779b1);
 }
 
-static void cache_class(struct walk *walk, const struct hotspot_class *type) {
-    const struct object_format *format = &walk->map->hotspot->format;
-    if (walk->map->forwarding != NULL || type->shape == SHAPE_MIRROR ||
-        type->shape == SHAPE_STACK_CHUNK || walk->run.top - walk->position < QUICK_READ_BYTES) {
-        return;
-    }
-    const struct header_form form = header_form_of(format);
-    const uint64_t stored = stored_class(&form, run_bytes(&walk->run, walk->position));
-    walk->cache[cache_slot(stored)] = (struct cached_class){
+static inline uint32_t cache_slot(uint64_t stored) {
+    return hash_class(stored) >> (32 - WALK_CACHE_SHIFT);
+}
+
+static bool can_be_cached(const struct heap_map *map, const struct hotspot_class *type) {
+    return map->forwarding == NULL && type->shape != SHAPE_MIRROR &&
+           type->shape != SHAPE_STACK_CHUNK;
+}
+
+static struct cached_class cached_form(const struct object_format *format,
+                                       const struct hotspot_class *type, uint64_t stored) {
+    return (struct cached_class){
         .stored = stored,
         .class_index = type->java.index,
         .fixed_bytes = type->java.instance_bytes + format->alignment - 1,
@@ -291,17 +294,101 @@ static void cache_class(struct walk *walk, const struct hotspot_class *type) {
     };
 }
 
-/* False if the object needs read_object: its class is not cached, or something is wrong. */
-static inline bool read_quickly(const struct walk *walk, const struct header_form *form,
-                                const uint8_t *header, uint64_t room, struct heap_entry *entry) {
-    const uint64_t stored = stored_class(form, header);
-    const struct cached_class *known = &walk->cache[cache_slot(stored)];
+static void cache_class(struct walk *walk, const struct hotspot_class *type) {
+    const struct object_format *format = &walk->map->hotspot->format;
+    if (can_be_cached(walk->map, type) && walk->run.top - walk->position >= QUICK_READ_BYTES) {
+        const struct header_form form = header_form_of(format);
+        const uint64_t stored = stored_class(&form, run_bytes(&walk->run, walk->position));
+        walk->cache[cache_slot(stored)] = cached_form(format, type, stored);
+    }
+}
+
+/* False if the object needs read_object: its class is not the known one, or something is wrong. */
+static inline bool measure_quickly(const struct cached_class *known, uint64_t stored,
+                                   const struct header_form *form, const uint8_t *header,
+                                   uint64_t room, struct heap_entry *entry) {
     const uint64_t length = load_u32(header + form->length_offset) & known->length_mask;
     entry->bytes = (known->fixed_bytes + (length << known->element_shift)) & form->size_mask;
     entry->class_index = known->class_index;
-    __builtin_prefetch(header + PREFETCH_BYTES);
     /* An empty slot gives a size of 0. */
     return known->stored == stored && length <= INT32_MAX && entry->bytes - 1 < room;
+}
+
+static inline bool read_quickly(const struct walk *walk, const struct header_form *form,
+                                const uint8_t *header, uint64_t room, struct heap_entry *entry) {
+    const uint64_t stored = stored_class(form, header);
+    __builtin_prefetch(header + PREFETCH_BYTES);
+    return measure_quickly(&walk->cache[cache_slot(stored)], stored, form, header, room, entry);
+}
+
+/* The slot that has this class, or else an empty one. */
+static inline struct cached_class *size_slot(const struct size_table *sizes, uint64_t stored) {
+    uint32_t slot = hash_class(stored) >> sizes->shift;
+    while (sizes->slots[slot].stored != stored && sizes->slots[slot].fixed_bytes != 0) {
+        slot = (slot + 1) & (UINT32_MAX >> sizes->shift);
+    }
+    return &sizes->slots[slot];
+}
+
+struct size_table size_table_create(const struct heap_map *map) {
+    const struct object_format *format = &map->hotspot->format;
+    const struct class_list *classes = &map->classes->list;
+    const uint32_t shift = (uint32_t)__builtin_clz((uint32_t)(4 * classes->count) | 1);
+    const struct size_table sizes = {
+        allocate((size_t)(UINT32_MAX >> shift) + 1, sizeof(struct cached_class)), shift};
+    for (size_t index = 0; index < classes->count; index++) {
+        const struct hotspot_class *type = hotspot_class_of(classes->items[index]);
+        const uint64_t stored = (type->java.address - format->class_base) >> format->class_shift;
+        const uint64_t klass = format->class_base + (stored << format->class_shift);
+        if (can_be_cached(map, type) && hotspot_class_at(map->classes, klass) == type) {
+            *size_slot(&sizes, stored) = cached_form(format, type, stored);
+        }
+    }
+    return sizes;
+}
+
+static bool measure_slowly(const struct heap_map *map, const struct heap_run *run,
+                           struct heap_entry *entry) {
+    struct reading object;
+    if (read_object(map, run, entry->address, &object) != FAULT_NONE || object.is_original) {
+        return false;
+    }
+    entry->bytes = object.bytes;
+    entry->class_index = object.type->java.index;
+    return true;
+}
+
+CLONED_FOR_NEWER_PROCESSORS
+size_t read_scattered(const struct heap_map *map, const struct size_table *sizes,
+                      const struct heap_run *runs, const struct heap_location *objects,
+                      size_t count, struct heap_entry *entries, const uint8_t **headers) {
+    const struct header_form form = header_form_of(&map->hotspot->format);
+    const struct size_table table = *sizes;
+    const uint64_t misalignment = map->hotspot->format.alignment - 1;
+    for (size_t index = 0; index < count; index++) {
+        const struct heap_run *run = &runs[objects[index].span];
+        const uint64_t offset = smaller(objects[index].address - run->start, run->top - run->start);
+        prefetch_object(run->bytes + offset);
+    }
+    size_t kept = 0;
+    for (size_t index = 0; index < count; index++) {
+        const struct heap_run *run = &runs[objects[index].span];
+        struct heap_entry entry = {.address = objects[index].address};
+        if (entry.address - run->start >= run->end - run->start ||
+            (entry.address & misalignment) != 0) {
+            continue;
+        }
+        const uint8_t *header = run_bytes(run, entry.address);
+        const uint64_t room = run->top - entry.address;
+        const uint64_t stored = room >= QUICK_READ_BYTES ? stored_class(&form, header) : 0;
+        if ((stored != 0 &&
+             measure_quickly(size_slot(&table, stored), stored, &form, header, room, &entry)) ||
+            measure_slowly(map, run, &entry)) {
+            entries[kept] = entry;
+            headers[kept++] = header;
+        }
+    }
+    return kept;
 }
 
 static uint64_t quick_end(const struct heap_run *run) {

@@ -62,6 +62,20 @@ static inline bool walk_is_done(const struct walk *walk) {
 /* Gives the next objects, at most WALK_BATCH and perhaps none, without their target counts. */
 size_t walk_next(struct walk *walk, struct heap_entry *entries);
 
+/* A cache that has every ordinary class from the start, so that all threads can share it. */
+struct size_table {
+    struct cached_class *slots; /* release with free */
+    uint32_t shift;
+};
+
+struct size_table size_table_create(const struct heap_map *map);
+
+/* Reads up to SCAN_BATCH objects, each in the run that its span numbers, as a walk would that came
+ * to it. Leaves out those at which a walk would find no object. Returns how many remain. */
+size_t read_scattered(const struct heap_map *map, const struct size_table *sizes,
+                      const struct heap_run *runs, const struct heap_location *objects,
+                      size_t count, struct heap_entry *entries, const uint8_t **headers);
+
 /* The first address in [from, until) at which `count` believable objects follow one another, or
  * fewer and then the top. `until` if there is none. */
 uint64_t find_object_chain(const struct heap_map *map, const struct heap_run *run, uint64_t from,

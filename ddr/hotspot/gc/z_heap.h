@@ -59,7 +59,7 @@ MUST_USE struct error *z_prepare_references(struct hotspot *hotspot, struct note
 /* Sets the two offsets of a generational heap. */
 MUST_USE struct error *z_find_watermarks(struct hotspot *hotspot, struct z_heap *heap);
 
-/* Gives each of the ascending areas a `next_object` that leads through its reachable objects. */
+/* Gives each of the ascending areas the `marks` of its reachable objects. */
 MUST_USE struct error *z_find_objects(struct hotspot *hotspot, struct area_list *areas,
                                       struct arena *arena, struct notes *notes);
 

@@ -93,22 +93,48 @@ static struct error *add_targets(struct vm *vm, const struct j9_run *run,
     return NULL;
 }
 
+/* After an error the builder is of no further use. */
+static inline struct error *scan_object(struct vm *vm, const struct j9_run *run,
+                                        const struct heap_entry *entry,
+                                        struct batch_builder *builder, struct notes *notes) {
+    batch_add_object(builder, entry->address, entry->bytes, entry->class_index);
+    struct error *error = add_targets(vm, run, entry, builder);
+    if (error != NULL) {
+        error = notes_absorb(notes, error, "some references are missing");
+    }
+    if (error != NULL) {
+        error_free(builder->error);
+    }
+    return error;
+}
+
 static struct error *scan_objects(struct vm *vm, const struct j9_run *run,
                                   const struct heap_batch *objects, struct batch_builder *builder,
                                   struct notes *notes) {
     for (size_t index = 0; index < objects->entry_count; index++) {
-        const struct heap_entry *entry = &objects->entries[index];
-        batch_add_object(builder, entry->address, entry->bytes, entry->class_index);
-        struct error *error = add_targets(vm, run, entry, builder);
-        if (error != NULL) {
-            error = notes_absorb(notes, error, "some references are missing");
-        }
-        if (error != NULL) {
-            error_free(builder->error);
-            return error;
-        }
+        TRY(scan_object(vm, run, &objects->entries[index], builder, notes));
     }
     return batch_finish(builder);
+}
+
+static struct error *scan_locations(struct vm *vm, const struct heap_location *objects,
+                                    size_t count, batch_visitor *visit, void *context,
+                                    struct notes *notes) {
+    const struct walkable_heap *heap = lazy_peek(&vm->lazies, &recipe);
+    struct batch_builder builder;
+    batch_begin(&builder, visit, context);
+    for (const struct heap_location *object = objects; object < objects + count; object++) {
+        const struct j9_run *run = &heap->pieces.items[object->span];
+        prefetch_object(run->bytes + smaller(object->address - run->start, run->top - run->start));
+    }
+    for (const struct heap_location *object = objects; object < objects + count; object++) {
+        const struct j9_run *run = &heap->pieces.items[object->span];
+        struct heap_entry entry;
+        if (j9_read_entry(heap->map, run, object->address, &entry)) {
+            TRY(scan_object(vm, run, &entry, &builder, notes));
+        }
+    }
+    return batch_finish(&builder);
 }
 
 static void note_harmless_skip(const struct j9_skip *skip, struct notes *notes) {
@@ -233,6 +259,7 @@ static struct error *each_space(struct vm *vm, space_visitor *visit, void *conte
 const struct heap_operations j9_heap_operations = {
     .spans = list_spans,
     .walk = walk_span,
+    .scan = scan_locations,
     .check = check_span,
     .each_space = each_space,
     .holds_every_object = true,

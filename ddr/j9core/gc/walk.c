@@ -124,6 +124,16 @@ static inline struct item measure(const struct j9_heap_map *map, const struct j9
     return item;
 }
 
+bool j9_read_entry(const struct j9_heap_map *map, const struct j9_run *run, uint64_t address,
+                   struct heap_entry *entry) {
+    if (address < run->start || address >= run->end) {
+        return false;
+    }
+    const struct item item = measure(map, run, address);
+    *entry = (struct heap_entry){address, item.bytes, item.class_index, 0};
+    return item.kind == ITEM_OBJECT;
+}
+
 static bool begins_chain(const struct j9_heap_map *map, const struct j9_run *run,
                          uint64_t address) {
     for (uint32_t link = 0; link < BELIEVABLE_CHAIN && address < run->top; link++) {

@@ -45,6 +45,10 @@ static inline const uint8_t *j9_run_bytes(const struct j9_run *run, uint64_t add
 /* Gives up to J9_WALK_BATCH objects, and stops early after a skip. Each lies whole in the run. */
 size_t j9_walk_next(struct j9_walk *walk, struct heap_entry *entries);
 
+/* What a walk that came to `address` would give for it. False if that is no object. */
+bool j9_read_entry(const struct j9_heap_map *map, const struct j9_run *run, uint64_t address,
+                   struct heap_entry *entry);
+
 /* The first address in [from, limit) from which several objects follow one another, or `limit`. */
 uint64_t j9_find_objects(const struct j9_heap_map *map, const struct j9_run *run, uint64_t from,
                          uint64_t limit);

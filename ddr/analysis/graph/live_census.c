@@ -1,0 +1,332 @@
+/* A walk finds where objects start, the marker follows references from the roots, and what it has
+ * not reached is scanned last, for its edges and its notes. The marker believes every reference,
+ * which spares it a cache miss: that it has marked only objects is checked afterwards. */
+#include "ddr/analysis/graph/live_census.h"
+
+#include "core/base/bitmap.h"
+#include "core/base/large.h"
+#include "core/base/progress.h"
+#include "core/base/workers.h"
+#include "ddr/analysis/graph/object_graph.h"
+#include "ddr/model/marker.h"
+
+struct held_object {
+    uint64_t holder;
+    uint64_t target;
+};
+
+/* One worker's, on cache lines of its own. */
+struct tally {
+    const struct counting *counting;
+    struct mark_stack *stack;
+    struct total *classes;
+    struct total all;
+    uint64_t live_bytes;
+    uint64_t edges;
+    uint64_t last_address;
+    uint8_t padding[128];
+};
+
+struct counting {
+    struct vm *vm;
+    struct notes notes;
+    size_t class_count;
+    struct marker marker;
+    uint64_t *starts;
+    struct total all;
+    struct address_list roots;
+    bool has_lost_roots;
+    VECTOR(struct held_object) holdings; /* by holder */
+    bool *has_holders;                   /* by class index */
+    struct tally *tallies;
+};
+
+static struct error *scan(struct counting *counting, const struct heap_location *objects,
+                          size_t count, batch_visitor *visit, void *context) {
+    return counting->vm->operations->heap->scan(counting->vm, objects, count, visit, context,
+                                                &counting->notes);
+}
+
+/* A neighbouring span may share a word, so each is gathered and then stored atomically. */
+static struct error *note_starts(void *context, const struct heap_batch *batch) {
+    struct tally *tally = context;
+    const struct place_map map = tally->counting->marker.places;
+    uint64_t *starts = tally->counting->starts;
+    uint64_t bytes = 0;
+    uint64_t word = 0;
+    uint64_t bits = 0;
+    for (size_t index = 0; index < batch->entry_count; index++) {
+        const uint64_t place = place_of_address(&map, batch->entries[index].address);
+        if (place / 64 != word && bits != 0) {
+            __atomic_fetch_or(&starts[word], bits, __ATOMIC_RELAXED);
+            bits = 0;
+        }
+        word = place / 64;
+        bits |= UINT64_C(1) << (place % 64);
+        bytes += batch->entries[index].bytes;
+    }
+    __atomic_fetch_or(&starts[word], bits, __ATOMIC_RELAXED);
+    tally->all.objects += batch->entry_count;
+    tally->all.bytes += bytes;
+    return progress_check();
+}
+
+static struct error *walk_span(void *context, uint32_t worker, uint64_t span, uint64_t end) {
+    (void)end;
+    struct counting *counting = context;
+    TRY(counting->vm->operations->heap->walk(counting->vm, span, WALK_OBJECTS, note_starts,
+                                             &counting->tallies[worker], &counting->notes));
+    progress_advance(1);
+    return NULL;
+}
+
+static bool is_object(const struct counting *counting, uint64_t address) {
+    return bitmap_test(counting->starts, place_of_address(&counting->marker.places, address));
+}
+
+static struct error *keep_root(void *context, const struct root *root) {
+    struct counting *counting = context;
+    if (is_object(counting, root->object)) {
+        VECTOR_PUSH(&counting->roots, root->object);
+    } else {
+        counting->has_lost_roots |= !root->conservative;
+    }
+    return NULL;
+}
+
+static struct error *keep_holding(void *context, uint64_t holder, uint64_t target,
+                                  const char *label) {
+    (void)label;
+    struct counting *counting = context;
+    if (is_object(counting, holder) && is_object(counting, target)) {
+        VECTOR_PUSH(&counting->holdings, (struct held_object){holder, target});
+    }
+    return NULL;
+}
+
+static int compare_holders(const void *left, const void *right) {
+    return compare_unsigned(((const struct held_object *)left)->holder,
+                            ((const struct held_object *)right)->holder);
+}
+
+static struct error *note_holder_class(void *context, const struct heap_batch *batch) {
+    bool *has_holders = context;
+    for (size_t index = 0; index < batch->entry_count; index++) {
+        has_holders[batch->entries[index].class_index] = true;
+    }
+    return NULL;
+}
+
+static struct error *find_holdings(struct counting *counting) {
+    const struct root_operations *roots = counting->vm->operations->roots;
+    const struct place_map *map = &counting->marker.places;
+    if (roots->each_holding != NULL) {
+        TRY(roots->each_holding(counting->vm, keep_holding, counting, &counting->notes));
+    }
+    VECTOR_SORT(&counting->holdings, compare_holders);
+    for (size_t index = 0; index < counting->holdings.count; index++) {
+        const uint64_t holder = counting->holdings.items[index].holder;
+        if (index == 0 || holder != counting->holdings.items[index - 1].holder) {
+            const struct heap_location object = place_location(map, place_of_address(map, holder));
+            TRY(scan(counting, &object, 1, note_holder_class, counting->has_holders));
+        }
+    }
+    return NULL;
+}
+
+static void offer_holdings(const struct tally *tally, uint64_t holder) {
+    const struct held_object *held = tally->counting->holdings.items;
+    const struct held_object *end = held + tally->counting->holdings.count;
+    for (size_t count = tally->counting->holdings.count; count > 1; count -= count / 2) {
+        held += held[count / 2 - 1].holder < holder ? count / 2 : 0;
+    }
+    for (; held < end && held->holder == holder; held++) {
+        marker_offer(tally->stack, &held->target, 1);
+    }
+}
+
+static struct error *false_object(void) {
+    return error_create(ERROR_ENOUGH, "something was marked that is no object");
+}
+
+static struct error *count_live(void *context, const struct heap_batch *batch) {
+    struct tally *tally = context;
+    const bool *has_holders = tally->counting->has_holders;
+    struct total *classes = tally->classes;
+    marker_offer(tally->stack, batch->targets, batch->target_count);
+    tally->edges += batch->target_count;
+    if (batch->entry_count == 0) {
+        return NULL;
+    }
+    const struct heap_entry *end = batch->entries + batch->entry_count;
+    const bool continues = batch->entries[0].address == tally->last_address;
+    uint64_t bytes = 0;
+    tally->last_address = end[-1].address;
+    for (const struct heap_entry *entry = batch->entries + continues; entry < end; entry++) {
+        classes[entry->class_index].objects++;
+        classes[entry->class_index].bytes += entry->bytes;
+        bytes += entry->bytes;
+        if (has_holders[entry->class_index]) {
+            offer_holdings(tally, entry->address);
+        }
+    }
+    /* False arrays inside one another would otherwise take quadratic time. */
+    tally->live_bytes += bytes;
+    return tally->live_bytes > tally->counting->all.bytes ? false_object() : NULL;
+}
+
+static struct error *follow_live(void *context, uint32_t worker, struct mark_stack *stack,
+                                 const struct heap_location *objects, size_t count) {
+    struct counting *counting = context;
+    counting->tallies[worker].stack = stack;
+    return scan(counting, objects, count, count_live, &counting->tallies[worker]);
+}
+
+static struct error *count_edges(void *context, const struct heap_batch *batch) {
+    ((struct tally *)context)->edges += batch->target_count;
+    return NULL;
+}
+
+static struct error *scan_garbage(void *context, uint32_t worker, uint64_t begin, uint64_t end) {
+    struct counting *counting = context;
+    struct heap_location objects[SCAN_BATCH];
+    size_t count = 0;
+    for (uint64_t word = begin; word < end; word++) {
+        if ((counting->marker.marks[word] & ~counting->starts[word]) != 0) {
+            return false_object();
+        }
+        uint64_t bits = counting->starts[word] & ~counting->marker.marks[word];
+        for (; bits != 0; bits &= bits - 1) {
+            objects[count++] = place_location(&counting->marker.places,
+                                              word * 64 + (uint64_t)__builtin_ctzll(bits));
+        }
+        if (count > SCAN_BATCH - 64 || word + 1 == end) {
+            TRY(scan(counting, objects, count, count_edges, &counting->tallies[worker]));
+            count = 0;
+        }
+    }
+    return NULL;
+}
+
+static void add_total(struct total *sum, struct total added) {
+    sum->objects += added.objects;
+    sum->bytes += added.bytes;
+}
+
+static void sum_tallies(const struct counting *counting, struct live_census *census) {
+    census->classes = allocate(counting->class_count, sizeof(*census->classes));
+    census->all = counting->all;
+    census->edges = counting->roots.count + counting->holdings.count;
+    for (uint32_t worker = 0; worker < workers_count(); worker++) {
+        const struct tally *tally = &counting->tallies[worker];
+        for (size_t index = 0; index < counting->class_count; index++) {
+            add_total(&census->classes[index], tally->classes[index]);
+            add_total(&census->live, tally->classes[index]);
+        }
+        census->edges += tally->edges;
+    }
+}
+
+static struct error *find_starts(struct counting *counting, size_t span_count) {
+    TRY(LARGE_ALLOCATE(counting->starts, bitmap_words(counting->marker.places.place_count),
+                       "the marks"));
+    progress_begin("finding objects", span_count);
+    TRY(workers_for(span_count, 1, walk_span, counting));
+    for (uint32_t worker = 0; worker < workers_count(); worker++) {
+        add_total(&counting->all, counting->tallies[worker].all);
+    }
+    return NULL;
+}
+
+/* Leaves the census without `classes` if it meets what only the graph can describe. */
+static struct error *mark_heap(struct counting *counting, const struct span_list *spans,
+                               struct live_census *census) {
+    struct marker *marker = &counting->marker;
+    struct error *error = marker_open(spans, marker);
+    if (error != NULL && error->kind == ERROR_LIMIT) {
+        error_free(error);
+        return NULL;
+    }
+    TRY(error);
+    TRY(find_starts(counting, spans->count));
+    progress_begin("finding roots", 0);
+    TRY(counting->vm->operations->roots->each_root(counting->vm, keep_root, counting,
+                                                   &counting->notes));
+    const bool has_unaligned_objects = bitmap_test(counting->starts, 0);
+    if (counting->has_lost_roots || has_unaligned_objects) {
+        return NULL;
+    }
+    TRY(find_holdings(counting));
+    progress_begin("marking objects", counting->all.objects);
+    const double started = monotonic_seconds();
+    TRY(marker_run(marker, &counting->roots, follow_live, counting));
+    census->seconds = monotonic_seconds() - started;
+    progress_begin("scanning garbage", 0);
+    TRY(workers_for(bitmap_words(marker->places.place_count), GRANULE_PLACES / 64, scan_garbage,
+                    counting));
+    sum_tallies(counting, census);
+    return NULL;
+}
+
+static struct error *count_heap(struct counting *counting, struct live_census *census) {
+    const struct span_list *spans = NULL;
+    const struct class_list *classes = NULL;
+    TRY(heap_spans(counting->vm, &counting->notes, &spans));
+    TRY(vm_classes(counting->vm, &counting->notes, &classes));
+    counting->class_count = classes->count;
+    counting->has_holders = allocate(classes->count, sizeof(*counting->has_holders));
+    for (uint32_t worker = 0; worker < workers_count(); worker++) {
+        counting->tallies[worker].counting = counting;
+        counting->tallies[worker].classes = allocate(classes->count, sizeof(struct total));
+    }
+    return error_unless_enough(mark_heap(counting, spans, census));
+}
+
+static struct error *take_census(void *owner, void *product, struct notes *notes) {
+    struct live_census *census = product;
+    struct counting counting = {.vm = ((struct target *)owner)->vm,
+                                .tallies = allocate(workers_count(), sizeof(struct tally))};
+    struct error *error = count_heap(&counting, census);
+    progress_end();
+    if (census->classes != NULL) {
+        notes_merge(notes, &counting.notes);
+    }
+    for (uint32_t worker = 0; worker < workers_count(); worker++) {
+        free(counting.tallies[worker].classes);
+    }
+    free(counting.tallies);
+    free(counting.has_holders);
+    VECTOR_FREE(&counting.holdings);
+    VECTOR_FREE(&counting.roots);
+    large_free(counting.starts);
+    marker_close(&counting.marker);
+    notes_free(&counting.notes);
+    return error;
+}
+
+static void release_census(void *product) {
+    free(((struct live_census *)product)->classes);
+}
+
+static bool can_be_marked(const struct vm_operations *operations) {
+    return operations->heap != NULL && operations->heap->scan != NULL &&
+           operations->heap->holds_every_object && operations->roots != NULL &&
+           !operations->roots->needs_inference;
+}
+
+struct error *target_live_census(struct target *target, struct notes *notes,
+                                 const struct live_census **census) {
+    static const struct lazy_recipe recipe = {sizeof(struct live_census), take_census,
+                                              release_census};
+    struct vm *vm = NULL;
+    *census = NULL;
+    TRY(target_vm(target, &vm));
+    if (lazy_peek(&target->lazies, &recipe) != NULL ||
+        (target->options.engine == ENGINE_AUTO && can_be_marked(vm->operations) &&
+         !target_graph_is_at_hand(target))) {
+        const struct live_census *taken = NULL;
+        TRY(lazy_get(&target->lazies, &recipe, target, notes, &taken));
+        *census = taken->classes != NULL ? taken : NULL;
+    }
+    return NULL;
+}
