@@ -212,7 +212,7 @@ START_TEST(many_paths_merge_and_a_long_one_folds) {
     const char *dot =
         text_answer("!objects long[] | !where bytes == 800016 | !rootpath --each --dot");
     assert_contains(dot, "digraph paths {\n");
-    assert_contains(dot, "thread \\\"holder \\\"one\\\" \\\\ &amp;lt;\\\", Java frame");
+    assert_contains(dot, "thread \\\"holder \\\"one\\\" \\\\ &amp;lt;\\\", frame #");
 }
 END_TEST
 

@@ -161,7 +161,17 @@ static bool walk_arrives_at(const struct heap_map *map, const struct heap_run *r
     return walk.position == address;
 }
 
-/* The nearest suspect of another thread's whose memory could end where this one's begins. */
+/* Whether a claim of so many words would end at `address`, or at objects that lead there. */
+static bool claim_leads_to(const struct heap_map *map, const struct heap_run *run, uint64_t start,
+                           uint64_t words, uint64_t address) {
+    if (words == 0 || words > (address - start) / WORD) {
+        return false;
+    }
+    const uint64_t end = start + words * WORD;
+    return address - end <= RUN_UP_BYTES && walk_soundly(map, run, end, address) == address;
+}
+
+/* The nearest suspect of another thread's whose memory could be the last claim before this one. */
 static const struct suspect *claim_before(const struct search *search,
                                           const struct suspect *suspect,
                                           const struct heap_run *run) {
@@ -172,7 +182,8 @@ static const struct suspect *claim_before(const struct search *search,
             continue;
         }
         for (size_t index = other->first_word; index < other->end_word; index++) {
-            if (search->words.items[index] == (suspect->start - other->start) / WORD) {
+            if (claim_leads_to(search->map, run, other->start, search->words.items[index],
+                               suspect->start)) {
                 return other;
             }
         }
