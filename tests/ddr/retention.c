@@ -252,6 +252,40 @@ START_TEST(referrers_and_liveness_tell_weak_from_strong) {
 }
 END_TEST
 
+/* The first few questions of a run take a pass over the graph each, and later ones an index. */
+static void assert_later_referrers_are_the_same(const char *dump, const char *line) {
+    const char *other = "!referrers Main.tags";
+    const struct outcome first = INQUEST(dump, "--json", "-c", line);
+    const struct outcome later =
+        INQUEST(dump, "--json", "--timings", "-c", other, "-c", other, "-c", other, "-c", line);
+    assert_status(later, 0);
+    assert_contains(later.errors, "indexing referrers");
+    json_t *expected = records_of_type(first.records, "referrer");
+    json_t *found = records_of_type(later.records, "referrer");
+    for (int asked = 0; asked < 3; asked++) {
+        json_array_remove(found, 0);
+    }
+    ck_assert_uint_gt(json_array_size(expected), 0);
+    ck_assert_msg(json_equal(found, expected), "%s differs:\n%.2000s", line, later.output);
+}
+
+START_TEST(indexed_referrers_are_those_of_a_pass) {
+    assert_later_referrers_are_the_same(path_of(_i),
+                                        "!referrers Main.diamond Main.twice.left Main.alias "
+                                        "Main.soft.referent Main.tags[99] Main.loader");
+    assert_later_referrers_are_the_same(path_of(_i), "!objects java.lang.Thread | !referrers");
+}
+END_TEST
+
+START_TEST(indexed_referrers_name_the_elements_of_a_long_array) {
+    const char *grown = grown_retention_dump().core;
+    assert_later_referrers_are_the_same(
+        grown, format("!referrers Main.growth[%d] Main.growth[32768] Main.growth[32767] "
+                      "Main.growth[0] Main.growth",
+                      GROWN_OBJECTS - 1));
+}
+END_TEST
+
 START_TEST(a_difference_shows_what_grew) {
     const char *grown = grown_retention_dump().core;
     json_t *growth = ask(grown, "!histo --live --diff '%s'", path_of(0));
@@ -295,6 +329,8 @@ SUITE(retention) {
     tcase_add_test(tests, many_paths_merge_and_a_long_one_folds);
     tcase_add_test(tests, every_element_of_a_large_array_gets_its_index);
     tcase_add_test(tests, referrers_and_liveness_tell_weak_from_strong);
+    ADD_FOR_EACH(tests, indexed_referrers_are_those_of_a_pass, subjects);
+    tcase_add_test(tests, indexed_referrers_name_the_elements_of_a_long_array);
     tcase_add_test(tests, a_difference_shows_what_grew);
     ADD_FOR_EACH(tests, a_mistake_is_named, mistakes);
 }

@@ -1,4 +1,5 @@
-/* Who refers to given objects. The graph has no reverse edges, so this is one pass over it. */
+/* Who refers to given objects. The graph has no reverse edges, so this is one pass over it,
+ * until a run has asked often enough to repay an index. */
 #ifndef DDR_ANALYSIS_GRAPH_REFERRERS_H
 #define DDR_ANALYSIS_GRAPH_REFERRERS_H
 
