@@ -1,9 +1,11 @@
 #include "cli/query/record.h"
 
 #include <float.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <xxhash.h>
 
 size_t schema_find_column(const struct schema *schema, const char *name) {
     size_t index = 0;
@@ -113,6 +115,49 @@ int value_compare(const struct value *left, const struct value *right) {
         return typed_value_compare(&left->java, &right->java);
     default:
         return compare_items(left, right);
+    }
+}
+
+static uint64_t hash_word(uint64_t word, uint64_t seed) {
+    return XXH3_64bits_withSeed(&word, sizeof(word), seed);
+}
+
+/* By the number and not by its bits: 1 equals 1.0, and every NaN every other. */
+static uint64_t hash_number(long double number, uint64_t seed) {
+    if (number >= INT64_MIN && number <= INT64_MAX && number == (long double)(int64_t)number) {
+        return hash_word((uint64_t)(int64_t)number, seed);
+    }
+    const double real = isnan(number) ? 0 : (double)number;
+    return XXH3_64bits_withSeed(&real, sizeof(real), seed);
+}
+
+static uint64_t hash_java(const struct typed_value *value, uint64_t seed) {
+    return value->kind == TYPED_NUMBER   ? hash_number(typed_value_number(value), seed)
+           : value->kind == TYPED_STRING ? XXH3_64bits_withSeed(value->text, value->length, seed)
+                                         : hash_word(value->bits, seed);
+}
+
+uint64_t value_hash(const struct value *value, uint64_t seed) {
+    switch (value->kind) {
+    case VALUE_UNKNOWN:
+        return hash_word(UINT64_MAX, seed);
+    case VALUE_BOOLEAN:
+        return hash_word(value->boolean, seed);
+    case VALUE_NUMBER:
+        return hash_word((uint64_t)value->number, seed);
+    case VALUE_REAL:
+        return hash_number(value->real, seed);
+    case VALUE_TEXT:
+        return XXH3_64bits_withSeed(value->text, value->length, seed);
+    case VALUE_ADDRESS:
+        return hash_word(value->address, seed);
+    case VALUE_JAVA:
+        return hash_java(&value->java, seed);
+    default:
+        for (size_t index = 0; index < value->count; index++) {
+            seed = value_hash(&value->items[index], seed);
+        }
+        return seed;
     }
 }
 

@@ -97,6 +97,9 @@ struct record record_copy(struct arena *arena, const struct record *record);
 /* A total order, in which values of different kinds are never equal: 1 and "1", null and "null". */
 int value_compare(const struct value *left, const struct value *right);
 
+/* The same for values that value_compare finds equal. */
+uint64_t value_hash(const struct value *value, uint64_t seed);
+
 /* Appends the value with no decoration or escaping: "1234", "0x7f00", "null", "a, b". */
 void value_append(struct text *text, const struct value *value);
 

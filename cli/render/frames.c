@@ -113,8 +113,8 @@ void frame_values_set_locks(struct arena *arena, const struct frame_lock *locks,
 struct value frame_map_value(struct arena *arena, const struct java_thread *thread,
                              const struct stack *stack, size_t index) {
     struct value *values = arena_allocate(arena, FRAME_COLUMN_COUNT, sizeof(*values));
-    const char **names = arena_allocate(arena, FRAME_COLUMN_COUNT, sizeof(*names));
-    for (size_t column = 0; column < FRAME_COLUMN_COUNT; column++) {
+    static const char *names[FRAME_COLUMN_COUNT];
+    for (size_t column = 0; column < FRAME_COLUMN_COUNT && names[column] == NULL; column++) {
         names[column] = columns[column].name;
     }
     frame_values(thread, stack, index, values);

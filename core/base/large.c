@@ -44,6 +44,10 @@ void large_set_budget(uint64_t bytes, const char *folder) {
     memory.folder = folder != NULL && *folder != '\0' ? folder : scratch_folder();
 }
 
+bool large_has_budget(void) {
+    return memory.budget != 0;
+}
+
 bool large_can_spare(uint64_t bytes) {
     const uint64_t installed = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
     pthread_mutex_lock(&memory.lock);

@@ -21,6 +21,8 @@ void large_free(void *array);
  * Call it while no other thread allocates. `folder` must last. */
 void large_set_budget(uint64_t bytes, const char *folder);
 
+bool large_has_budget(void);
+
 /* Whether there is memory to spare for a quicker way to do a job: there is no budget, and these
  * arrays would still fit in half of the machine's. */
 bool large_can_spare(uint64_t bytes);

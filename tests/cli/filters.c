@@ -1,4 +1,6 @@
 /* The demo's orders have ids from 1 to 20000, a total of id * 37 % 250, and four customers. */
+#include <unistd.h>
+
 #include "tests/cli/shop.h"
 
 enum {
@@ -182,6 +184,36 @@ START_TEST(group_counts_and_sums) {
 }
 END_TEST
 
+/* A sanitizer's own mappings would count against the limit. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define DATA_LIMIT ""
+#else
+#define DATA_LIMIT "ulimit -d 16384 && "
+#endif
+
+/* Each holds several times the budget. */
+START_TEST(sort_and_group_keep_to_a_budget) {
+    const char *line =
+        format("!sql WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n "
+               "LIMIT 150000) SELECT i, printf('%%200d', i * 7919 %% 100000) word FROM n | %s",
+               _i == 0 ? "!sort -r word | !select i" : "!group word --sum i | !select count i");
+    const char *folder = scratch_path("spill");
+    const char *command = format("TMPDIR='%s' \"$INQUEST\" '%s' --jobs 1 --json -c \"%s\"", folder,
+                                 shop_core(), line);
+    const struct outcome no_folder = run_shell("%s --max-memory 16M", command);
+    assert_status(no_folder, 1);
+    assert_contains(no_folder.errors, format("in a file in %s", folder));
+    const struct outcome unbounded = run_shell("mkdir '%s' && %s", folder, command);
+    const struct outcome bounded = run_shell(DATA_LIMIT "%s --max-memory 16M", command);
+    assert_status(bounded, 0);
+    ck_assert(strcmp(bounded.output, unbounded.output) == 0);
+    /* 82,321 * 7,919 ends in 99,999, and the first 50,000 words come twice. */
+    assert_contains(format("%.*s", (int)strcspn(bounded.output, "\n"), bounded.output),
+                    _i == 0 ? "\"i\":82321}" : "\"count\":2,\"i\":100002}");
+    ck_assert_int_eq(rmdir(folder), 0);
+}
+END_TEST
+
 /* The producer would fail at its second argument. */
 START_TEST(head_stops_its_producer) {
     const char *producer = "!print shop.Cache.hits shop.Cache.missing";
@@ -203,5 +235,6 @@ SUITE(filters) {
     tcase_add_test(tests, sort_orders_numbers_and_agrees_with_its_trimmed_self);
     tcase_add_loop_test(tests, sort_is_stable_and_puts_the_unknown_last, 0, 2);
     tcase_add_test(tests, group_counts_and_sums);
+    tcase_add_loop_test(tests, sort_and_group_keep_to_a_budget, 0, 2);
     tcase_add_test(tests, head_stops_its_producer);
 }

@@ -1,11 +1,8 @@
-#include <search.h>
-
 #include "cli/query/field.h"
+#include "core/base/large_list.h"
 #include "ddr/model/java_text.h"
 
 struct tally {
-    size_t key_count; /* how many of the values tell it from the others */
-    uint64_t arrival;
     struct value *values; /* the fields, the count, the sums */
     int64_t count;
     long double *sums;
@@ -18,26 +15,26 @@ struct grouping {
     struct schema *schema; /* made at the first record */
     struct column *columns;
     struct value *values; /* of the record in hand */
-    void *tree;
-    VECTOR(struct tally *) tallies;
+    struct large_set tallies;
     struct arena arena;
 };
 
-static int compare_keys(const void *left_tally, const void *right_tally) {
+static int compare_keys(const void *left_tally, const void *right_tally, void *context) {
+    const struct grouping *grouping = context;
     const struct tally *left = left_tally;
     const struct tally *right = right_tally;
     int order = 0;
-    for (size_t index = 0; index < left->key_count && order == 0; index++) {
+    for (size_t index = 0; index < grouping->fields.count && order == 0; index++) {
         order = value_compare(&left->values[index], &right->values[index]);
     }
     return order;
 }
 
-static int compare_counts(const void *left_entry, const void *right_entry) {
-    const struct tally *left = *(struct tally *const *)left_entry;
-    const struct tally *right = *(struct tally *const *)right_entry;
-    return left->count != right->count ? (left->count < right->count ? 1 : -1)
-                                       : compare_unsigned(left->arrival, right->arrival);
+static int compare_counts(const void *left_tally, const void *right_tally, void *context) {
+    (void)context;
+    const struct tally *left = left_tally;
+    const struct tally *right = right_tally;
+    return (left->count < right->count) - (left->count > right->count);
 }
 
 static void add_column(struct grouping *grouping, struct column column, const char *other_name) {
@@ -72,23 +69,23 @@ static void make_schema(struct grouping *grouping, const struct schema *input) {
     }
 }
 
-static struct tally *find_tally(struct grouping *grouping) {
-    const struct tally wanted = {.key_count = grouping->fields.count, .values = grouping->values};
-    struct tally *const *found = tfind(&wanted, &grouping->tree, compare_keys);
-    if (found != NULL) {
-        return *found;
+static struct error *find_tally(struct grouping *grouping, struct tally **found) {
+    const struct value keys = list_value(grouping->values, grouping->fields.count);
+    const uint64_t hash = value_hash(&keys, 0);
+    const struct tally wanted = {.values = grouping->values};
+    *found = large_set_find(&grouping->tallies, hash, &wanted, compare_keys, grouping);
+    if (*found != NULL) {
+        return NULL;
     }
     struct arena *arena = &grouping->arena;
-    struct tally *tally = arena_allocate(arena, 1, sizeof(*tally));
-    tally->key_count = wanted.key_count;
-    tally->arrival = grouping->tallies.count;
+    struct tally *tally = *found = arena_allocate(arena, 1, sizeof(*tally));
     tally->values = arena_allocate(arena, grouping->schema->column_count, sizeof(struct value));
     tally->sums = arena_allocate(arena, grouping->summed.count, sizeof(*tally->sums));
     for (size_t index = 0; index < grouping->fields.count; index++) {
         tally->values[index] = value_copy(arena, &grouping->values[index]);
     }
-    VECTOR_PUSH(&grouping->tallies, tally);
-    return tsearch(tally, &grouping->tree, compare_keys) != NULL ? tally : NULL;
+    TRY(arena_check(arena));
+    return large_set_add(&grouping->tallies, hash, tally);
 }
 
 static struct error *add_to_sums(struct grouping *grouping, struct tally *tally,
@@ -125,17 +122,10 @@ static struct error *add_record(void *context, const struct record *record) {
     if (grouping->schema == NULL) {
         make_schema(grouping, record->schema);
     }
-    struct tally *tally = find_tally(grouping);
-    if (tally == NULL) {
-        return error_create(ERROR_NO_MEMORY, "out of memory after %zu groups",
-                            grouping->tallies.count);
-    }
+    struct tally *tally = NULL;
+    TRY(find_tally(grouping, &tally));
     tally->values[grouping->fields.count] = number_value(++tally->count);
     return add_to_sums(grouping, tally, record);
-}
-
-static void leave_to_arena(void *tally) {
-    (void)tally;
 }
 
 static struct error *run_group(struct call *call) {
@@ -147,12 +137,13 @@ static struct error *run_group(struct call *call) {
     grouping.values = arena_allocate(call->arena, grouping.fields.count, sizeof(struct value));
     struct error *error = call_each_record(call, add_record, &grouping);
     error = fields_finish(&grouping.summed, fields_finish(&grouping.fields, error));
-    VECTOR_SORT(&grouping.tallies, compare_counts);
-    for (size_t index = 0; index < grouping.tallies.count && error == NULL; index++) {
-        error = call_emit(call, grouping.schema, grouping.tallies.items[index]->values);
+    struct large_list *tallies = &grouping.tallies.list;
+    error = error != NULL ? error : large_list_sort(tallies, compare_counts, NULL);
+    for (size_t index = 0; index < tallies->count && error == NULL; index++) {
+        const struct tally *tally = tallies->items[index];
+        error = call_emit(call, grouping.schema, tally->values);
     }
-    tdestroy(grouping.tree, leave_to_arena);
-    VECTOR_FREE(&grouping.tallies);
+    large_set_free(&grouping.tallies);
     arena_free(&grouping.arena);
     return error;
 }

@@ -1,4 +1,5 @@
 #include "cli/query/field.h"
+#include "core/base/large_list.h"
 #include "core/base/progress.h"
 
 enum {
@@ -20,16 +21,14 @@ struct key {
 
 struct row {
     struct record record;
-    struct key *keys;
-    uint64_t arrival;
+    struct key keys[];
 };
 
 struct sorter {
     struct call *call;
     struct fields fields;
     bool reversed;
-    uint64_t arrivals;
-    VECTOR(struct row) rows;
+    struct large_list rows;
     struct arena arena;
     struct text spelling;
 };
@@ -57,30 +56,35 @@ static int compare_rows(const void *left_row, const void *right_row, void *conte
             return order;
         }
     }
-    return compare_unsigned(left->arrival, right->arrival);
+    return 0;
 }
 
-static void sort_rows(struct sorter *sorter) {
-    if (sorter->rows.count > 1) {
-        qsort_r(sorter->rows.items, sorter->rows.count, sizeof(struct row), compare_rows, sorter);
-    }
+static struct row *create_row(const struct sorter *sorter, struct arena *arena,
+                              const struct record *record) {
+    struct row *row =
+        arena_allocate(arena, 1, sizeof(*row) + sorter->fields.count * sizeof(struct key));
+    row->record = record_copy(arena, record);
+    return row;
 }
 
 /* Before `!head`, only the rows that may still come out on top are kept. */
-static void trim_rows(struct sorter *sorter, size_t kept) {
+static struct error *trim_rows(struct sorter *sorter, size_t kept) {
     struct arena fresh = {0};
-    sort_rows(sorter);
+    TRY(large_list_sort(&sorter->rows, compare_rows, sorter));
     sorter->rows.count = kept;
     for (size_t index = 0; index < kept; index++) {
-        struct row *row = &sorter->rows.items[index];
-        row->record = record_copy(&fresh, &row->record);
-        row->keys = arena_copy(&fresh, row->keys, sorter->fields.count * sizeof(*row->keys));
-        for (struct key *key = row->keys; key < row->keys + sorter->fields.count; key++) {
+        const struct row *old = sorter->rows.items[index];
+        struct row *row = create_row(sorter, &fresh, &old->record);
+        for (size_t field = 0; field < sorter->fields.count; field++) {
+            struct key *key = &row->keys[field];
+            *key = old->keys[field];
             key->text = key->kind == KEY_TEXT ? arena_string(&fresh, key->text) : NULL;
         }
+        sorter->rows.items[index] = row;
     }
     arena_free(&sorter->arena);
     sorter->arena = fresh;
+    return NULL;
 }
 
 static struct key make_key(struct sorter *sorter, const struct value *value) {
@@ -97,19 +101,18 @@ static struct key make_key(struct sorter *sorter, const struct value *value) {
 
 static struct error *add_row(void *context, const struct record *record) {
     struct sorter *sorter = context;
-    struct key *keys = arena_allocate(&sorter->arena, sorter->fields.count, sizeof(*keys));
+    struct row *row = create_row(sorter, &sorter->arena, record);
     for (size_t index = 0; index < sorter->fields.count; index++) {
         struct value value;
         TRY(field_read_content(&sorter->fields.items[index], sorter->call, record, &value));
-        keys[index] = make_key(sorter, &value);
+        row->keys[index] = make_key(sorter, &value);
     }
-    VECTOR_PUSH(&sorter->rows,
-                (struct row){record_copy(&sorter->arena, record), keys, sorter->arrivals++});
+    TRY(large_list_push(&sorter->rows, row));
     const uint64_t wanted = call_records_wanted(sorter->call);
     if (sorter->rows.count >= FEWEST_ROWS_TRIMMED && sorter->rows.count / 2 >= wanted) {
-        trim_rows(sorter, wanted);
+        TRY(trim_rows(sorter, wanted));
     }
-    return NULL;
+    return arena_check(&sorter->arena);
 }
 
 static struct error *run_sort(struct call *call) {
@@ -118,15 +121,15 @@ static struct error *run_sort(struct call *call) {
     struct error *error = call_each_record(call, add_row, &sorter);
     if (error == NULL) {
         progress_begin("sorting", 0);
-        sort_rows(&sorter);
+        error = large_list_sort(&sorter.rows, compare_rows, &sorter);
         progress_end();
     }
     error = fields_finish(&sorter.fields, error);
     for (size_t index = 0; index < sorter.rows.count && error == NULL; index++) {
-        const struct record *record = &sorter.rows.items[index].record;
-        error = call_emit(call, record->schema, record->values);
+        const struct row *row = sorter.rows.items[index];
+        error = call_emit(call, row->record.schema, row->record.values);
     }
-    VECTOR_FREE(&sorter.rows);
+    large_list_free(&sorter.rows);
     arena_free(&sorter.arena);
     text_free(&sorter.spelling);
     return error;
@@ -138,6 +141,6 @@ COMMAND(
     .summary = "Order the records by fields, smallest first",
     .details =
         "A FIELD is as for !where. Equal records keep their order, and null and the unknown come "
-        "last. It holds all the records in memory, unless !head follows it directly.",
+        "last. It holds all the records, within --max-memory, unless !head follows it directly.",
     .example = "!objects shop.Order | !sort -r total | !head 3 | !select id total",
     .input = INPUT_RECORDS, .run = run_sort);

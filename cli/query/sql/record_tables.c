@@ -5,6 +5,7 @@
 
 #include "cli/query/pipeline.h"
 #include "cli/query/sql/catalog.h"
+#include "core/base/large_list.h"
 
 /* A value in half the room. A row is its number in a cell, and then a cell for each column. */
 struct cell {
@@ -21,39 +22,48 @@ struct recording {
     struct sql_column *columns;
     const struct schema *schema;
     struct cell *row;
-    struct address_map texts; /* by hash: most repeat, as the names of classes and methods do */
+    struct large_set texts; /* of cells: most repeat, as the names of classes and methods do */
     struct text spelling;
 };
 
-static const char *keep_text(struct recording *recording, const struct text *text) {
-    const uint64_t hash = XXH3_64bits(text_string(text), text->length);
-    const struct text *known = address_map_get(&recording->texts, hash);
-    if (known == NULL || known->length != text->length ||
-        memcmp(known->bytes, text_string(text), text->length) != 0) {
-        struct arena *arena = recording->table->query->arena;
-        const struct text copy = {arena_copy(arena, text_string(text), text->length), text->length,
-                                  0};
-        known = arena_copy(arena, &copy, sizeof(copy));
-        address_map_put(&recording->texts, hash, known);
-    }
-    return known->bytes;
+static int compare_texts(const void *left_cell, const void *right_cell, void *context) {
+    (void)context;
+    const struct cell *left = left_cell;
+    const struct cell *right = right_cell;
+    const int order = compare_unsigned(left->length, right->length);
+    return order != 0 ? order : memcmp(left->text, right->text, left->length);
 }
 
-static struct cell make_cell(struct recording *recording, const struct value *value) {
-    struct cell cell = {.kind = (uint8_t)value->kind};
+static struct error *keep_text(struct recording *recording, const struct text *text,
+                               struct cell *cell) {
+    *cell = (struct cell){
+        .text = text_string(text), .length = (uint32_t)text->length, .kind = VALUE_TEXT};
+    const uint64_t hash = XXH3_64bits(cell->text, cell->length);
+    const struct cell *known = large_set_find(&recording->texts, hash, cell, compare_texts, NULL);
+    if (known != NULL) {
+        *cell = *known;
+        return NULL;
+    }
+    struct arena *arena = recording->table->query->arena;
+    cell->text = arena_copy(arena, cell->text, cell->length);
+    TRY(large_set_add(&recording->texts, hash, arena_copy(arena, cell, sizeof(*cell))));
+    return arena_check(arena);
+}
+
+static struct error *make_cell(struct recording *recording, const struct value *value,
+                               struct cell *cell) {
+    *cell = (struct cell){.kind = (uint8_t)value->kind};
     if (value->kind == VALUE_BOOLEAN) {
-        cell.bits = value->boolean;
+        cell->bits = value->boolean;
     } else if (value->kind == VALUE_NUMBER || value->kind == VALUE_REAL ||
                value->kind == VALUE_ADDRESS) {
-        cell.bits = value->address;
+        cell->bits = value->address;
     } else if (value->kind != VALUE_UNKNOWN) {
         text_clear(&recording->spelling);
         value_append(&recording->spelling, value);
-        cell.kind = VALUE_TEXT;
-        cell.text = keep_text(recording, &recording->spelling);
-        cell.length = (uint32_t)recording->spelling.length;
+        return keep_text(recording, &recording->spelling, cell);
     }
-    return cell;
+    return NULL;
 }
 
 /* A schema has no types, so each column has that of its values. */
@@ -81,10 +91,10 @@ static struct error *keep_record(void *context, const struct record *record) {
     }
     recording->row[0].bits = recording->table->kept.count;
     for (size_t column = 0; column < recording->schema->column_count; column++) {
-        const struct cell cell = make_cell(recording, &record->values[column]);
-        recording->row[column + 1] = cell;
-        if (cell.kind != VALUE_UNKNOWN) {
-            recording->columns[column].type = type_of(&record->schema->columns[column], cell.kind);
+        struct cell *cell = &recording->row[column + 1];
+        TRY(make_cell(recording, &record->values[column], cell));
+        if (cell->kind != VALUE_UNKNOWN) {
+            recording->columns[column].type = type_of(&record->schema->columns[column], cell->kind);
         }
     }
     return sql_rows_add(&recording->table->kept, recording->row);
@@ -124,7 +134,7 @@ struct error *sql_open_record_table(struct sql_query *query, const char *name, c
     TRY(sql_table_register(recording.table));
     struct error *error =
         pipeline_run_text(query->call->target, line, query->notes, keep_record, &recording);
-    address_map_free(&recording.texts);
+    large_set_free(&recording.texts);
     text_free(&recording.spelling);
     return error;
 }

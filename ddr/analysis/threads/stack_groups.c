@@ -1,21 +1,29 @@
 #include "ddr/analysis/threads/stack_groups.h"
 
-#include <uthash.h>
+#include <string.h>
+#include <xxhash.h>
 
+#include "core/base/large_list.h"
 #include "core/base/progress.h"
 #include "ddr/analysis/threads/target_threads.h"
 
+struct member {
+    const struct java_thread *thread;
+    const struct member *earlier;
+};
+
 struct stack_group {
-    char *key;
-    size_t order; /* in which the groups were met */
-    struct thread_list threads;
-    UT_hash_handle hh;
+    const char *key;
+    size_t key_length;
+    size_t thread_count;
+    const struct member *latest;
 };
 
 struct grouping {
     size_t depth;
-    struct stack_group *by_key;
-    VECTOR(struct stack_group *) groups;
+    struct large_set groups;
+    struct arena arena;
+    struct text key; /* of the stack in hand */
 };
 
 bool stack_has_java_frame(const struct stack *stack) {
@@ -45,22 +53,33 @@ static void append_key(struct text *key, const struct java_thread *thread,
     }
 }
 
-static void join_group(struct grouping *grouping, const struct java_thread *thread,
-                       const struct stack *stack) {
-    struct text key = {0};
-    append_key(&key, thread, stack, grouping->depth);
-    const size_t length = key.length;
-    struct stack_group *group = NULL;
-    HASH_FIND(hh, grouping->by_key, key.bytes, (unsigned)length, group);
+static int compare_keys(const void *left_group, const void *right_group, void *context) {
+    (void)context;
+    const struct stack_group *left = left_group;
+    const struct stack_group *right = right_group;
+    const int order = compare_unsigned(left->key_length, right->key_length);
+    return order != 0 ? order : memcmp(left->key, right->key, left->key_length);
+}
+
+static struct error *join_group(struct grouping *grouping, const struct java_thread *thread,
+                                const struct stack *stack) {
+    text_clear(&grouping->key);
+    append_key(&grouping->key, thread, stack, grouping->depth);
+    const struct stack_group wanted = {.key = grouping->key.bytes,
+                                       .key_length = grouping->key.length};
+    const uint64_t hash = XXH3_64bits(wanted.key, wanted.key_length);
+    struct stack_group *group =
+        large_set_find(&grouping->groups, hash, &wanted, compare_keys, NULL);
     if (group == NULL) {
-        group = allocate(1, sizeof(*group));
-        group->key = text_release(&key);
-        group->order = grouping->groups.count;
-        HASH_ADD_KEYPTR(hh, grouping->by_key, group->key, (unsigned)length, group);
-        VECTOR_PUSH(&grouping->groups, group);
+        group = arena_copy(&grouping->arena, &wanted, sizeof(wanted));
+        group->key = arena_copy(&grouping->arena, wanted.key, wanted.key_length);
+        TRY(large_set_add(&grouping->groups, hash, group));
     }
-    VECTOR_PUSH(&group->threads, thread);
-    text_free(&key);
+    struct member *member = arena_allocate(&grouping->arena, 1, sizeof(*member));
+    *member = (struct member){thread, group->latest};
+    group->latest = member;
+    group->thread_count++;
+    return arena_check(&grouping->arena);
 }
 
 static struct error *add_thread(struct target *target, struct grouping *grouping,
@@ -69,42 +88,53 @@ static struct error *add_thread(struct target *target, struct grouping *grouping
     struct stack stack = {0};
     struct error *error = target_stack(target, thread, notes, &stack);
     if (error == NULL) {
-        join_group(grouping, thread, &stack);
+        error = join_group(grouping, thread, &stack);
+    } else if (error->kind != ERROR_UNSUPPORTED) {
+        error = notes_absorb(notes, error, "a thread is left out");
     }
     stack_free(&stack);
-    return error != NULL && error->kind == ERROR_UNSUPPORTED
-               ? error
-               : notes_absorb(notes, error, "a thread is left out");
+    return error;
 }
 
-static int compare_groups(const void *left_item, const void *right_item) {
-    const struct stack_group *left = *(struct stack_group *const *)left_item;
-    const struct stack_group *right = *(struct stack_group *const *)right_item;
-    const int by_size = compare_unsigned(right->threads.count, left->threads.count);
-    return by_size != 0 ? by_size : compare_unsigned(left->order, right->order);
+static int largest_first(const void *left_group, const void *right_group, void *context) {
+    (void)context;
+    const struct stack_group *left = left_group;
+    const struct stack_group *right = right_group;
+    return compare_unsigned(right->thread_count, left->thread_count);
+}
+
+static struct error *visit_group(struct target *target, const struct stack_group *group,
+                                 stack_group_visitor *visit, void *context, struct notes *notes) {
+    struct arena arena = {0};
+    struct thread_list threads = {.count = group->thread_count};
+    threads.items = arena_allocate(&arena, threads.count, sizeof(const struct java_thread *));
+    size_t place = threads.count;
+    for (const struct member *member = group->latest; member != NULL; member = member->earlier) {
+        threads.items[--place] = member->thread;
+    }
+    /* Walked again, so that only one stack is ever held. */
+    struct stack stack = {0};
+    struct error *error = target_stack(target, threads.items[0], notes, &stack);
+    error = error != NULL ? error : visit(context, &threads, &stack);
+    stack_free(&stack);
+    arena_free(&arena);
+    return error;
 }
 
 struct error *group_stacks(struct target *target, const struct thread_list *threads, size_t depth,
                            stack_group_visitor *visit, void *context, struct notes *notes) {
     struct grouping grouping = {.depth = depth};
+    struct large_list *groups = &grouping.groups.list;
     struct error *error = NULL;
     for (size_t index = 0; index < threads->count && error == NULL; index++) {
         error = add_thread(target, &grouping, threads->items[index], notes);
     }
-    HASH_CLEAR(hh, grouping.by_key);
-    VECTOR_SORT(&grouping.groups, compare_groups);
-    for (size_t index = 0; index < grouping.groups.count; index++) {
-        struct stack_group *group = grouping.groups.items[index];
-        /* Walked again, so that only one stack is ever held. */
-        struct stack stack = {0};
-        error =
-            error != NULL ? error : target_stack(target, group->threads.items[0], notes, &stack);
-        error = error != NULL ? error : visit(context, &group->threads, &stack);
-        stack_free(&stack);
-        VECTOR_FREE(&group->threads);
-        free(group->key);
-        free(group);
+    error = error != NULL ? error : large_list_sort(groups, largest_first, NULL);
+    for (size_t index = 0; index < groups->count && error == NULL; index++) {
+        error = visit_group(target, groups->items[index], visit, context, notes);
     }
-    VECTOR_FREE(&grouping.groups);
+    large_set_free(&grouping.groups);
+    arena_free(&grouping.arena);
+    text_free(&grouping.key);
     return error;
 }
