@@ -11,6 +11,9 @@
 #   threads   2,000 threads, and a tenth of that
 #   sql       a filter over half as many instances as the first heap has objects, and a join
 #   blocks    half as many malloc blocks as the first heap has objects, and a tenth of that
+#   loaders   50,000 class loaders, and a tenth of that
+#   referrers many questions in one run, on the first heap
+#   budget    what holds all its records, under --max-memory
 #   openj9    the first heap again, in an OpenJ9 system core; needs OPENJ9_HOME
 #   scale     half the objects of the first heap against five times them; needs 10 GB of memory
 #
@@ -29,7 +32,8 @@ build=$(realpath "${1:?usage: tests/bench/run.sh BUILD [PART...]}")
 java_home=$("$root/fixtures/jdk.sh" system)
 shift
 readonly root build java_home objects=${OBJECTS:-20000000} runs=${RUNS:-5}
-readonly inquest=$build/inquest all_parts=(heap javac zgc queue threads sql blocks openj9 scale)
+readonly inquest=$build/inquest
+readonly all_parts=(heap javac zgc queue threads sql blocks loaders referrers budget openj9 scale)
 
 calculate() {
     awk "BEGIN { printf \"%.10g\", $1 }"
@@ -331,6 +335,55 @@ bench_blocks() {
     measure "$core" '!leaks --native'
     row '!leaks --native / the same tracing' "$seconds" "$reach_seconds" s
     against_a_tenth "$small" "$line"
+}
+
+bench_loaders() {
+    make_dump 128 -- loaders 5000
+    local small=$core
+    make_dump 256 -- loaders 50000
+    heading '50000 class loaders'
+    against_a_tenth "$small" '!histo --retained'
+}
+
+bench_referrers() {
+    local one address lines=()
+    make_shop "$objects"
+    heading "Referrers in a shop's heap of $objects objects"
+    # shellcheck disable=SC2016 # the dollars are in the names of nested classes
+    for address in $(for class in 'Shop$Customer' 'Shop$Order' 'java.util.HashMap$Node'; do
+        "$inquest" "$core" --no-cache --json -c "!objects $class | !head 10000" |
+            jq -r 'select(.type == "object") | .address' | sed -n '0~100p'
+    done); do
+        lines+=(-c "!referrers $address")
+    done
+    measure_command "$inquest" "$core" --no-cache "${lines[@]:0:2}"
+    one=$seconds
+    measure_command "$inquest" "$core" --no-cache "${lines[@]}"
+    row "$((${#lines[@]} / 2)) !referrers / one" "$seconds" "$one" s '<=' 3
+}
+
+# within_budget TITLE LINE: a single run each, with --max-memory and without.
+within_budget() {
+    local allowed=$((32 << 20)) free_seconds
+    measure_one_run "$core" "$2" --json
+    free_seconds=$seconds
+    row "$1: memory / a budget" "$bytes" "$allowed" MB
+    TMPDIR=$work measure_one_run "$core" "$2" --json --max-memory "$((allowed >> 20))M"
+    row '  with --max-memory' "$bytes" "$allowed" MB '<=' 1
+    row '  time / with none' "$seconds" "$free_seconds" s
+}
+
+bench_budget() {
+    make_shop $((objects / 4))
+    heading "Within --max-memory: a shop's heap of $((objects / 4)) objects, and 2000 deep stacks"
+    # shellcheck disable=SC2016 # the dollar is in the name of a nested class
+    local customers='!objects Shop$Customer'
+    within_budget '!sort' "$customers | !sort name"
+    within_budget '!group' "$customers | !group name"
+    within_budget '!sql DISTINCT' '!sql SELECT DISTINCT text(this) FROM "java.lang.String"'
+    rm -r "$folder"
+    make_dump 128 -- parsers 2000
+    within_budget '!threads --group' '!threads --group'
 }
 
 # against_jdmpview LINE TIMES COMMAND
