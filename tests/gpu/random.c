@@ -52,8 +52,9 @@ static void deal_many_classes(struct graph *graph, uint64_t seed) {
     }
     for (uint32_t node = 1; node < graph->node_count; node++) {
         const uint64_t bits = mix(~seed, node);
-        graph->node_shapes[node] = bits >> 62 == 0 ? graph->node_shapes[larger(node - 1, 1)]
-                                                   : (uint32_t)(bits % graph->shape_count);
+        graph->node_shapes[node] = bits >> 62 == 0
+                                       ? graph->node_shapes[larger(node - 1, 1)]
+                                       : (uint32_t)(bits % larger(graph->shape_count, 1));
     }
 }
 
