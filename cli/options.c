@@ -317,7 +317,7 @@ void options_free(struct options *options) {
 
 void options_print_help(struct page *page) {
     static const char *const introduction[] = {
-        "Usage: inquest DUMP                    the verdict, then a prompt",
+        "Usage: inquest DUMP                    what is wrong, then a prompt",
         "       inquest DUMP... -c COMMAND...   run commands on each dump",
         "       inquest --triage DUMP...        group dumps by the bug that they show",
         "",

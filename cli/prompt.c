@@ -14,6 +14,8 @@
 #include "cli/terminal.h"
 #include "core/base/output_file.h"
 #include "core/base/progress.h"
+#include "ddr/analysis/crash/verdict.h"
+#include "ddr/analysis/findings/findings.h"
 
 #define PROMPT "inquest> "
 #define QUERY_PROMPT "    ...> "
@@ -160,6 +162,25 @@ static void run_typed(struct session *session, char *typed, const char *history_
     progress_set_cancelled(false);
 }
 
+/* Where the VM did not fail, the verdict has little to say. A heap dump keeps it all the same,
+ * since its threads are seldom the question. */
+static void show_first_screen(struct session *session) {
+    struct target *target = session->target;
+    struct arena arena = {0};
+    struct notes told_later = {0};
+    struct verdict verdict = {0};
+    const bool is_uneventful = target->vm != NULL &&
+                               (target->process != NULL || target->vm->operations->heap == NULL) &&
+                               succeeded(target_verdict(target, &arena, &told_later, &verdict)) &&
+                               !verdict_is_failure(target, &verdict);
+    if (is_uneventful) {
+        terminal_say(STYLE_PLAIN, "verdict", "%s", verdict.message);
+    }
+    notes_free(&told_later);
+    arena_free(&arena);
+    session_run(session, is_uneventful ? "!diagnose --quick" : "!crash", NULL);
+}
+
 /* Returns whether the dump opened. */
 static bool greet(struct session *session) {
     const struct dump_name *dump = &session->options->dumps.items[0];
@@ -167,8 +188,8 @@ static bool greet(struct session *session) {
         return false;
     }
     terminal_catch_interrupts();
-    /* The verdict is shown whole, so that the prompt follows it without a key. */
-    session_run(session, "!crash", NULL);
+    /* It is shown whole, so that the prompt follows it without a key. */
+    show_first_screen(session);
     /* Some kinds of dump hold no verdict, and nobody asked for one. */
     if (session->status == EXIT_FAILED) {
         session->status = EXIT_COMPLETE;

@@ -224,6 +224,32 @@ static const struct allowance memory[] = {
     PLAIN("meaning"), PLAIN("finding"),  PLAIN("next"),    END,
 };
 
+static void retell_finding(const struct record *redacted, const char *phrases, struct text *text) {
+    (void)phrases;
+    text_append(text, record_text(redacted, "headline"));
+}
+
+/* The summary and the evidence quote requests, SQL, peers and the names of threads. */
+static const struct allowance finding[] = {
+    PLAIN("kind"),
+    PLAIN("cause"),
+    PLAIN("headline"),
+    {"summary", SHOW_RETOLD, .retell = retell_finding, .phrases = (const char *const[]){NULL}},
+    AS("path", SHOW_PATH),
+    PLAIN("next"),
+    PLAIN("address"),
+    PLAIN("bytes"),
+    END,
+};
+
+static const struct allowance thread_wait[] = {
+    AS("thread", SHOW_THREAD),  PLAIN("kind"), PLAIN("class"), PLAIN("timed"), PLAIN("waiters"),
+    AS("holders", SHOW_THREAD), END,
+};
+
+/* Its frames name class loaders. */
+static const struct allowance exception[] = {PLAIN("count"), PLAIN("class"), END};
+
 static const struct allowance fact[] = {PLAIN("name"), PLAIN("value"), END};
 
 static const struct {
@@ -234,7 +260,8 @@ static const struct {
     {"deadlock", deadlock},   {"safepoint", safepoint},  {"thread_group", thread_group},
     {"suspect", suspect},     {"dominator", dominator},  {"dominator_group", dominator},
     {"remainder", dominator}, {"class", class_total},    {"native_suspect", native_suspect},
-    {"memory", memory},
+    {"memory", memory},       {"finding", finding},      {"wait", thread_wait},
+    {"exception", exception},
 };
 
 /* Command lines and flags often hold passwords, and paths the names of customers. */

@@ -15,6 +15,12 @@ void page_suspect_title(struct page *page, const char *title) {
     page_pad(page, VALUE_COLUMN);
 }
 
+void page_suspect_prose(struct page *page, const char *title, const char *words) {
+    page_suspect_title(page, title);
+    page_print(page, "- ");
+    page_paragraph(page, VALUE_COLUMN + strlen("- "), words);
+}
+
 void page_suspect_path(struct page *page, const char *title, const char *path) {
     for (const char *step = path, *arrow = path; arrow != NULL;) {
         arrow = strstr(step, PATH_ARROW);

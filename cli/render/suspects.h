@@ -10,6 +10,9 @@ void page_suspect_summary(struct page *page, uint32_t *count, const char *summar
 /* Begins a line, as far as its value. */
 void page_suspect_title(struct page *page, const char *title);
 
+/* A titled paragraph. */
+void page_suspect_prose(struct page *page, const char *title, const char *words);
+
 /* A line for each step of a path from path_append_text. */
 void page_suspect_path(struct page *page, const char *title, const char *path);
 

@@ -49,9 +49,10 @@ typedef struct error *counter_visitor(void *context, const struct vm_counter *co
 typedef struct error *setting_visitor(void *context, const char *name, const char *value);
 
 struct vm_lifetime {
-    int64_t started; /* milliseconds since 1970, or 0 if unknown */
-    double uptime;   /* seconds, or 0 if unknown */
-    bool is_exact;   /* otherwise `uptime` is only the time of the last thing recorded */
+    int64_t started;      /* milliseconds since 1970, or 0 if unknown */
+    double uptime;        /* seconds, or 0 if unknown */
+    bool is_exact;        /* otherwise `uptime` is only the time of the last thing recorded */
+    int64_t timer_origin; /* System.nanoTime when it started, or 0 if unknown */
 };
 
 /* What a thread of a just-in-time compiler was working on. */
@@ -98,6 +99,12 @@ struct history_operations {
 static inline const struct history_operations *vm_history(const struct vm *vm) {
     static const struct history_operations none = {0};
     return vm->operations->history != NULL ? vm->operations->history : &none;
+}
+
+/* Zeroed for a source that does not know it. */
+static inline struct vm_lifetime vm_lifetime(struct vm *vm) {
+    return vm_history(vm)->lifetime != NULL ? vm_history(vm)->lifetime(vm)
+                                            : (struct vm_lifetime){0};
 }
 
 #endif

@@ -106,6 +106,7 @@ typedef struct error *monitor_visitor(void *context, uint64_t object);
 struct safepoint {
     bool is_pending;       /* it has asked them to stop, and not all have; otherwise all is empty */
     const char *operation; /* for which it stops them, or null */
+    int64_t began;         /* System.nanoTime when it asked, or 0 if unknown */
     struct thread_list late;
     struct thread_list stopped; /* those that would otherwise run, and the thread that asked */
 };

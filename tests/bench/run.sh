@@ -150,6 +150,17 @@ against_the_mark() {
     row '!leaks / !dominators' "$seconds" "$dominator_seconds" s '<=' 1.25
 }
 
+against_its_parts() {
+    local heap_seconds native_seconds
+    measure "$core" '!leaks'
+    heap_seconds=$seconds
+    measure "$core" '!leaks --native'
+    native_seconds=$seconds
+    measure "$core" '!diagnose'
+    row '!diagnose / !leaks + !leaks --native' "$seconds" \
+        "$(calculate "$heap_seconds + $native_seconds")" s '<=' 1.3
+}
+
 with_the_index() {
     local line indexed=("$inquest" "$core" --cache-dir "$work/cache")
     for line in '!dominators' '!rootpath Shop.journal.last.item'; do
@@ -223,6 +234,7 @@ bench_heap() {
     count_graph
     heading "A shop's heap: $nodes objects, $edges references"
     against_the_mark 0.5
+    against_its_parts
     with_the_index
     in_little_memory
     with_hprof

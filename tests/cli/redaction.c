@@ -61,6 +61,7 @@ START_TEST(a_report_on_a_core_has_no_secret) {
     const char *html = redacted_report(secrets_dump(&deaths[_i]).core);
     assert_contains(html, "Main.main");
     assert_contains(html, "malloc_used");
+    assert_contains(html, "Deadlock: 2 threads wait for each other.");
     assert_lacks(html, "HeapDumpPath");
     if (deaths[_i].kind != NULL) {
         assert_contains(html, format("%s; the ", deaths[_i].kind));

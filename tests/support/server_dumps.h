@@ -4,8 +4,12 @@
 
 #include "tests/support/dumps.h"
 
+static inline struct dump tomcat_dump(const char *scene) {
+    return make_dump("tomcat", "21", format("--kill ABRT -- %s", scene));
+}
+
 static inline struct dump hung_tomcat_dump(void) {
-    return make_dump("tomcat", "21", "--kill ABRT -- redeploy exhausted upgrade starvation");
+    return tomcat_dump("redeploy exhausted upgrade starvation");
 }
 
 static inline struct dump hung_jetty_dump(void) {

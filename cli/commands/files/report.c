@@ -15,6 +15,7 @@ static const struct section {
     bool wraps;
     bool has_total; /* of the fields `count` and `bytes`, in all its records */
 } sections[] = {
+    {.id = "findings", .title = "Findings", .line = "!diagnose", .wraps = true},
     {.id = "verdict", .title = "Verdict", .line = "!crash", .wraps = true},
     {.id = "trap",
      .title = "Trap frame",
@@ -22,6 +23,12 @@ static const struct section {
      .redacted_line = "!trapframe | !select trap fault_address pc sp instruction"},
     {.id = "stack", .title = "The whole stack", .line = "!stack", .most_records = 500},
     {.id = "deadlocks", .title = "Deadlocks", .line = "!deadlock", .most_records = 100},
+    {.id = "waits",
+     .title = "Threads that are not idle",
+     .line = "!waits | !where idle == false",
+     .redacted_line =
+         "!waits | !where idle == false | !select thread kind class timed waiters holders",
+     .most_records = 1000},
     {.id = "leaks", .title = "Leak suspects", .line = "!leaks", .wraps = true},
     {.id = "native", .title = "Native memory suspects", .line = "!leaks --native"},
     {.id = "dominators",
@@ -44,6 +51,12 @@ static const struct section {
      .line = "!threads --group",
      .most_records = 5000,
      .wraps = true},
+    {.id = "exceptions",
+     .title = "Exceptions in the heap",
+     .line = "!exceptions | !where preallocated == false",
+     .redacted_line = "!exceptions | !where preallocated == false | !select count class",
+     .most_records = 50},
+    {.id = "events", .title = "The VM's last events", .line = "!events"},
     {.id = "vm", .title = "The VM", .line = "!coreinfo"},
 };
 
@@ -302,10 +315,10 @@ COMMAND(
     .options = OPTIONS({"--redact", NULL, "keep only figures, addresses and the names of code"}),
     .summary = "Write one HTML file to attach to a ticket",
     .details =
-        "It holds the verdict, the trap frame and its stack, deadlocks, leak suspects, zoomable "
-        "pictures of the dominator tree by object and by class, the histogram, memory by owner, "
-        "grouped stacks and "
-        "the VM's "
-        "details, and loads nothing from anywhere. A redacted one numbers threads and loaders, "
+        "It opens with the findings of !diagnose. Then come the verdict, the trap frame and its "
+        "stack, deadlocks, waits, "
+        "leak suspects, zoomable pictures of the dominator tree, the histogram, memory by owner, "
+        "grouped stacks, exceptions, events and the VM's details. It loads nothing from anywhere. "
+        "A redacted one numbers threads and loaders, "
         "and has no Java values, messages, signature, registers, flags or paths.",
     .example = "!report ticket.html --redact", .yields = YIELDS(&report_schema), .run = run_report);

@@ -146,15 +146,15 @@ static int compare_groups(const void *left, const void *right) {
     return order != 0 ? order : compare_unsigned(first->address, second->address);
 }
 
-struct error *vm_exceptions(struct vm *vm, struct arena *arena, struct notes *notes,
-                            struct exception_list *groups) {
+struct error *vm_exceptions_of_class(struct vm *vm, const char *class_name, struct arena *arena,
+                                     struct notes *notes, struct exception_list *groups) {
     if (vm->operations->read_primitives == NULL) {
         return vm_lacks(vm, "messages or stack traces; !histo *Exception counts the objects");
     }
     struct address_list found = {0};
     struct grouping grouping = {
         .vm = vm, .cache = {.arena = arena, .notes = notes}, .groups = groups};
-    struct error *error = vm_instances_of(vm, "java.lang.Throwable", notes, &found);
+    struct error *error = vm_instances_of(vm, class_name, notes, &found);
     progress_begin("reading Throwables", found.count);
     for (size_t index = 0; index < found.count && error == NULL; index++) {
         error = notes_absorb(notes, add_throwable(&grouping, found.items[index]),
@@ -177,4 +177,9 @@ struct error *vm_exceptions(struct vm *vm, struct arena *arena, struct notes *no
     address_map_free(&grouping.by_fingerprint);
     trace_cache_free(&grouping.cache);
     return error;
+}
+
+struct error *vm_exceptions(struct vm *vm, struct arena *arena, struct notes *notes,
+                            struct exception_list *groups) {
+    return vm_exceptions_of_class(vm, "java.lang.Throwable", arena, notes, groups);
 }

@@ -25,4 +25,9 @@ struct exception_list VECTOR_OF(struct exception_group *);
 MUST_USE struct error *vm_exceptions(struct vm *vm, struct arena *arena, struct notes *notes,
                                      struct exception_list *groups);
 
+/* The same for the Throwables of one class and its subclasses. */
+MUST_USE struct error *vm_exceptions_of_class(struct vm *vm, const char *class_name,
+                                              struct arena *arena, struct notes *notes,
+                                              struct exception_list *groups);
+
 #endif

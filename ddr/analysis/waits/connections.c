@@ -27,11 +27,14 @@ static void read_entries(struct loan_search *search, const struct connection_poo
     struct arena *arena = &search->pools->arena;
     struct address_list entries = {0};
     if (probe_items(probe, pool->object, rule->entries, &entries)) {
+        const struct vm_lifetime lifetime = vm_lifetime(probe->vm);
         pool->busy = 0;
         for (size_t index = 0; index < entries.count; index++) {
             const char *state = probe_text(probe, entries.items[index], rule->state, arena);
             if (rule->state == NULL || (state != NULL && strcmp(state, rule->busy_state) == 0)) {
-                pool->busy++;
+                const struct age age =
+                    age_of_stamp(probe, &lifetime, entries.items[index], &rule->lent);
+                pool->last_loan = pool->busy++ == 0 ? age : age_younger(age, pool->last_loan);
                 address_map_put(
                     &search->loans, probe_reference(probe, entries.items[index], rule->connection),
                     arena_copy(arena, &(struct loan){pool, false}, sizeof(struct loan)));

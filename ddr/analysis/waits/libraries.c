@@ -186,6 +186,9 @@ const struct work_rule work_rules[] = {
     {0},
 };
 
+const struct stamp_rule request_stamps = {.milliseconds = "startTime|_request._timeStamp",
+                                          .nanoseconds = "startTimeNanos"};
+
 const struct thread_pool_rule thread_pool_rules[] = {
     {JUC "ThreadPoolExecutor.runWorker", JUC "ThreadPoolExecutor", NULL, "JDK", POOL_EXECUTOR,
      "maximumPoolSize", "workQueue"},
@@ -204,7 +207,8 @@ _Static_assert(COUNT_OF(wait_rules) <= 64 && COUNT_OF(work_rules) <= 32 &&
 
 #define COMMONS_POOL_FIELDS                                                                        \
     .class_name = COMMONS_POOL, .limit = "maxTotal", .closed = "closed", .entries = "allObjects",  \
-    .state = "{state}", .busy_state = "ALLOCATED", .connection = "object"
+    .state = "{state}", .busy_state = "ALLOCATED", .connection = "object",                         \
+    .lent = {.milliseconds = "lastBorrowTime", .instant = "lastBorrowInstant"}
 
 const struct connection_pool_rule connection_pool_rules[] = {
     {COMMONS_POOL_FIELDS, .library = "DBCP", .only_with = "factory.connectionFactory"},
@@ -217,7 +221,8 @@ const struct connection_pool_rule connection_pool_rules[] = {
      .entries = "connectionBag.sharedList",
      .state = "{state}",
      .busy_state = "1",
-     .connection = "connection"},
+     .connection = "connection",
+     .lent = {.nanoseconds = "lastBorrowed"}},
     {.class_name = TOMCAT "jdbc.pool.ConnectionPool",
      .library = "Tomcat JDBC",
      .name = "{poolProperties.name}",
@@ -225,7 +230,8 @@ const struct connection_pool_rule connection_pool_rules[] = {
      .closed = "closed",
      .entries = "busy",
      .unused = "idle",
-     .connection = "connection"},
+     .connection = "connection",
+     .lent = {.milliseconds = "timestamp"}},
     {0},
 };
 

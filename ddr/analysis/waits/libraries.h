@@ -72,6 +72,7 @@ struct connection_pool_rule {
     const char *state;
     const char *busy_state;
     const char *connection;
+    struct stamp_rule lent; /* when it was last borrowed */
 };
 
 /* Each ends with an empty row. */
@@ -79,6 +80,9 @@ extern const struct wait_rule wait_rules[];
 extern const struct work_rule work_rules[];
 extern const struct thread_pool_rule thread_pool_rules[];
 extern const struct connection_pool_rule connection_pool_rules[];
+
+/* When a request came in, from the subject of any WORK_REQUEST row. */
+extern const struct stamp_rule request_stamps;
 
 /* The classes of what leads to a pooled connection, and the path from one to the next. */
 extern const char connection_wrapper_classes[];

@@ -95,9 +95,14 @@ static void apply_work_rule(struct reading *reading, size_t depth, const struct 
     const char **text = rule->kind == WORK_REQUEST ? &wait->request
                         : rule->kind == WORK_SQL   ? &wait->sql
                                                    : &wait->url;
-    if (*text == NULL) {
-        *text = probe_text(reading->probe, find_local(reading, depth, rule->subject),
-                           rule->template, &reading->survey->arena);
+    if (*text != NULL) {
+        return;
+    }
+    const uint64_t subject = find_local(reading, depth, rule->subject);
+    *text = probe_text(reading->probe, subject, rule->template, &reading->survey->arena);
+    if (rule->kind == WORK_REQUEST && *text != NULL) {
+        wait->request_age =
+            age_of_stamp(reading->probe, &reading->survey->lifetime, subject, &request_stamps);
     }
 }
 

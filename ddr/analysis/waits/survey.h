@@ -29,6 +29,7 @@ struct survey {
     struct waits waits;
     struct target *target;
     struct probe probe; /* whose notes last only while the survey is made */
+    struct vm_lifetime lifetime;
     struct arena arena;
     struct address_map by_thread; /* waits, by the address of their java_thread */
     struct address_map by_object; /* waits, by their Thread objects */

@@ -143,6 +143,7 @@ static void add_safepoint(struct survey *survey, const struct safepoint *safepoi
     thread_list_append(&late->threads, &safepoint->late);
     late->has_others = true; /* they run, whatever their Java frames say */
     survey->waits.safepoint = safepoint;
+    survey->waits.safepoint_age = age_of_timer_value(&survey->lifetime, safepoint->began);
     for (size_t index = 0; index < safepoint->stopped.count; index++) {
         struct wait *wait =
             address_map_get(&survey->by_thread, (uintptr_t)safepoint->stopped.items[index]);
@@ -236,6 +237,7 @@ static struct error *make_survey(void *owner, void *product, struct notes *notes
     if (vm->operations->threads == NULL) {
         return vm_lacks(vm, "threads");
     }
+    survey->lifetime = vm_lifetime(vm);
     bool has_virtual_threads = false;
     for (size_t index = 0; index < threads->count; index++) {
         has_virtual_threads |= threads->items[index]->is_virtual;

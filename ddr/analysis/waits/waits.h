@@ -4,7 +4,7 @@
 #ifndef DDR_ANALYSIS_WAITS_WAITS_H
 #define DDR_ANALYSIS_WAITS_WAITS_H
 
-#include "ddr/model/threads.h"
+#include "ddr/analysis/waits/ages.h"
 #include "ddr/target.h"
 
 /* In the order in which they are listed. */
@@ -92,8 +92,9 @@ struct wait {
     bool must_retake;
     const struct holders_of_wait *retake_from; /* that lock's owner, or null */
     const char *request;                       /* that it serves: "GET /shop/pay?id=2"; or null */
-    const char *sql;                           /* that it executes, or null */
-    const char *url;                           /* that it fetches, or null */
+    struct age request_age;
+    const char *sql;         /* that it executes, or null */
+    const char *url;         /* that it fetches, or null */
     const char *place;       /* its innermost own frame: "shop.Till.ring (Till.java:12)"; or null */
     const struct pool *pool; /* of which it is a worker, or null */
     size_t waiters;          /* the other threads that have it among their holders */
@@ -115,6 +116,7 @@ struct pool {
      * connections no frame holds. */
     struct thread_list threads;
     int64_t unheld;
+    struct age last_loan; /* of the connections in use */
 };
 
 struct wait_list VECTOR_OF(struct wait *);
@@ -127,7 +129,8 @@ struct waits {
     /* The thread pools that have a thread, and the connection pools for which one waits. */
     struct pool_list pools;
     const struct safepoint *safepoint; /* null unless one is pending */
-    const char *safepoint_unknown;     /* why the dump does not tell whether one is; or null */
+    struct age safepoint_age;
+    const char *safepoint_unknown; /* why the dump does not tell whether one is; or null */
 };
 
 /* It walks every stack once, and the heap only for virtual threads and for a pool that may be

@@ -100,7 +100,8 @@ static struct error *build_history(void *owner, void *product, struct notes *not
     }
     /* A survivor space stays empty, so a heap that has grown to its limit holds less than -Xmx. */
     const uint64_t limit = (uint64_t)hotspot_flag(hotspot, "MaxHeapSize", 0);
-    history->limit_bytes = largest_total >= limit - limit / 4 ? largest_total : limit;
+    history->limit_bytes =
+        generations > 1 && largest_total >= limit - limit / 4 ? largest_total : limit;
     history->is_concurrent =
         hotspot->collector == COLLECTOR_Z || hotspot->collector == COLLECTOR_SHENANDOAH;
     return history->limit_bytes != 0 ? NULL : vm_lacks(&hotspot->vm, "heap limit");

@@ -8,18 +8,19 @@
 #define NANOSECONDS 1e9
 #define TIER_OF_C2 4
 
-/* When the crash reporter began, which only libjvm's symbol table leads to. 0 if unknown. */
-static double reporting_time(const struct hotspot *hotspot) {
+int64_t hotspot_timer_value(const struct hotspot *hotspot, const char *symbol) {
     const struct module *jvm = module_named(hotspot->process, "libjvm.so");
-    uint64_t began = 0;
-    uint64_t origin = 0;
-    if (!module_private_symbol(jvm, "_ZN7VMError21_reporting_start_timeE", &began) ||
-        !module_private_symbol(jvm, "_ZL18initial_time_count", &origin) ||
-        !memory_peek(hotspot->memory, began, sizeof(began), &began) ||
-        !memory_peek(hotspot->memory, origin, sizeof(origin), &origin)) {
-        return 0;
-    }
-    return (int64_t)began > (int64_t)origin ? (double)(began - origin) / NANOSECONDS : 0;
+    uint64_t word = 0;
+    return jvm != NULL && module_private_symbol(jvm, symbol, &word) &&
+                   memory_peek(hotspot->memory, word, sizeof(word), &word)
+               ? (int64_t)word
+               : 0;
+}
+
+/* When the crash reporter began. 0 if unknown. */
+static double reporting_time(const struct hotspot *hotspot, int64_t origin) {
+    const int64_t began = hotspot_timer_value(hotspot, "_ZN7VMError21_reporting_start_timeE");
+    return origin > 0 && began > origin ? (double)(began - origin) / NANOSECONDS : 0;
 }
 
 static double last_event_time(struct vm *vm) {
@@ -33,12 +34,14 @@ static double last_event_time(struct vm *vm) {
 static struct vm_lifetime lifetime(struct vm *vm) {
     const int64_t frequency = hotspot_counter(vm, "sun.os.hrt.frequency");
     const int64_t ticks = hotspot_counter(vm, "sun.os.hrt.ticks");
+    const int64_t origin = hotspot_timer_value(hotspot_of(vm), "_ZL18initial_time_count");
     const double clock = ticks > 0 && frequency > 0 ? (double)ticks / (double)frequency
-                                                    : reporting_time(hotspot_of(vm));
+                                                    : reporting_time(hotspot_of(vm), origin);
     const double last_event = last_event_time(vm);
     return (struct vm_lifetime){.started = hotspot_counter(vm, "sun.rt.createVmBeginTime"),
                                 .uptime = clock > last_event ? clock : last_event,
-                                .is_exact = clock > 0};
+                                .is_exact = clock > 0,
+                                .timer_origin = origin};
 }
 
 /* Only a CompilerThread has `_env`. In any other thread that word is something else, so it is

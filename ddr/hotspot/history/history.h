@@ -20,4 +20,7 @@ MUST_USE struct error *hotspot_each_counter(struct vm *vm, counter_visitor *visi
 /* The number in the performance counter of this name. 0 if there is none, or none can be read. */
 int64_t hotspot_counter(struct vm *vm, const char *name);
 
+/* A variable of libjvm that holds a System.nanoTime. 0 without the library's symbol table. */
+int64_t hotspot_timer_value(const struct hotspot *hotspot, const char *symbol);
+
 #endif

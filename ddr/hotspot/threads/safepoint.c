@@ -2,6 +2,7 @@
  * the safepoint nor the VM operation, so both take libjvm's symbols. */
 #include "ddr/hotspot/threads/safepoint.h"
 
+#include "ddr/hotspot/history/history.h"
 #include "ddr/hotspot/threads/threads.h"
 
 enum {
@@ -64,6 +65,8 @@ static struct error *read_safepoint(void *owner, void *product, struct notes *no
     TRY(hotspot_platform_threads(&hotspot->vm, notes, &threads));
     pending->safepoint.is_pending = true;
     pending->safepoint.operation = operation_name(hotspot, library, &pending->arena);
+    pending->safepoint.began =
+        hotspot_timer_value(hotspot, "_ZN16SafepointTracing29_last_safepoint_begin_time_nsE");
     sort_threads(threads, &pending->safepoint);
     return NULL;
 }
