@@ -9,6 +9,7 @@
 
 #include "core/base/text.h"
 #include "tests/cli/shop.h"
+#include "tests/support/server_dumps.h"
 
 #define PROMPT "inquest> "
 #define MORE "-- more"
@@ -56,8 +57,7 @@ static const char *enter(struct terminal *terminal, const char *keys) {
     return format("%s%s", echo, await(terminal, PROMPT));
 }
 
-static struct terminal start(unsigned short rows, const char *no_colour) {
-    const char *core = shop_core();
+static struct terminal start_on(const char *core, unsigned short rows, const char *no_colour) {
     const char *state = scratch_path("state");
     struct terminal terminal = {0};
     terminal.child = forkpty(&terminal.descriptor, NULL, NULL, &(struct winsize){rows, 200, 0, 0});
@@ -71,6 +71,10 @@ static struct terminal start(unsigned short rows, const char *no_colour) {
     }
     ck_assert_int_gt(terminal.child, 0);
     return terminal;
+}
+
+static struct terminal start(unsigned short rows, const char *no_colour) {
+    return start_on(shop_core(), rows, no_colour);
 }
 
 static struct terminal start_plain(unsigned short rows) {
@@ -94,6 +98,17 @@ START_TEST(the_verdict_comes_first_and_in_colour_unless_refused) {
     assert_contains(greeting, "libcodec.so");
     ck_assert((strstr(greeting, "31m") != NULL) == (_i == 0));
     ck_assert((strstr(greeting, "0m") != NULL) == (_i == 0));
+    ck_assert_int_eq(leave(&terminal, "\004"), 0);
+}
+END_TEST
+
+START_TEST(after_a_signal_from_outside_the_quick_findings_come_first) {
+    struct terminal terminal = start_on(hung_tomcat_dump().core, 10, "1");
+    const char *greeting = await(&terminal, PROMPT);
+    assert_contains(greeting, "SIGABRT");
+    assert_contains(greeting, "connection pool is exhausted");
+    assert_contains(greeting, "not examined: the heap");
+    assert_lacks(greeting, "loader leak");
     ck_assert_int_eq(leave(&terminal, "\004"), 0);
 }
 END_TEST
@@ -265,6 +280,7 @@ END_TEST
 SUITE(prompt) {
     tcase_add_test(tests, a_query_goes_on_over_lines_and_can_be_interrupted);
     tcase_add_loop_test(tests, the_verdict_comes_first_and_in_colour_unless_refused, 0, 2);
+    tcase_add_test(tests, after_a_signal_from_outside_the_quick_findings_come_first);
     tcase_add_test(tests, a_mistake_never_ends_the_prompt);
     tcase_add_test(tests, history_lasts_across_runs);
     tcase_add_test(tests, tab_completes);

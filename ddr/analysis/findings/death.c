@@ -111,7 +111,7 @@ static void add_thrown_error(struct examination *examination, const struct excep
     struct finding *finding = add_finding(examination, CAUSE_EARLIER_OUT_OF_MEMORY,
                                           "An OutOfMemoryError was thrown, and the VM ran on.");
     explain(examination, finding, "Its message is \"%s\". The work that it ended may be half done.",
-            group->message != NULL ? group->message : "");
+            group->message);
     cite(examination, finding, "The heap has %s like it, thrown at %s.",
          count_words(examination, group->count, "error"), group->trace->frames[0]);
     finding->object = group->address;
@@ -119,10 +119,12 @@ static void add_thrown_error(struct examination *examination, const struct excep
     suggest(examination, finding, "!exceptions");
 }
 
-/* Some libraries make one in advance, in a static initialiser. */
+/* Some libraries make one in advance, in a static initialiser and often with no message. A heap
+ * dump may not tell the method. */
 static bool was_thrown(const struct exception_group *group) {
-    return !group->is_preallocated && group->trace != NULL && group->trace->count > 0 &&
-           strstr(group->trace->frames[0], "<clinit>") == NULL;
+    return !group->is_preallocated && group->message != NULL && group->trace != NULL &&
+           group->trace->count > 0 &&
+           !pattern_matches("*.<clinit>(*|*.?(*", group->trace->frames[0]);
 }
 
 struct error *examine_thrown_errors(struct examination *examination) {
