@@ -5,7 +5,7 @@
 #include "cli/render/manual.h"
 
 static const char *const group_titles[] = {
-    [GROUP_CRASH] = "The crash",
+    [GROUP_CRASH] = "What happened",
     [GROUP_THREADS] = "Threads, stacks and locks",
     [GROUP_OBJECTS] = "Classes and objects",
     [GROUP_HEAP] = "The heap",
