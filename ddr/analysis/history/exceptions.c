@@ -50,7 +50,7 @@ static bool is_preallocated(struct object_reader *reader, struct java_object thr
         "java.lang.ClassCastException",  "java.lang.ArrayIndexOutOfBoundsException",
         "java.lang.ArrayStoreException", "jdk.internal.vm.PreemptedException"};
     bool is_listed = false;
-    for (size_t index = 0; index < COUNT_OF(names); index++) {
+    for (size_t index = 0; throwable.type != NULL && index < COUNT_OF(names); index++) {
         is_listed = is_listed || strcmp(throwable.type->name, names[index]) == 0;
     }
     return is_listed && trace != NULL && trace->count == 0 &&
