@@ -105,10 +105,15 @@ size_t memory_first_after(const struct memory *memory, uint64_t address) {
 }
 
 const struct segment *memory_segment(const struct memory *memory, uint64_t address) {
-    const size_t index = memory_first_after(memory, address);
-    return index < memory->segments.count && memory->segments.items[index].start <= address
-               ? &memory->segments.items[index]
-               : NULL;
+    /* Most reads are near the one before. It is only a guess, so any memory may have left it. */
+    static _Thread_local size_t latest;
+    const struct segment *segments = memory->segments.items;
+    if (latest >= memory->segments.count || address < segments[latest].start ||
+        address >= segments[latest].end) {
+        latest = memory_first_after(memory, address);
+    }
+    return latest < memory->segments.count && segments[latest].start <= address ? &segments[latest]
+                                                                                : NULL;
 }
 
 /* Neighbours in the process are usually neighbours in the file too, and then count as one piece. */

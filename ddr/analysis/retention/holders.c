@@ -26,7 +26,10 @@ struct error *holder_search_open(struct traced_heap *heap, struct holder_search 
             bitmap_set(search->live_threads, node);
         }
     }
-    return path_search_open(&search->cut, PATHS_LASTING, &search->paths);
+    TRY(path_search_open(&search->cut, PATHS_LASTING, &search->paths));
+    memcpy(search->cut.edges, search->paths.last_resorts,
+           bitmap_words(heap->rows->edge_count) * sizeof(uint64_t));
+    return NULL;
 }
 
 static bool is_on_a_stack(const struct root *root) {
@@ -87,6 +90,15 @@ static bool are_one_holder(const struct traced_heap *heap, const struct holder *
            (left->to == right->to && (left->kind == HOLDER_THREAD || left->from == right->from));
 }
 
+/* False if it was cut already. */
+static bool cut_edge(struct holder_search *search, uint64_t edge) {
+    const bool is_new = bitmap_claim(search->cut.edges, edge);
+    if (is_new) {
+        VECTOR_PUSH(search->noted_cuts, edge);
+    }
+    return is_new;
+}
+
 /* Cuts the holder's edges out of `node`, and says whether there were any. */
 static bool cut_row(struct holder_search *search, const struct holder *holder, uint32_t node) {
     const struct traced_heap *heap = search->cut.heap;
@@ -96,7 +108,7 @@ static bool cut_row(struct holder_search *search, const struct holder *holder, u
         const uint32_t target = heap->rows->edges[edge];
         if (holder->kind == HOLDER_THREAD_LOCAL ? are_namesakes(heap, target, holder->to)
                                                 : target == holder->to) {
-            bitmap_set(search->cut.edges, edge);
+            cut_edge(search, edge);
             any = true;
         }
     }
@@ -116,8 +128,8 @@ static void cut_roots(struct holder_search *search, const struct holder *holder,
     for (size_t index = 0; index < root_count; index++) {
         const struct root *root = &roots[index];
         const bool in_its_frames = is_on_a_stack(root) && root->thread == holder->thread;
-        if ((in_its_frames || heap->rows->edges[index] == holder->to) &&
-            bitmap_claim(search->cut.edges, index) && !in_its_frames && root != first &&
+        if ((in_its_frames || heap->rows->edges[index] == holder->to) && cut_edge(search, index) &&
+            !in_its_frames && root != first &&
             (root->kind != named->kind || root->thread != named->thread)) {
             text_append(name, " and ");
             root_append_text(heap, root, name);
@@ -216,8 +228,27 @@ static struct error *cut_and_name(struct holder_search *search, struct holder *h
     return error;
 }
 
-/* Of the `objects`, counts those that survive the cut. */
-static struct error *trace(struct holder_search *search, const uint64_t *objects, uint64_t *left) {
+/* A question on its way to an answer. */
+struct inquiry {
+    struct holder_question question;
+    struct address_list cuts; /* the edges of its holders so far */
+    uint64_t held;
+    uint64_t left;
+    size_t useful;
+    bool is_answered;
+    bool in_round; /* its cuts are those of the current trace */
+    size_t first_voter;
+    size_t voter_count;
+};
+
+static void restore_edges(struct holder_search *search, const struct address_list *cuts,
+                          size_t first) {
+    for (size_t index = first; index < cuts->count; index++) {
+        bitmap_clear(search->cut.edges, cuts->items[index]);
+    }
+}
+
+static struct error *trace(struct holder_search *search) {
     struct traced_heap *heap = search->cut.heap;
     struct engine *engine = NULL;
     uint64_t *survivors = search->earlier_survivors;
@@ -225,69 +256,142 @@ static struct error *trace(struct holder_search *search, const uint64_t *objects
     search->survivors = survivors;
     search->traces++;
     TRY(target_engine(heap->target, heap->notes, &engine));
-    TRY(engine_trace(engine, &(struct trace_request){.cut_edges = search->cut.edges}, survivors,
-                     heap->notes));
-    *left = 0;
-    for (uint64_t word = 0; word < bitmap_words(heap->rows->node_count); word++) {
-        *left += (uint64_t)__builtin_popcountll(objects[word] & survivors[word]);
-    }
-    return NULL;
+    return engine_trace(engine, &(struct trace_request){.cut_edges = search->cut.edges}, survivors,
+                        heap->notes);
 }
 
-/* Cuts the holder that most of a sample of the `left` survivors have. */
-static struct error *cut_commonest(struct holder_search *search, const uint64_t *objects,
-                                   uint64_t left, enum holder_choice choice,
-                                   struct holder *holder) {
-    const struct traced_heap *heap = search->cut.heap;
-    uint32_t nodes[VOTERS] = {0};
-    struct holder votes[VOTERS] = {0};
-    struct node_list voters = {.items = nodes};
-    uint64_t seen = 0;
-    FOR_EACH_NODE(node, heap, objects) {
-        if (bitmap_test(search->survivors, node) && seen++ % (left / VOTERS + 1) == 0) {
-            nodes[voters.count++] = node;
+/* Takes in what the trace has left of its objects, and decides whether to cut more. */
+static void judge_trace(const struct holder_search *search, struct inquiry *inquiry) {
+    struct holders *holders = inquiry->question.holders;
+    inquiry->left = 0;
+    for (uint64_t word = 0; word < bitmap_words(search->cut.heap->rows->node_count); word++) {
+        inquiry->left += (uint64_t)__builtin_popcountll(inquiry->question.objects[word] &
+                                                        search->survivors[word]);
+    }
+    inquiry->held = holders->count == 0 ? inquiry->left : inquiry->held;
+    inquiry->is_answered = inquiry->left == 0 || holders->count == MOST_HOLDERS;
+    if (inquiry->held - inquiry->left > holders->freed) {
+        holders->freed = inquiry->held - inquiry->left;
+        inquiry->useful = holders->count;
+    } else if (holders->freed > inquiry->left) {
+        /* The few that remain are probably in use, as a server's current webapp loader is. */
+        inquiry->is_answered = true;
+    }
+    if (inquiry->is_answered && inquiry->useful > 0) {
+        holders->count = inquiry->useful;
+    }
+}
+
+/* Appends an even sample of its survivors. */
+static void choose_voters(const struct holder_search *search, struct inquiry *inquiry,
+                          struct node_list *voters) {
+    uint64_t passed_over = 0;
+    inquiry->first_voter = voters->count;
+    FOR_EACH_NODE(node, search->cut.heap, inquiry->question.objects) {
+        if (bitmap_test(search->survivors, node) && passed_over-- == 0) {
+            VECTOR_PUSH(voters, node);
+            passed_over = inquiry->left / VOTERS;
         }
     }
-    TRY(path_search_run(&search->paths, &voters));
-    for (size_t voter = 0; voter < voters.count; voter++) {
-        TRY(choose_holder(search, search->paths.previous, nodes[voter], choice, &votes[voter]));
+    inquiry->voter_count = voters->count - inquiry->first_voter;
+}
+
+/* Adds the holder that most of its voters have. The search's own cut is left as it was. */
+static struct error *add_commonest(struct holder_search *search, struct inquiry *inquiry,
+                                   const uint32_t *voters) {
+    struct holder votes[VOTERS] = {0};
+    for (size_t voter = 0; voter < inquiry->voter_count; voter++) {
+        TRY(choose_holder(search, search->paths.previous, voters[voter], inquiry->question.choice,
+                          &votes[voter]));
     }
     size_t winner = 0;
-    for (size_t voter = 0, most = 0; voter < voters.count; voter++) {
+    for (size_t voter = 0, most = 0; voter < inquiry->voter_count; voter++) {
         size_t alike = 0;
-        for (size_t other = 0; other < voters.count; other++) {
-            alike += are_one_holder(heap, &votes[voter], &votes[other]);
+        for (size_t other = 0; other < inquiry->voter_count; other++) {
+            alike += are_one_holder(search->cut.heap, &votes[voter], &votes[other]);
         }
         winner = alike > most ? voter : winner;
         most = larger(most, alike);
     }
+    struct holders *holders = inquiry->question.holders;
+    struct holder *holder = &holders->items[holders->count++];
+    const size_t cuts_before = inquiry->cuts.count;
     *holder = votes[winner];
-    return cut_and_name(search, holder, nodes[winner]);
+    search->noted_cuts = &inquiry->cuts;
+    struct error *error = cut_and_name(search, holder, voters[winner]);
+    search->noted_cuts = NULL;
+    restore_edges(search, &inquiry->cuts, cuts_before);
+    return error;
+}
+
+/* One trace and one search for paths, which serve all that are in the round. */
+static struct error *run_round(struct holder_search *search, struct inquiry *inquiries,
+                               const struct inquiry *end, struct node_list *voters) {
+    TRY(trace(search));
+    for (struct inquiry *inquiry = inquiries; inquiry < end; inquiry++) {
+        if (inquiry->in_round) {
+            judge_trace(search, inquiry);
+            inquiry->in_round = !inquiry->is_answered;
+        }
+        if (inquiry->in_round) {
+            choose_voters(search, inquiry, voters);
+        }
+    }
+    if (voters->count == 0) {
+        return NULL;
+    }
+    TRY(path_search_run(&search->paths, voters));
+    for (struct inquiry *inquiry = inquiries; inquiry < end; inquiry++) {
+        if (inquiry->in_round) {
+            TRY(add_commonest(search, inquiry, voters->items + inquiry->first_voter));
+        }
+    }
+    return NULL;
+}
+
+static bool have_same_cuts(const struct address_list *left, const struct address_list *right) {
+    return left->count == right->count &&
+           (left->count == 0 ||
+            memcmp(left->items, right->items, left->count * sizeof(*left->items)) == 0);
+}
+
+/* Takes the first a step further, and with it those of the others that have cut the same. */
+static struct error *advance(struct holder_search *search, struct inquiry *first,
+                             const struct inquiry *end) {
+    for (struct inquiry *inquiry = first; inquiry < end; inquiry++) {
+        inquiry->in_round = !inquiry->is_answered && have_same_cuts(&inquiry->cuts, &first->cuts);
+    }
+    for (size_t index = 0; index < first->cuts.count; index++) {
+        bitmap_set(search->cut.edges, first->cuts.items[index]);
+    }
+    struct node_list voters = {0};
+    struct error *error = run_round(search, first, end, &voters);
+    VECTOR_FREE(&voters);
+    restore_edges(search, &first->cuts, 0);
+    return error;
+}
+
+struct error *find_holders_together(struct holder_search *search,
+                                    const struct holder_question *questions, size_t count) {
+    struct inquiry *inquiries = allocate(count, sizeof(*inquiries));
+    for (size_t index = 0; index < count; index++) {
+        inquiries[index].question = questions[index];
+        *questions[index].holders = (struct holders){0};
+    }
+    struct error *error = NULL;
+    for (size_t index = 0; index < count; index++) {
+        while (error == NULL && !inquiries[index].is_answered) {
+            error = advance(search, &inquiries[index], inquiries + count);
+        }
+        VECTOR_FREE(&inquiries[index].cuts);
+    }
+    free(inquiries);
+    return error;
 }
 
 struct error *find_holders(struct holder_search *search, const uint64_t *objects,
                            enum holder_choice choice, struct holders *holders) {
-    const struct traced_heap *heap = search->cut.heap;
-    *holders = (struct holders){0};
-    memcpy(search->cut.edges, search->paths.last_resorts,
-           bitmap_words(heap->rows->edge_count) * sizeof(uint64_t));
-    uint64_t held = 0;
-    TRY(trace(search, objects, &held));
-    uint64_t left = held;
-    size_t useful = 0;
-    while (left > 0 && holders->count < MOST_HOLDERS) {
-        TRY(cut_commonest(search, objects, left, choice, &holders->items[holders->count++]));
-        TRY(trace(search, objects, &left));
-        if (held - left > holders->freed) {
-            holders->freed = held - left;
-            useful = holders->count;
-        } else if (holders->freed > left) {
-            /* The few that remain are probably in use, as a server's current webapp loader is. */
-            break;
-        }
-    }
-    holders->count = useful > 0 ? useful : holders->count;
-    return NULL;
+    return find_holders_together(search, &(struct holder_question){objects, choice, holders}, 1);
 }
 
 struct error *holders_also_fit(struct holder_search *search, const struct holders *holders,

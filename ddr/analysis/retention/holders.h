@@ -45,6 +45,7 @@ enum holder_choice {
 /* One serves any number of searches. Its arrays are in the heap's scratch. It must not be moved. */
 struct holder_search {
     struct cut cut;
+    struct address_list *noted_cuts; /* where the numbers of newly cut edges go */
     struct path_search paths;
     const bool *is_thread_local_entry; /* by class index */
     uint64_t *live_threads;
@@ -60,8 +61,18 @@ MUST_USE struct error *holder_search_open(struct traced_heap *heap, struct holde
 MUST_USE struct error *find_holders(struct holder_search *search, const uint64_t *objects,
                                     enum holder_choice choice, struct holders *holders);
 
-/* Whether the holders last found are also those of `node`, whose path is in `previous`: it needs
- * the first and the last of them, and no others are left. */
+struct holder_question {
+    const uint64_t *objects;
+    enum holder_choice choice;
+    struct holders *holders;
+};
+
+/* The same for several sets. They share traces and searches for as long as their cuts are alike. */
+MUST_USE struct error *find_holders_together(struct holder_search *search,
+                                             const struct holder_question *questions, size_t count);
+
+/* Whether the holders that find_holders last found are also those of `node`, whose path is in
+ * `previous`: it needs the first and the last of them, and no others are left. */
 MUST_USE struct error *holders_also_fit(struct holder_search *search, const struct holders *holders,
                                         const uint32_t *previous, uint32_t node, bool *fit);
 

@@ -255,13 +255,15 @@ static struct error *choose_suspects(struct search *search, struct suspect *susp
     return NULL;
 }
 
-/* For a child of the group's dominator. */
-static bool is_member(const struct search *search, const struct suspect *group, uint32_t node) {
-    const struct java_class *type = node_class(search->heap, node);
-    return group->is_crowd
-               ? type == group->type
-               : search->tree->retained[node] < search->least_bytes &&
-                     (type == group->type || strcmp(type->name, group->type->name) == 0);
+/* By class index: whether its instances can be members. It is in the heap's arena. */
+static const bool *member_classes(struct traced_heap *heap, const struct suspect *group) {
+    bool *fits = arena_allocate(&heap->arena, heap->classes->count, sizeof(*fits));
+    for (size_t index = 0; index < heap->classes->count; index++) {
+        const struct java_class *type = heap->classes->items[index];
+        fits[index] =
+            group->is_crowd ? type == group->type : strcmp(type->name, group->type->name) == 0;
+    }
+    return fits;
 }
 
 /* Labels and marks the members of a group, and lists an even sample of them. */
@@ -269,9 +271,12 @@ static void label_group(const struct search *search, const struct suspect *suspe
                         uint8_t *labels, struct node_list *sample) {
     const struct traced_heap *heap = search->heap;
     const uint64_t stride = suspect->instances / MEMBERS_SAMPLED + 1;
+    const bool *fits = member_classes(search->heap, suspect);
     uint64_t count = 0;
     for (uint32_t node = 1; node < heap->rows->node_count; node++) {
-        if (search->tree->parents[node] == suspect->dominator && is_member(search, suspect, node)) {
+        if (fits[graph_shape(heap->rows, node)->class_index] &&
+            search->tree->parents[node] == suspect->dominator &&
+            (suspect->is_crowd || search->tree->retained[node] < search->least_bytes)) {
             labels[node] = label;
             bitmap_set(search->members, node);
             if (count++ % stride == 0) {
@@ -349,18 +354,30 @@ static bool is_reflection_loader(const struct java_class *type) {
     return strstr(type->name, ".reflect.DelegatingClassLoader") != NULL;
 }
 
-static struct error *find_holders_of(const struct search *search, struct holder_search *holders,
-                                     struct suspect *suspect) {
-    if (suspect->type == search->heap->mirror_class ||
-        bitmap_test(holders->live_threads, suspect->node)) {
-        return NULL;
+/* `members` has each suspect's objects. */
+static struct error *find_holders_of(struct traced_heap *heap, struct suspect *suspects,
+                                     const uint64_t *const *members, size_t count) {
+    struct holder_search search;
+    struct holder_question questions[MOST_SUSPECTS];
+    size_t asked = 0;
+    TRY(holder_search_open(heap, &search));
+    for (size_t index = 0; index < count; index++) {
+        struct suspect *suspect = &suspects[index];
+        if (suspect->type != heap->mirror_class &&
+            !bitmap_test(search.live_threads, suspect->node)) {
+            questions[asked++] =
+                (struct holder_question){members[index], HOLDERS_OUTER, &suspect->holders};
+        }
     }
-    TRY(find_holders(holders, search->members, HOLDERS_OUTER, &suspect->holders));
-    if (suspect->instances == 1 && suspect->holders.count > 0 && suspect->holders.freed == 0) {
-        struct holders nearest;
-        TRY(find_holders(holders, search->members, HOLDERS_NEAREST, &nearest));
-        suspect->has_many_holders = nearest.freed > 0;
-        suspect->holders = nearest.freed > 0 ? nearest : suspect->holders;
+    TRY(find_holders_together(&search, questions, asked));
+    for (size_t index = 0; index < count; index++) {
+        struct suspect *suspect = &suspects[index];
+        if (suspect->instances == 1 && suspect->holders.count > 0 && suspect->holders.freed == 0) {
+            struct holders nearest;
+            TRY(find_holders(&search, members[index], HOLDERS_NEAREST, &nearest));
+            suspect->has_many_holders = nearest.freed > 0;
+            suspect->holders = nearest.freed > 0 ? nearest : suspect->holders;
+        }
     }
     return NULL;
 }
@@ -370,8 +387,7 @@ static struct error *explain_suspects(struct search *search, struct suspect *sus
                                       uint8_t *labels) {
     struct traced_heap *heap = search->heap;
     const size_t scratch_before = heap->scratch.count;
-    struct holder_search holders;
-    TRY(holder_search_open(heap, &holders));
+    const uint64_t *members[MOST_SUSPECTS];
     for (size_t index = 0; index < count; index++) {
         struct suspect *suspect = &suspects[index];
         TRY(SCRATCH_SET(heap, search->members));
@@ -382,8 +398,9 @@ static struct error *explain_suspects(struct search *search, struct suspect *sus
             bitmap_set(search->members, suspect->node);
             TRY(best_path(heap, PATHS_LASTING, suspect->node, &suspect->previous));
         }
-        TRY(find_holders_of(search, &holders, suspect));
+        members[index] = search->members;
     }
+    TRY(find_holders_of(heap, suspects, members, count));
     traced_heap_release_scratch(heap, scratch_before);
     return NULL;
 }

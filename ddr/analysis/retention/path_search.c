@@ -16,6 +16,13 @@ enum edge_rank {
     RANK_FINAL,
 };
 
+enum {
+    LOOK_AHEAD = 16, /* nodes of the queue, for each load that depends on another */
+    /* Beyond one node in this many, clearing them all is quicker than clearing each. */
+    SPARSE_SHARE = 16,
+    ROWS_BETWEEN_CHECKS = 256,
+};
+
 bool root_is_last_resort(const struct root *root) {
     return root->conservative || root->kind == ROOT_CODE || root->kind == ROOT_FINALIZER;
 }
@@ -61,6 +68,7 @@ static struct error *prepare(struct path_search *search) {
     struct traced_heap *heap = search->cut->heap;
     memset(search->previous, 0xff, heap->rows->node_count * sizeof(*search->previous));
     TRY(last_resort_edges(heap, &search->last_resorts));
+    TRY(SCRATCH_SET(heap, search->visited));
     return SCRATCH_ARRAY(heap, search->queue, heap->rows->node_count, "the paths");
 }
 
@@ -71,18 +79,19 @@ struct error *path_search_open(const struct cut *cut, enum path_preference prefe
     return prepare(search);
 }
 
-static void follow(struct path_search *search, uint32_t holder, uint64_t edge) {
+static inline void follow(struct path_search *search, uint32_t holder, uint64_t edge) {
     const struct cut *cut = search->cut;
     const uint32_t node = cut->heap->rows->edges[edge];
-    if (search->previous[node] == GRAPH_NO_NODE &&
+    if (!bitmap_test(search->visited, node) &&
         (cut->edges == NULL || !bitmap_test(cut->edges, edge)) &&
         (cut->nodes == NULL || !bitmap_test(cut->nodes, node))) {
+        bitmap_set(search->visited, node);
         search->previous[node] = holder;
         search->queue[search->reached++] = node;
     }
 }
 
-static void follow_row(struct path_search *search, uint32_t node, enum edge_rank worst) {
+static inline void follow_row(struct path_search *search, uint32_t node, enum edge_rank worst) {
     const struct traced_heap *heap = search->cut->heap;
     const uint64_t start = graph_row_start(heap->rows, node);
     const uint64_t end = start + graph_degree(heap->rows, node);
@@ -90,6 +99,25 @@ static void follow_row(struct path_search *search, uint32_t node, enum edge_rank
         if (!bitmap_test(search->last_resorts, edge) || rank_of_referent(heap, node) <= worst) {
             follow(search, node, edge);
         }
+    }
+}
+
+/* A node's row start, its row and what that leads to are each asked for a step before the next. */
+static inline __attribute__((always_inline)) void look_ahead(const struct path_search *search,
+                                                             const uint32_t *nodes) {
+    const struct cut *cut = search->cut;
+    const struct graph *rows = cut->heap->rows;
+    __builtin_prefetch(&rows->row_starts[nodes[(size_t)3 * LOOK_AHEAD]]);
+    const uint64_t coming = graph_row_start(rows, nodes[(size_t)2 * LOOK_AHEAD]);
+    __builtin_prefetch(&rows->edges[coming]);
+    __builtin_prefetch(&search->last_resorts[coming / 64]);
+    __builtin_prefetch(&(cut->edges != NULL ? cut->edges : search->last_resorts)[coming / 64]);
+    /* Reading into the next row is quicker than asking where this one ends. */
+    const uint64_t first = graph_row_start(rows, nodes[LOOK_AHEAD]);
+    for (uint64_t edge = first; edge < first + 3; edge++) {
+        const uint32_t target = rows->edges[smaller(edge, rows->edge_count - 1)];
+        __builtin_prefetch(&search->visited[target / 64]);
+        __builtin_prefetch(&search->previous[target], 1);
     }
 }
 
@@ -115,16 +143,42 @@ static void admit_rank(struct path_search *search, enum edge_rank rank) {
 static bool goals_are_met(const struct path_search *search, const struct node_list *goals,
                           size_t *met) {
     while (goals != NULL && *met < goals->count &&
-           search->previous[goals->items[*met]] != GRAPH_NO_NODE) {
+           bitmap_test(search->visited, goals->items[*met])) {
         ++*met;
     }
     return goals != NULL && *met == goals->count;
 }
 
-struct error *path_search_run(struct path_search *search, const struct node_list *goals) {
-    while (search->reached > 0) {
-        search->previous[search->queue[--search->reached]] = GRAPH_NO_NODE;
+static void forget_paths(struct path_search *search) {
+    const uint32_t node_count = search->cut->heap->rows->node_count;
+    if (search->reached > node_count / SPARSE_SHARE) {
+        memset(search->previous, 0xff, node_count * sizeof(*search->previous));
+        memset(search->visited, 0, bitmap_words(node_count) * sizeof(*search->visited));
+        search->reached = 0;
     }
+    while (search->reached > 0) {
+        const uint32_t node = search->queue[--search->reached];
+        search->previous[node] = GRAPH_NO_NODE;
+        bitmap_clear(search->visited, node);
+    }
+}
+
+/* Follows the rows of the queue from `head` on, for a while. Returns the new head. */
+static uint64_t advance(struct path_search *search, uint64_t head, enum edge_rank rank) {
+    struct path_search local = *search; /* so that stores to its arrays do not reload it */
+    for (const uint64_t stop = head + ROWS_BETWEEN_CHECKS; head < smaller(local.reached, stop);
+         head++) {
+        if (head + (size_t)3 * LOOK_AHEAD < local.reached) {
+            look_ahead(&local, local.queue + head);
+        }
+        follow_row(&local, local.queue[head], rank);
+    }
+    search->reached = local.reached;
+    return head;
+}
+
+struct error *path_search_run(struct path_search *search, const struct node_list *goals) {
+    forget_paths(search);
     progress_begin("finding other paths", 0);
     uint64_t head = 0;
     size_t met = 0;
@@ -133,7 +187,7 @@ struct error *path_search_run(struct path_search *search, const struct node_list
         admit_rank(search, rank);
         while (head < search->reached && !goals_are_met(search, goals, &met) &&
                !progress_cancelled()) {
-            follow_row(search, search->queue[head++], rank);
+            head = advance(search, head, rank);
         }
     }
     progress_end();

@@ -42,6 +42,7 @@ struct path_search {
     enum path_preference preference;
     const uint64_t *last_resorts;
     uint32_t *previous;
+    uint64_t *visited;
     uint32_t *queue;
     uint64_t reached; /* the length of the queue */
 };
@@ -50,7 +51,7 @@ struct path_search {
 MUST_USE struct error *path_search_open(const struct cut *cut, enum path_preference preference,
                                         struct path_search *search);
 
-/* Fills `previous`. Unless `goals` is null, it stops as soon as it has reached them all. */
+/* Fills `previous`. Unless `goals` is null, it stops soon after it has reached them all. */
 MUST_USE struct error *path_search_run(struct path_search *search, const struct node_list *goals);
 
 #endif
