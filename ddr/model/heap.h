@@ -91,6 +91,9 @@ struct heap_operations {
      * with it, what is reachable is counted with no graph. */
     struct error *(*scan)(struct vm *vm, const struct heap_location *objects, size_t count,
                           batch_visitor *visit, void *context, struct notes *notes);
+    /* Once the spans are read: what the source has marked on its way to them (ddr/model/marker.h),
+     * or null. May be null. */
+    const struct prior_marking *(*prior_marking)(struct vm *vm);
     /* Like a walk, but slower and more suspicious, and it visits the damage. May be null. */
     struct error *(*check)(struct vm *vm, size_t span, damage_visitor *visit, void *context,
                            struct notes *notes);

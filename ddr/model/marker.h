@@ -22,6 +22,16 @@ struct marker {
     uint64_t *waiting; /* marked, not yet followed, and on no stack */
 };
 
+/* From a source that finds its objects by marking: exactly what the roots reach through the targets
+ * of scans, with no holdings. Each of those targets is an object. */
+struct prior_marking {
+    struct place_map places;
+    uint64_t *marks;
+    uint64_t objects;
+    uint64_t targets;
+    double seconds;
+};
+
 /* It must be closed, also after a failure. */
 MUST_USE struct error *marker_open(const struct span_list *spans, struct marker *marker);
 void marker_close(struct marker *marker);

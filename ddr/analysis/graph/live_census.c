@@ -21,6 +21,7 @@ struct tally {
     struct mark_stack *stack;
     struct total *classes;
     struct total all;
+    uint64_t adopted;
     uint64_t live_bytes;
     uint64_t edges;
     uint64_t last_address;
@@ -32,9 +33,11 @@ struct counting {
     struct notes notes;
     size_t class_count;
     struct marker marker;
+    const struct prior_marking *prior; /* or null */
     uint64_t *starts;
     struct total all;
-    struct address_list roots;
+    struct address_list seeds;
+    uint64_t root_count;
     bool has_lost_roots;
     VECTOR(struct held_object) holdings; /* by holder */
     bool *has_holders;                   /* by class index */
@@ -47,25 +50,63 @@ static struct error *scan(struct counting *counting, const struct heap_location 
                                                 &counting->notes);
 }
 
-/* A neighbouring span may share a word, so each is gathered and then stored atomically. */
+static void add_total(struct total *sum, struct total added) {
+    sum->objects += added.objects;
+    sum->bytes += added.bytes;
+}
+
+/* Sets ascending bits. A neighbouring span may share a word, so each is stored atomically. */
+struct bit_writer {
+    uint64_t *bitmap;
+    uint64_t word;
+    uint64_t bits;
+};
+
+static inline void flush_bits(struct bit_writer *writer) {
+    if (writer->bits != 0) {
+        __atomic_fetch_or(&writer->bitmap[writer->word], writer->bits, __ATOMIC_RELAXED);
+    }
+}
+
+static inline void write_bit(struct bit_writer *writer, uint64_t bit) {
+    if (bit / 64 != writer->word) {
+        flush_bits(writer);
+        *writer = (struct bit_writer){writer->bitmap, bit / 64, 0};
+    }
+    writer->bits |= UINT64_C(1) << (bit % 64);
+}
+
+/* Marks and counts those that the source has marked. */
+static void adopt_marks(struct tally *tally, const struct heap_batch *batch) {
+    const struct prior_marking prior = *tally->counting->prior;
+    const struct marker marker = tally->counting->marker;
+    const struct heap_entry *end = batch->entries + batch->entry_count;
+    struct bit_writer writer = {.bitmap = marker.marks};
+    uint64_t adopted = 0;
+    for (const struct heap_entry *entry = batch->entries; entry < end; entry++) {
+        if (bitmap_test(prior.marks, place_of_address(&prior.places, entry->address))) {
+            write_bit(&writer, place_of_address(&marker.places, entry->address));
+            add_total(&tally->classes[entry->class_index], (struct total){1, entry->bytes});
+            adopted++;
+        }
+    }
+    flush_bits(&writer);
+    tally->adopted += adopted;
+}
+
 static struct error *note_starts(void *context, const struct heap_batch *batch) {
     struct tally *tally = context;
     const struct place_map map = tally->counting->marker.places;
-    uint64_t *starts = tally->counting->starts;
+    struct bit_writer writer = {.bitmap = tally->counting->starts};
     uint64_t bytes = 0;
-    uint64_t word = 0;
-    uint64_t bits = 0;
     for (size_t index = 0; index < batch->entry_count; index++) {
-        const uint64_t place = place_of_address(&map, batch->entries[index].address);
-        if (place / 64 != word && bits != 0) {
-            __atomic_fetch_or(&starts[word], bits, __ATOMIC_RELAXED);
-            bits = 0;
-        }
-        word = place / 64;
-        bits |= UINT64_C(1) << (place % 64);
+        write_bit(&writer, place_of_address(&map, batch->entries[index].address));
         bytes += batch->entries[index].bytes;
     }
-    __atomic_fetch_or(&starts[word], bits, __ATOMIC_RELAXED);
+    flush_bits(&writer);
+    if (tally->counting->prior != NULL) {
+        adopt_marks(tally, batch);
+    }
     tally->all.objects += batch->entry_count;
     tally->all.bytes += bytes;
     return progress_check();
@@ -87,7 +128,8 @@ static bool is_object(const struct counting *counting, uint64_t address) {
 static struct error *keep_root(void *context, const struct root *root) {
     struct counting *counting = context;
     if (is_object(counting, root->object)) {
-        VECTOR_PUSH(&counting->roots, root->object);
+        VECTOR_PUSH(&counting->seeds, root->object);
+        counting->root_count++;
     } else {
         counting->has_lost_roots |= !root->conservative;
     }
@@ -208,15 +250,11 @@ static struct error *scan_garbage(void *context, uint32_t worker, uint64_t begin
     return NULL;
 }
 
-static void add_total(struct total *sum, struct total added) {
-    sum->objects += added.objects;
-    sum->bytes += added.bytes;
-}
-
 static void sum_tallies(const struct counting *counting, struct live_census *census) {
     census->classes = allocate(counting->class_count, sizeof(*census->classes));
     census->all = counting->all;
-    census->edges = counting->roots.count + counting->holdings.count;
+    census->edges = counting->root_count + counting->holdings.count +
+                    (counting->prior != NULL ? counting->prior->targets : 0);
     for (uint32_t worker = 0; worker < workers_count(); worker++) {
         const struct tally *tally = &counting->tallies[worker];
         for (size_t index = 0; index < counting->class_count; index++) {
@@ -232,10 +270,24 @@ static struct error *find_starts(struct counting *counting, size_t span_count) {
                        "the marks"));
     progress_begin("finding objects", span_count);
     TRY(workers_for(span_count, 1, walk_span, counting));
+    uint64_t adopted = 0;
     for (uint32_t worker = 0; worker < workers_count(); worker++) {
         add_total(&counting->all, counting->tallies[worker].all);
+        adopted += counting->tallies[worker].adopted;
     }
-    return NULL;
+    return counting->prior == NULL || adopted == counting->prior->objects ? NULL : false_object();
+}
+
+/* What adopted objects hold has not been followed. */
+static struct error *mark_from_roots(struct counting *counting) {
+    const struct marker *marker = &counting->marker;
+    for (size_t index = 0; index < counting->holdings.count; index++) {
+        const struct held_object *held = &counting->holdings.items[index];
+        if (bitmap_test(marker->marks, place_of_address(&marker->places, held->holder))) {
+            VECTOR_PUSH(&counting->seeds, held->target);
+        }
+    }
+    return marker_run(&counting->marker, &counting->seeds, follow_live, counting);
 }
 
 /* Leaves the census without `classes` if it meets what only the graph can describe. */
@@ -259,8 +311,9 @@ static struct error *mark_heap(struct counting *counting, const struct span_list
     TRY(find_holdings(counting));
     progress_begin("marking objects", counting->all.objects);
     const double started = monotonic_seconds();
-    TRY(marker_run(marker, &counting->roots, follow_live, counting));
-    census->seconds = monotonic_seconds() - started;
+    TRY(mark_from_roots(counting));
+    census->seconds =
+        monotonic_seconds() - started + (counting->prior != NULL ? counting->prior->seconds : 0);
     progress_begin("scanning garbage", 0);
     TRY(workers_for(bitmap_words(marker->places.place_count), GRANULE_PLACES / 64, scan_garbage,
                     counting));
@@ -273,6 +326,8 @@ static struct error *count_heap(struct counting *counting, struct live_census *c
     const struct class_list *classes = NULL;
     TRY(heap_spans(counting->vm, &counting->notes, &spans));
     TRY(vm_classes(counting->vm, &counting->notes, &classes));
+    const struct heap_operations *heap = counting->vm->operations->heap;
+    counting->prior = heap->prior_marking != NULL ? heap->prior_marking(counting->vm) : NULL;
     counting->class_count = classes->count;
     counting->has_holders = allocate(classes->count, sizeof(*counting->has_holders));
     for (uint32_t worker = 0; worker < workers_count(); worker++) {
@@ -297,7 +352,7 @@ static struct error *take_census(void *owner, void *product, struct notes *notes
     free(counting.tallies);
     free(counting.has_holders);
     VECTOR_FREE(&counting.holdings);
-    VECTOR_FREE(&counting.roots);
+    VECTOR_FREE(&counting.seeds);
     large_free(counting.starts);
     marker_close(&counting.marker);
     notes_free(&counting.notes);

@@ -88,7 +88,7 @@ bool hotspot_heap_may_hold(const struct hotspot *hotspot, uint64_t address) {
     if (hotspot->collector == COLLECTOR_Z) {
         const struct z_heap *heap = z_heap_of(hotspot);
         return heap == NULL || (address - heap->base <= heap->offset_mask &&
-                                z_page_at(hotspot, heap, address - heap->base) != 0);
+                                z_page_at(heap, address - heap->base) != 0);
     }
     struct collected_heap heap;
     return !succeeded(hotspot_collected_heap(hotspot, &heap)) ||

@@ -2,6 +2,7 @@
 #include "core/base/progress.h"
 #include "ddr/hotspot/gc/scan.h"
 #include "ddr/hotspot/gc/unfinished.h"
+#include "ddr/hotspot/gc/z_heap.h"
 #include "ddr/hotspot/objects.h"
 
 struct walkable_heap {
@@ -182,6 +183,7 @@ const struct heap_operations hotspot_heap_operations = {
     .spans = list_spans,
     .walk = walk_span,
     .scan = scan_locations,
+    .prior_marking = z_prior_marking,
     .check = check_span,
     .each_space = each_space,
     .holds_every_object = true,

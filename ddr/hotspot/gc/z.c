@@ -11,7 +11,7 @@ static struct error *add_page(const struct hotspot *hotspot, const struct z_heap
     const uint64_t start = *offset;
     do {
         *offset += UINT64_C(1) << Z_GRANULE_SHIFT;
-    } while (*offset <= heap->offset_mask && z_page_at(hotspot, heap, *offset) == page);
+    } while (*offset <= heap->offset_mask && z_page_at(heap, *offset) == page);
     struct reader reader = hotspot_reader(hotspot);
     const uint64_t type = reader_unsigned(&reader, page + layout->page_type.offset, 1);
     const uint64_t top =
@@ -42,7 +42,7 @@ static struct error *list_areas(struct hotspot *hotspot, struct area_list *areas
         }
         offset = larger(offset, align_up(segment->start - heap->base, 1 << Z_GRANULE_SHIFT));
         while (offset < segment->end - heap->base && offset <= heap->offset_mask) {
-            const uint64_t page = z_page_at(hotspot, heap, offset);
+            const uint64_t page = z_page_at(heap, offset);
             if (page == 0) {
                 offset += UINT64_C(1) << Z_GRANULE_SHIFT;
             } else {

@@ -19,15 +19,16 @@ static uint64_t peek_word(const struct hotspot *hotspot, uint64_t address) {
     return memory_peek(hotspot->memory, address, sizeof(word), &word) ? word : 0;
 }
 
-static uint64_t granule_entry(const struct hotspot *hotspot, struct z_granule_map map,
-                              uint64_t offset) {
+static uint64_t granule_entry(struct z_granule_map map, uint64_t offset) {
     const uint64_t granule = offset >> Z_GRANULE_SHIFT;
-    return granule < map.count ? peek_word(hotspot, map.entries + granule * sizeof(uint64_t)) : 0;
+    return map.entries != NULL && granule < map.count
+               ? load_u64(map.entries + granule * sizeof(uint64_t))
+               : 0;
 }
 
-uint64_t z_page_at(const struct hotspot *hotspot, const struct z_heap *heap, uint64_t offset) {
+uint64_t z_page_at(const struct z_heap *heap, uint64_t offset) {
     /* JDK 11 keeps a flag in the lowest bit. */
-    return granule_entry(hotspot, heap->page_map, offset) & ~UINT64_C(1);
+    return granule_entry(heap->page_map, offset) & ~UINT64_C(1);
 }
 
 /* An open hash table from an object's index in its old page to its new offset. */
@@ -41,7 +42,7 @@ struct forwarding {
 static struct forwarding forwarding_in_page(const struct hotspot *hotspot,
                                             const struct z_heap *heap, uint64_t offset) {
     const struct z_layout *layout = &heap->layout;
-    const uint64_t page = z_page_at(hotspot, heap, offset);
+    const uint64_t page = z_page_at(heap, offset);
     const uint64_t table = page + layout->page_forwarding.offset;
     uint64_t type = 0;
     if (page == 0 || !memory_peek(hotspot->memory, page + layout->page_type.offset, 1, &type)) {
@@ -55,13 +56,14 @@ static struct forwarding forwarding_in_page(const struct hotspot *hotspot,
     };
 }
 
-static struct forwarding forwarding_for(const struct hotspot *hotspot, const struct z_heap *heap,
-                                        enum z_generation generation, uint64_t offset) {
+static inline struct forwarding forwarding_for(const struct hotspot *hotspot,
+                                               const struct z_heap *heap,
+                                               enum z_generation generation, uint64_t offset) {
     const struct z_layout *layout = &heap->layout;
     if (vm_field_exists(layout->page_forwarding)) {
         return forwarding_in_page(hotspot, heap, offset);
     }
-    const uint64_t address = granule_entry(hotspot, heap->forwarding_maps[generation], offset);
+    const uint64_t address = granule_entry(heap->forwarding_maps[generation], offset);
     if (address == 0) {
         return (struct forwarding){0};
     }
@@ -95,8 +97,8 @@ static struct forwarding_entry decode_entry(const struct z_heap *heap, uint64_t 
 
 /* An object with no entry has not been moved yet. One whose table is lost gets an address at which
  * nothing lies, so that it shows as damage instead of as some other object. */
-static uint64_t forward(const struct hotspot *hotspot, const struct z_heap *heap,
-                        struct forwarding forwarding, uint64_t offset) {
+static inline uint64_t forward(const struct hotspot *hotspot, const struct z_heap *heap,
+                               struct forwarding forwarding, uint64_t offset) {
     const uint64_t index = (offset - forwarding.page_start) >> (forwarding.alignment_shift % 64);
     for (uint64_t step = 0; step < smaller(forwarding.entry_count, LONGEST_PROBE); step++) {
         const uint64_t slot = (mix((uint32_t)index) + step) & (forwarding.entry_count - 1);
@@ -116,7 +118,7 @@ static uint64_t forward(const struct hotspot *hotspot, const struct z_heap *heap
 static uint64_t heal_classic(const struct hotspot *hotspot, uint64_t reference) {
     const struct z_heap *heap = hotspot->heal_state;
     const uint64_t offset = reference & heap->offset_mask;
-    const uint64_t colour = reference / (heap->offset_mask + 1);
+    const uint64_t colour = reference >> __builtin_ctzll(heap->offset_mask + 1);
     if (colour == 0 || colour > 0xf) {
         return reference;
     }
@@ -234,15 +236,15 @@ static struct error *read_masks(struct hotspot *hotspot, struct z_heap *heap, st
 /* A map begins with its length, except in JDK 11. */
 static struct z_granule_map read_map(const struct z_heap *heap, struct reader *reader,
                                      uint64_t address) {
-    const struct z_granule_map map = {
-        .entries = reader_field(reader, address, heap->layout.page_map),
-        .count = heap->layout.page_map.offset != 0 ? reader_word(reader, address)
-                                                   : (heap->offset_mask >> Z_GRANULE_SHIFT) + 1,
-    };
+    const uint64_t entries = reader_field(reader, address, heap->layout.page_map);
+    const uint64_t count = heap->layout.page_map.offset != 0
+                               ? reader_word(reader, address)
+                               : (heap->offset_mask >> Z_GRANULE_SHIFT) + 1;
+    struct z_granule_map map = {.count = smaller(count, UINT32_MAX)};
     /* The kernel leaves out a mapping that was never written: such a map really is empty. */
-    const struct segment *segment = memory_segment(reader->memory, map.entries);
+    const struct segment *segment = memory_segment(reader->memory, entries);
     if (segment == NULL || segment->state != SEGMENT_NOT_DUMPED) {
-        reader_view(reader, map.entries, smaller(map.count, UINT32_MAX) * sizeof(uint64_t));
+        map.entries = reader_view(reader, entries, map.count * sizeof(uint64_t));
     }
     return map;
 }

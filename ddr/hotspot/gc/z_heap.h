@@ -24,7 +24,7 @@ struct z_layout {
 };
 
 struct z_granule_map {
-    uint64_t entries;
+    const uint8_t *entries; /* null if it was never written */
     uint64_t count;
 };
 
@@ -48,7 +48,7 @@ static inline const struct z_heap *z_heap_of(const struct hotspot *hotspot) {
 }
 
 /* The ZPage that holds this offset, or 0. */
-uint64_t z_page_at(const struct hotspot *hotspot, const struct z_heap *heap, uint64_t offset);
+uint64_t z_page_at(const struct z_heap *heap, uint64_t offset);
 
 /* Where the object now is that had this address when references had this colour. */
 uint64_t z_remap(const struct hotspot *hotspot, uint64_t address, uint64_t colour);
@@ -62,5 +62,8 @@ MUST_USE struct error *z_find_watermarks(struct hotspot *hotspot, struct z_heap 
 /* Gives each of the ascending areas the `marks` of its reachable objects. */
 MUST_USE struct error *z_find_objects(struct hotspot *hotspot, struct area_list *areas,
                                       struct arena *arena, struct notes *notes);
+
+/* The heap operation. Null under any other collector, or if a reference has led to no object. */
+const struct prior_marking *z_prior_marking(struct vm *vm);
 
 #endif

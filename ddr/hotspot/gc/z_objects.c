@@ -1,7 +1,9 @@
 /* ZGC's pages cannot be walked: between their objects lie unfilled ends of allocation buffers, with
  * the remains of what the page held before. So, as in the VM's own heap inspection, the objects are
- * found by following references from the roots, weak ones too. */
+ * found by following references from the roots, weak ones too. What is strongly reachable is
+ * marked first and kept, so that counting it does not take a second trace. */
 #include "core/base/bitmap.h"
+#include "core/base/large.h"
 #include "core/base/progress.h"
 #include "core/base/workers.h"
 #include "ddr/hotspot/gc/scan.h"
@@ -18,9 +20,32 @@ enum {
 
 /* What one worker has come across. */
 struct findings {
+    struct address_list unscanned;     /* whose other references have yet to be followed */
     struct address_list continuations; /* whose frames have yet to be searched */
     struct address_list mistakes;      /* marked, but no object */
+    uint64_t objects;
+    uint64_t targets;
+    uint8_t padding[128]; /* so that workers share no cache line */
 };
+
+struct kept_marking {
+    struct prior_marking marking;
+    struct span_list spans;
+};
+
+static void release_marking(void *product) {
+    struct kept_marking *kept = product;
+    place_map_free(&kept->marking.places);
+    large_free(kept->marking.marks);
+    VECTOR_FREE(&kept->spans);
+}
+
+static const struct lazy_recipe kept_recipe = {sizeof(struct kept_marking), NULL, release_marking};
+
+const struct prior_marking *z_prior_marking(struct vm *vm) {
+    const struct kept_marking *kept = lazy_peek(&vm->lazies, &kept_recipe);
+    return kept != NULL && kept->marking.marks != NULL ? &kept->marking : NULL;
+}
 
 struct object_search {
     struct hotspot *hotspot;
@@ -42,8 +67,24 @@ struct batch_search {
     uint64_t last_address;
 };
 
+static bool is_object(const struct object_search *search, uint64_t address) {
+    const uint64_t place = place_of_address(&search->marker.places, address);
+    if (place < GRANULE_PLACES) {
+        return false;
+    }
+    const struct heap_location location = place_location(&search->marker.places, place);
+    struct heap_entry entry;
+    const uint8_t *header = NULL;
+    return read_scattered(&search->map, &search->tables.sizes, search->map.runs.items, &location, 1,
+                          &entry, &header) == 1;
+}
+
+/* A conservative root may well be none, which must not pass for damage. */
 static struct error *seed_root(void *context, const struct root *root) {
-    VECTOR_PUSH((struct address_list *)context, root->object);
+    struct object_search *search = context;
+    if (is_object(search, root->object)) {
+        VECTOR_PUSH(&search->seeds, root->object);
+    }
     return NULL;
 }
 
@@ -54,22 +95,9 @@ static struct error *seed_held(void *context, uint64_t holder, uint64_t target, 
     return NULL;
 }
 
-static struct error *offer_referred(void *stack, const struct java_reference *reference) {
-    marker_offer(stack, &reference->target, 1);
+static struct error *seed_referred(void *context, const struct java_reference *reference) {
+    VECTOR_PUSH((struct address_list *)context, reference->target);
     return NULL;
-}
-
-static struct error *search_further(const struct batch_search *batch, uint64_t address,
-                                    uint8_t needs) {
-    struct vm *vm = &batch->search->hotspot->vm;
-    struct java_object object;
-    if ((needs & HAS_FRAMES) != 0) {
-        VECTOR_PUSH(&batch->findings->continuations, address);
-    }
-    TRY(vm_object_at(vm, address, &object));
-    return notes_absorb(batch->search->notes,
-                        vm_each_reference(vm, &object, offer_referred, batch->stack),
-                        "some references cannot be followed");
 }
 
 static struct error *follow_scanned(void *context, const struct heap_batch *scanned) {
@@ -83,10 +111,15 @@ static struct error *follow_scanned(void *context, const struct heap_batch *scan
             VECTOR_PUSH(&batch.findings->mistakes, batch.next->address);
         }
         batch.next++;
-        if (needs[entry->class_index] != 0) {
-            TRY(search_further(&batch, entry->address, needs[entry->class_index]));
+        if ((needs[entry->class_index] & HAS_UNSCANNED_REFERENCES) != 0) {
+            VECTOR_PUSH(&batch.findings->unscanned, entry->address);
+        }
+        if ((needs[entry->class_index] & HAS_FRAMES) != 0) {
+            VECTOR_PUSH(&batch.findings->continuations, entry->address);
         }
     }
+    batch.findings->objects += scanned->entry_count - continues;
+    batch.findings->targets += scanned->target_count;
     batch.last_address = end[-1].address;
     *(struct batch_search *)context = batch;
     return NULL;
@@ -105,20 +138,61 @@ static struct error *follow(void *context, uint32_t worker, struct mark_stack *s
     return NULL;
 }
 
+static struct error *keep_marking(const struct object_search *search, double seconds) {
+    const struct marker *marker = &search->marker;
+    struct vm *vm = &search->hotspot->vm;
+    struct kept_marking *kept = lazy_infallible(&vm->lazies, &kept_recipe, vm);
+    release_marking(kept); /* an interrupted search may have left one */
+    *kept = (struct kept_marking){.marking.seconds = seconds};
+    bool is_sound = bitmap_next(marker->marks, 0, GRANULE_PLACES) == GRANULE_PLACES;
+    for (uint32_t worker = 0; worker < workers_count(); worker++) {
+        is_sound &= search->findings[worker].mistakes.count == 0;
+        kept->marking.objects += search->findings[worker].objects;
+        kept->marking.targets += search->findings[worker].targets;
+    }
+    if (!is_sound) {
+        return NULL;
+    }
+    for (size_t index = 0; index < search->spans.count; index++) {
+        VECTOR_PUSH(&kept->spans, search->spans.items[index]);
+    }
+    const uint64_t words = bitmap_words(marker->places.place_count);
+    TRY(place_map_create(&kept->spans, &kept->marking.places));
+    TRY(LARGE_ALLOCATE(kept->marking.marks, words, "the marks"));
+    memcpy(kept->marking.marks, marker->marks, words * sizeof(*marker->marks));
+    return NULL;
+}
+
+/* Makes seeds of what the objects that a worker has set aside refer to. */
+static struct error *seed_further(struct object_search *search, struct findings *findings) {
+    struct vm *vm = &search->hotspot->vm;
+    while (findings->unscanned.count > 0) {
+        struct java_object object;
+        TRY(vm_object_at(vm, findings->unscanned.items[--findings->unscanned.count], &object));
+        TRY(notes_absorb(search->notes,
+                         vm_each_reference(vm, &object, seed_referred, &search->seeds),
+                         "some references cannot be followed"));
+    }
+    TRY(find_continuation_holdings(search->hotspot, &findings->continuations, seed_held,
+                                   &search->seeds, search->notes));
+    findings->continuations.count = 0;
+    return NULL;
+}
+
 static struct error *search_from_roots(struct object_search *search) {
     struct hotspot *hotspot = search->hotspot;
     struct address_list *seeds = &search->seeds;
-    TRY(hotspot_root_operations.each_root(&hotspot->vm, seed_root, seeds, search->notes));
-    TRY(find_loader_holdings(hotspot, seed_held, seeds, search->notes));
+    TRY(hotspot_root_operations.each_root(&hotspot->vm, seed_root, search, search->notes));
     progress_begin("following ZGC's references", 0);
+    const double started = monotonic_seconds();
+    TRY(marker_run(&search->marker, seeds, follow, search));
+    TRY(keep_marking(search, monotonic_seconds() - started));
+    TRY(find_loader_holdings(hotspot, seed_held, seeds, search->notes));
     while (seeds->count > 0) {
         TRY(marker_run(&search->marker, seeds, follow, search));
         seeds->count = 0;
         for (uint32_t worker = 0; worker < workers_count(); worker++) {
-            struct address_list *continuations = &search->findings[worker].continuations;
-            TRY(find_continuation_holdings(hotspot, continuations, seed_held, seeds,
-                                           search->notes));
-            continuations->count = 0;
+            TRY(seed_further(search, &search->findings[worker]));
         }
     }
     return NULL;
@@ -207,6 +281,7 @@ struct error *z_find_objects(struct hotspot *hotspot, struct area_list *areas, s
     }
     progress_end();
     for (uint32_t worker = 0; worker < workers_count(); worker++) {
+        VECTOR_FREE(&search.findings[worker].unscanned);
         VECTOR_FREE(&search.findings[worker].continuations);
         VECTOR_FREE(&search.findings[worker].mistakes);
     }
