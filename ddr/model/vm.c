@@ -160,7 +160,9 @@ static const struct java_field *find_field(const struct java_class *type, const 
     for (; type != NULL; type = type->super) {
         for (uint32_t index = 0; index < type->field_count; index++) {
             const struct java_field *field = &type->fields[index];
-            if (field_is_static(field) == is_static && strcmp(field->name, name) == 0) {
+            /* Readers of collections ask for every item, and the first letter spares most calls. */
+            if (field->name[0] == name[0] && field_is_static(field) == is_static &&
+                strcmp(field->name, name) == 0) {
                 return field;
             }
         }

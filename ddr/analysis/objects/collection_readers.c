@@ -280,8 +280,7 @@ static struct error *give_map_node(struct item_walk *walk, const struct java_obj
     struct java_value value;
     TRY(read_entry(walk, node, &key, &value));
     /* Markers, reservations and removed entries of the concurrent maps. */
-    const bool concurrent = strstr(walk->owner->name, ".concurrent.") != NULL;
-    if (concurrent && (key.bits == 0 || value.bits == 0)) {
+    if ((key.bits == 0 || value.bits == 0) && strstr(walk->owner->name, ".concurrent.") != NULL) {
         return NULL;
     }
     /* A ThreadLocalMap's stale entries are shown, since they are how it leaks. */
