@@ -4,8 +4,6 @@
 #include "tests/support/dumps.h"
 #include "tests/support/plain_core.h"
 
-#define JNA_JAR "/usr/share/java/jna.jar"
-
 static json_t *crash_of(const char *core) {
     return only_record(records_of_type(INQUEST(core, "--json", "-c", "!crash").records, "crash"));
 }
@@ -31,10 +29,8 @@ static const char *const through_jna[][2] = {
 };
 
 START_TEST(jna_and_libffi_merge_no_bugs) {
-    setenv("CLASSPATH", JNA_JAR, 1);
-    const struct dump dump = make_dump(
-        "jna", "17",
-        format("-XX:+UseSerialGC -Xbootclasspath/a:" JNA_JAR " -- %s", through_jna[_i][0]));
+    const struct dump dump =
+        make_dump("jna", "17", format("-XX:+UseSerialGC -- %s", through_jna[_i][0]));
     assert_contains(text_of(crash_of(dump.core), "signature"), through_jna[_i][1]);
 }
 
