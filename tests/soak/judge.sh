@@ -10,7 +10,7 @@
 set -euo pipefail
 
 readonly core=$1 output=$2 java=$3
-readonly full_collection='PSParallelCompact::invoke|PSMarkSweep::invoke|MarkSweep::invoke_at_safepoint|SerialFullGC::invoke|G1FullCollector::|Shenandoah(FullGC|MarkCompact)::'
+readonly full_collection='PSParallelCompact::invoke|PSMarkSweep::invoke|MarkSweep::invoke_at_safepoint|SerialFullGC::invoke|G1FullCollector::|Shenandoah(FullGC|MarkCompact)::|MM_CompactScheme::|MM_WriteOnceCompactor::'
 readonly marking='marking_phase|phase1'
 
 # shellcheck disable=SC2016 # the dollars are Java's

@@ -2,7 +2,8 @@
 # Usage: tests/soak/run.sh BUILD_FOLDER [JDK:COLLECTOR]...
 #
 # Stops fixtures/busy again and again, has gdb write a core each time, and judges the answers: see
-# docs/soak.md. With no JDK:COLLECTOR it runs every pair that there is. The environment may set:
+# docs/soak.md. With no JDK:COLLECTOR it runs every pair that HotSpot has; openj9:gencon and the
+# like have to be named. The environment may set:
 #   RANDOM_STOPS      cores at random instants, for each pair (6)
 #   TRANSITION_STOPS  cores in transitions, for each pair (6)
 #   TRANSITIONS       a pattern for the rows of tests/soak/transitions to choose from
@@ -22,12 +23,15 @@ RANDOM=${SEED:-$$}
 readonly vm_flags=(-Xmx48m -Xss256k -XX:CompressedClassSpaceSize=8m -XX:ReservedCodeCacheSize=16m
     -XX:ActiveProcessorCount=2 -XX:+IgnoreUnrecognizedVMOptions -XX:+UnlockExperimentalVMOptions
     -XX:-UseDynamicNumberOfGCThreads -XX:-UsePerfData)
+readonly openj9_flags=(-Xmx48m -Xmcrs8m -Xcodecachetotal16m -Xshareclasses:none -Xdump:none
+    -Dcom.ibm.tools.attach.enable=no)
 
 flag_of() {
     if [[ $1 == CMS ]]; then echo -XX:+UseConcMarkSweepGC; else echo "-XX:+Use$1GC"; fi
 }
 
 has_collector() {
+    [[ $jdk != openj9 ]] || return 0
     "$1" -XX:+UnlockExperimentalVMOptions "$(flag_of "$2")" -Xmx48m -XX:+PrintCommandLineFlags -version 2>/dev/null |
         grep -qF -- "$(flag_of "$2")"
 }
@@ -104,10 +108,11 @@ plan_stops() {
 }
 
 soak_pair() {
-    local classes
+    local classes flags=("${vm_flags[@]}" "$(flag_of "$collector")")
+    [[ $jdk != openj9 ]] || flags=("${openj9_flags[@]}" "-Xgcpolicy:$collector")
     classes=$("$project/fixtures/dump.sh" busy "$jdk" --compile)
     rm -f go && mkfifo go && : >output.txt
-    MALLOC_ARENA_MAX=1 "$java" "${vm_flags[@]}" "$(flag_of "$collector")" -cp "$classes" \
+    MALLOC_ARENA_MAX=1 "$java" "${flags[@]}" -cp "$classes" \
         -Djava.library.path="$classes" Main <>go >output.txt 2>&1 &
     pid=$!
     until grep -qx resting output.txt; do
