@@ -100,7 +100,7 @@ static void add_segments(struct range_search *search, uint64_t base, const char 
 
 static void find_classes(struct range_search *search) {
     add_segments(search, search->j9->java_vm, "J9JavaVM.classMemorySegments", OWNER_METASPACE,
-                 "RAM and ROM classes");
+                 "class segments");
 }
 
 static void find_compiled_code(struct range_search *search) {
@@ -109,8 +109,7 @@ static void find_compiled_code(struct range_search *search) {
     if (jit != 0) {
         add_segments(search, jit, "J9JITConfig.codeCacheList", OWNER_CODE_CACHE, "code");
         add_segments(search, jit, "J9JITConfig.dataCacheList", OWNER_CODE_CACHE, "data cache");
-        add_segments(search, java_vm, "J9JavaVM.memorySegments", OWNER_CODE_CACHE,
-                     "the JIT's working memory");
+        add_segments(search, java_vm, "J9JavaVM.memorySegments", OWNER_CODE_CACHE, "JIT scratch");
     }
 }
 
@@ -144,7 +143,7 @@ static void find_low_memory(struct range_search *search) {
         const uint64_t mapping = read(search, wrapper, "J9HeapWrapper.vmemID");
         const uint64_t start = read(search, mapping, "J9PortVmemIdentifier.address");
         add_range(search, start, start + read(search, mapping, "J9PortVmemIdentifier.size"),
-                  OWNER_METASPACE, "below 4 GiB, for classes and threads (-Xmcrs)");
+                  OWNER_METASPACE, "low memory (-Xmcrs)");
     }
     for (size_t index = first; index < search->ranges->count; index++) {
         search->ranges->items[index].is_inferred = true;

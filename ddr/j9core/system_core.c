@@ -5,6 +5,7 @@
 #include "core/native/modules.h"
 #include "ddr/j9core/objects.h"
 #include "ddr/j9core/operations.h"
+#include "ddr/j9core/permissions.h"
 
 enum {
     /* With compressed references the VM keeps its J9RAS low in memory, so that a reader finds it
@@ -179,14 +180,15 @@ static struct error *read_vm(struct j9 *j9, struct notes *notes) {
     }
     j9->extensions = j9_read(j9, &reader, j9->java_vm, "J9JavaVM.gcExtensions");
     j9->release = j9_read(j9, &reader, j9->java_vm, "J9JavaVM.j2seVersion") >> 8 & 0xff;
-    const uint64_t regions =
-        j9_read(j9, &reader, j9->extensions, "MM_GCExtensions.heapRegionManager");
-    j9->heap.start = j9_read(j9, &reader, regions, "MM_HeapRegionManager._lowTableEdge");
-    j9->heap.end = j9_read(j9, &reader, regions, "MM_HeapRegionManager._highTableEdge");
+    const uint64_t heap = j9_read(j9, &reader, j9->extensions, "MM_GCExtensions.heap");
+    const uint64_t reserved = j9_read(j9, &reader, heap, "MM_HeapVirtualMemory._vmemHandle");
+    j9->heap.start = j9_read(j9, &reader, reserved, "MM_MemoryHandle._memoryBase");
+    j9->heap.end = j9_read(j9, &reader, reserved, "MM_MemoryHandle._memoryTop");
     j9->policy = find_policy(j9, &reader);
     j9->may_be_forwarded =
         j9_read_optional(j9, &reader, j9->extensions, "MM_GCExtensions.concurrentScavenger") != 0;
     TRY(reader.error);
+    j9_restore_permissions(j9);
     TRY(j9_read_format(j9));
     j9->collection = find_collection(j9);
     j9->may_be_forwarded |= j9->collection == COLLECTION_RUNNING;
