@@ -49,9 +49,11 @@ typedef struct error *counter_visitor(void *context, const struct vm_counter *co
 typedef struct error *setting_visitor(void *context, const char *name, const char *value);
 
 struct vm_lifetime {
-    int64_t started;      /* milliseconds since 1970, or 0 if unknown */
-    double uptime;        /* seconds, or 0 if unknown */
-    bool is_exact;        /* otherwise `uptime` is only the time of the last thing recorded */
+    int64_t started; /* milliseconds since 1970, or 0 if unknown */
+    double uptime;   /* seconds, or 0 if unknown */
+    bool is_exact;   /* otherwise `uptime` is only the time of the last thing recorded */
+    /* Where the uptime is not exact: a time at most a quarter of a second before its end; or 0. */
+    double last_tick;
     int64_t timer_origin; /* System.nanoTime when it started, or 0 if unknown */
 };
 

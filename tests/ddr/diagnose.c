@@ -86,6 +86,21 @@ START_TEST(a_pool_behind_a_silent_database_has_lent_nothing_for_long) {
 }
 END_TEST
 
+START_TEST(stalls_that_are_no_deadlock_are_found) {
+    const struct dump dump = make_dump("jetty", "25", "--kill ABRT -- stalled");
+    json_t *findings = ask(dump.core, "!diagnose");
+    const char *const expected[][2] = {{"exhausted_pool", "never closed"},
+                                       {"blocked_lock", "Their requests have been open for "},
+                                       {"busy_workers", planted(dump, "peer")},
+                                       {"finalizers", "Stalls$Handle.finalize"}};
+    ck_assert_uint_eq(json_array_size(findings), COUNT_OF(expected));
+    for (size_t index = 0; index < COUNT_OF(expected); index++) {
+        ck_assert_str_eq(text_of(json_array_get(findings, index), "cause"), expected[index][0]);
+        assert_contains(text_of(json_array_get(findings, index), "summary"), expected[index][1]);
+    }
+}
+END_TEST
+
 START_TEST(a_heap_dump_gives_the_same_and_says_what_it_lacks) {
     const char *path = scratch_path("sessions.hprof");
     ask(tomcat_dump("sessions").core, "!heapdump %s", path);
@@ -161,6 +176,7 @@ SUITE(diagnose) {
     tcase_add_loop_test(tests, a_healthy_server_has_no_finding, 0, 2);
     tcase_add_test(tests, several_causes_are_ranked);
     tcase_add_test(tests, a_pool_behind_a_silent_database_has_lent_nothing_for_long);
+    tcase_add_test(tests, stalls_that_are_no_deadlock_are_found);
     tcase_add_test(tests, a_heap_dump_gives_the_same_and_says_what_it_lacks);
     tcase_add_test(tests, growth_is_a_finding_and_the_same_dump_has_none);
     tcase_add_test(tests, a_large_cache_is_no_finding_until_the_heap_is_full);

@@ -171,6 +171,9 @@ START_TEST(a_vm_on_its_way_to_a_safepoint_names_the_operation_and_the_late_threa
     assert_contains(dump_text(dump, "hs_err.log"),
                     format("VM operation: %s", text_of(safepoint, "operation")));
     ck_assert_str_eq(joined(safepoint, "threads"), "hog");
+    json_t *finding = require_record(ask(dump.core, "!diagnose --quick"), "cause", "safepoint");
+    assert_contains(text_of(finding, "summary"), "It asked ");
+    assert_contains(joined(finding, "evidence"), "\"hog\"");
     json_t *wait = only_record(ask(dump.core, "!waits main"));
     ck_assert_str_eq(text_of(wait, "kind"), "safepoint");
     ck_assert_str_eq(joined(wait, "holders"), "hog");

@@ -64,10 +64,10 @@ static bool blames_the_heap(const struct verdict *verdict) {
 struct error *examine_death(struct examination *examination) {
     struct verdict verdict = {0};
     TRY(target_verdict(examination->target, examination->arena, examination->notes, &verdict));
-    examination->has_failed = verdict_is_failure(examination->target, &verdict);
-    if (!examination->has_failed) {
+    if (!verdict_is_failure(examination->target, &verdict)) {
         return NULL;
     }
+    examination->has_faulted = !pattern_matches("signal|vm_error", verdict.kind);
     const bool of_memory = strcmp(verdict.kind, "out_of_memory") == 0;
     examination->ran_out_of_memory = of_memory;
     examination->ran_out_of_heap = of_memory && blames_the_heap(&verdict);
@@ -95,7 +95,12 @@ struct error *examine_collections(struct examination *examination) {
     TRY(vm_gc_pressure(examination->target->vm, examination->arena, examination->notes, &pressure));
     examination->is_thrashing = pressure.is_thrashing;
     if (!pressure.is_thrashing) {
-        add_sound(examination, "%s", pressure.summary);
+        add_sound(examination, "%s",
+                  pressure.collections == 0
+                      ? pressure.summary
+                      : arena_format(examination->arena,
+                                     "Garbage collections ran for %.0f%% of the last %.1f s.",
+                                     100 * pressure.time_share, pressure.seconds));
     } else if (!examination->ran_out_of_heap) {
         struct finding *finding =
             add_finding(examination, CAUSE_THRASHING,

@@ -11,7 +11,7 @@
 enum {
     /* Of one cause. More would push the other causes off the screen. */
     MOST_ALIKE = 3,
-    FULL_PERCENT = 80,
+    FULL_PERCENT = 75,
 };
 
 struct examination {
@@ -19,7 +19,7 @@ struct examination {
     struct notes *notes;
     struct findings *findings;
     struct arena *arena; /* the findings' */
-    bool has_failed;
+    bool has_faulted;    /* or called abort: it did not stop on purpose */
     bool ran_out_of_memory;
     bool ran_out_of_heap;
     bool is_thrashing;

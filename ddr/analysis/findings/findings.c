@@ -76,7 +76,7 @@ static bool goes_before(const struct examination *examination, const struct find
                         const struct finding *second) {
     const bool first_takes = causes[first->cause].takes_memory;
     const bool second_takes = causes[second->cause].takes_memory;
-    if (first_takes && second_takes) {
+    if (first_takes && second_takes && first->bytes > 0 && second->bytes > 0) {
         const bool first_in_heap = strcmp(cause_kind(first->cause), "heap") == 0;
         const bool second_in_heap = strcmp(cause_kind(second->cause), "heap") == 0;
         return examination->ran_out_of_heap && first_in_heap != second_in_heap

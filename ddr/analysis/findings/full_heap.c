@@ -56,6 +56,13 @@ static const char *fullness_words(struct examination *examination) {
                               size_words(examination, examination->heap_limit));
 }
 
+static const char *strain_sentence(struct examination *examination) {
+    return arena_format(examination->arena, "%s %s.",
+                        examination->ran_out_of_heap ? "In the heap, at an OutOfMemoryError,"
+                                                     : "The heap is nearly full:",
+                        fullness_words(examination));
+}
+
 /* The finding of a known cause that has at least half of the heap, or null. */
 static struct finding *known_cause(const struct examination *examination) {
     for (size_t index = 0; index < examination->findings->list.count; index++) {
@@ -86,9 +93,8 @@ static struct error *explain_suspect(struct examination *examination, struct fin
 static struct error *add_full_heap(struct examination *examination) {
     struct suspect suspects[MOST_SUSPECTS];
     size_t count = 0;
-    struct finding *finding = add_finding(
-        examination, CAUSE_FULL_HEAP, "The heap %s: %s.",
-        examination->ran_out_of_heap ? "ran out" : "is nearly full", fullness_words(examination));
+    struct finding *finding =
+        add_finding(examination, CAUSE_FULL_HEAP, "%s", strain_sentence(examination));
     finding->bytes = examination->strong_bytes;
     suggest(examination, finding, "!leaks");
     TRY(find_suspects(examination->heap, suspects, &count));
@@ -101,10 +107,25 @@ static struct error *add_full_heap(struct examination *examination) {
     if (count == 0) {
         explain(examination, finding, "No one holder stands out, so it may just be too small.");
     }
-    cite(examination, finding, "%s of the heap survive even the clearing of soft references.",
-         size_words(examination, examination->strong_bytes));
+    cite(examination, finding,
+         "Live objects are those that even the clearing of soft references would leave. With "
+         "garbage, the heap has %s.",
+         size_words(examination, object_graph_bytes(examination->heap->graph)));
     suggest(examination, finding, "!histo --live");
     return NULL;
+}
+
+/* With no limit to judge it by, the reader has to. */
+static struct error *mention_largest_holder(struct examination *examination) {
+    struct suspect suspects[MOST_SUSPECTS];
+    struct diagnosis diagnosis;
+    size_t count = 0;
+    TRY(find_suspects(examination->heap, suspects, &count));
+    if (count > 0) {
+        TRY(diagnose_suspect(examination->heap, suspects, &diagnosis));
+        add_sound(examination, "If the heap was full, this is why. %s", diagnosis.summary);
+    }
+    return vm_lacks(examination->heap->vm, "heap limit");
 }
 
 struct error *examine_fullness(struct examination *examination) {
@@ -115,7 +136,7 @@ struct error *examine_fullness(struct examination *examination) {
                                    (is_strained ? STRAINED_PERCENT : FULL_PERCENT);
     struct finding *known = known_cause(examination);
     if (is_full && known != NULL) {
-        explain(examination, known, "The heap is nearly full: %s.", fullness_words(examination));
+        explain(examination, known, "%s", strain_sentence(examination));
         return NULL;
     }
     if (is_full) {
@@ -125,5 +146,5 @@ struct error *examine_fullness(struct examination *examination) {
               "In the heap, %s. !leaks shows the largest holders, and !diagnose --diff "
               "EARLIER whether they grow.",
               fullness_words(examination));
-    return examination->heap_limit == 0 ? vm_lacks(examination->heap->vm, "heap limit") : NULL;
+    return examination->heap_limit == 0 ? mention_largest_holder(examination) : NULL;
 }

@@ -13,7 +13,7 @@ struct kept_loaders {
     uint64_t *nodes;
     uint64_t count;
     uint64_t classes;
-    uint64_t bytes;
+
     uint32_t largest;
 };
 
@@ -62,7 +62,7 @@ static void sort_loaders(struct loader_search *search) {
             kept = &search->kept[kind_of_loader(search, node)];
             address_map_put(&seen, loader, kept);
             bitmap_set(kept->nodes, node);
-            kept->bytes += retained[node];
+
             if (kept->count++ == 0 || retained[node] > retained[kept->largest]) {
                 kept->largest = node;
             }
@@ -90,6 +90,28 @@ static void explain_holders(struct examination *examination, struct finding *fin
     finding->path = arena_string(examination->arena, holders->items[0].path);
 }
 
+/* A leak often holds a class or an instance, and then the loader dominates little. */
+static struct error *weigh_loaders(struct traced_heap *heap, const struct kept_loaders *kept,
+                                   uint64_t *bytes) {
+    struct cut cut;
+    const struct total *freed = NULL;
+    TRY(cut_begin(heap, &cut));
+    for (size_t index = 0; index < heap->classes->count; index++) {
+        const struct java_class *type = heap->classes->items[index];
+        const uint32_t loader = object_graph_node(heap->graph, type->loader);
+        const uint32_t mirror = object_graph_node(heap->graph, type->mirror);
+        if (loader != GRAPH_NO_NODE && bitmap_test(kept->nodes, loader)) {
+            bitmap_set(cut.nodes, loader);
+            bitmap_set(cut.nodes, mirror != GRAPH_NO_NODE ? mirror : loader);
+        }
+    }
+    TRY(cut_freed(&cut, &freed));
+    for (size_t index = 0; index < heap->classes->count; index++) {
+        *bytes += freed[index].bytes;
+    }
+    return NULL;
+}
+
 static struct error *judge_loaders(struct examination *examination, const struct kept_loaders *kept,
                                    const char *circumstance) {
     struct traced_heap *heap = examination->heap;
@@ -100,16 +122,18 @@ static struct error *judge_loaders(struct examination *examination, const struct
     if (holders.count == 0) {
         return NULL;
     }
+    uint64_t bytes = 0;
+    TRY(weigh_loaders(heap, kept, &bytes));
     struct finding *finding = add_finding(
         examination, CAUSE_LOADER_LEAK, "A class loader leak: %s %s, with %s and %s.",
         count_words(examination, kept->count, "loader"), circumstance,
-        count_words(examination, kept->classes, "class"), size_words(examination, kept->bytes));
+        count_words(examination, kept->classes, "class"), size_words(examination, bytes));
     struct text name = {0};
     node_append_name(heap, kept->largest, &name);
-    explain(examination, finding, "The largest is %s.", keep_text(examination, &name));
+    explain(examination, finding, "One is %s.", keep_text(examination, &name));
     explain_holders(examination, finding, kept, &holders);
     finding->object = node_address(heap, kept->largest);
-    finding->bytes = kept->bytes;
+    finding->bytes = bytes;
     suggest(examination, finding, "!rootpath " ADDRESS_FORMAT, finding->object);
     suggest(examination, finding, "!loaders");
     return NULL;
@@ -141,13 +165,13 @@ static struct error *search_loaders(struct loader_search *search) {
     sort_loaders(search);
     if (kept[KEPT_STOPPED].count > 0) {
         TRY(judge_loaders(examination, &kept[KEPT_STOPPED],
-                          "outlived a redeploy or the stop of a webapp"));
+                          "still held after a redeploy or the stop of a webapp"));
     }
     if (kept[KEPT_CLOSED].count >= FEWEST_CLOSED_LOADERS) {
-        TRY(judge_loaders(examination, &kept[KEPT_CLOSED], "were closed and are still held"));
+        TRY(judge_loaders(examination, &kept[KEPT_CLOSED], "still held after being closed"));
     }
     return kept[KEPT_MANY].count > search->loaders_in_metaspace / 2
-               ? judge_loaders(examination, &kept[KEPT_MANY], "of one class fill metaspace")
+               ? judge_loaders(examination, &kept[KEPT_MANY], "of one class, filling metaspace")
                : NULL;
 }
 

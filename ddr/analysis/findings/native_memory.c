@@ -51,11 +51,14 @@ static const char *judge_suspect(const struct examination *examination,
     if (string_starts_with(suspect->class_name, "java.nio.Direct")) {
         return judge_buffers(examination, suspect);
     }
+    const bool are_many = suspect->owners >= FEWEST_UNCLOSED &&
+                          suspect->bytes >= larger(MEBIBYTES(UNCLOSED_MEBIBYTES), live / 4);
     if (suspect->held == HELD_GARBAGE) {
-        return outweighs(suspect, live) ? "garbage that was never closed holds" : NULL;
+        return are_many || outweighs(suspect, live)
+                   ? "objects that were dropped and not closed hold"
+                   : NULL;
     }
-    if (suspect->owners >= FEWEST_UNCLOSED &&
-        suspect->bytes >= larger(MEBIBYTES(UNCLOSED_MEBIBYTES), live / 4)) {
+    if (are_many) {
         return "objects that are kept and not closed hold";
     }
     return examination->heap_limit > 0 && outweighs(suspect, examination->heap_limit + 1)

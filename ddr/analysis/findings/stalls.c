@@ -165,7 +165,12 @@ static void add_exhausted_pool(struct stall_search *search, const struct queue *
         explain(examination, finding, "No thread's frames hold %s: probably never closed.",
                 count_words(examination, (uint64_t)pool->unheld, "connection"));
     }
-    explain_age(examination, finding, age, POOL_SECONDS, "The pool has lent nothing");
+    if (age.is_exact || age.seconds >= POOL_SECONDS) {
+        explain_age(examination, finding, age, POOL_SECONDS, "The pool has lent nothing");
+    } else {
+        explain_age(examination, finding, pool->last_return, POOL_SECONDS,
+                    "No connection has come back");
+    }
     cite_wait(examination, finding, queue->first);
     suggest(examination, finding, "!pools");
     finding->object = pool->object;
@@ -180,8 +185,9 @@ static void judge_connections(struct stall_search *search, const struct queue *q
     const struct age age = has_stamps ? pool->last_loan : youngest_request(search, &pool->threads);
     /* To keep a connection through a call with no timeout is a fault, however briefly it shows. */
     const bool calls_out = waits_outside(root) && root->url != NULL && root->limit != LIMIT_IS_SET;
+    const bool flows = pool->last_return.is_exact && pool->last_return.seconds < POOL_SECONDS;
     const bool may_have_lasted =
-        !age.is_exact && (waits_outside(root) || pool->unheld == pool->busy);
+        !age.is_exact && !flows && (waits_outside(root) || pool->unheld == pool->busy);
     if (pool->limit != COUNT_UNKNOWN && pool->busy >= pool->limit &&
         (root != NULL || pool->unheld > 0) &&
         (age.seconds >= POOL_SECONDS || calls_out || may_have_lasted)) {

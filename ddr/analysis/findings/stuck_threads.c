@@ -146,7 +146,7 @@ static void judge_safepoint(struct examination *examination) {
     const struct safepoint *safepoint = waits->safepoint;
     const struct age age = waits->safepoint_age;
     if (safepoint == NULL || (age.is_exact && age.seconds < LATE_SECONDS) ||
-        examination->has_failed) {
+        examination->has_faulted) {
         return;
     }
     struct finding *finding =

@@ -4,6 +4,8 @@
 
 #include "ddr/analysis/waits/probe.h"
 
+#define JETTY_LOADER "org.eclipse.jetty.*.WebAppClassLoader"
+
 /* As Tomcat's ContextName: ROOT is "/", and "a#b" is "/a/b". */
 static const char *context_by_folder(const struct probe *probe, uint64_t loader,
                                      struct arena *arena) {
@@ -27,15 +29,20 @@ static const char *context_by_folder(const struct probe *probe, uint64_t loader,
 static bool read_webapp(const struct probe *probe, uint64_t loader, struct arena *arena,
                         struct webapp *webapp) {
     const bool of_tomcat = probe_fits(probe, loader, "org.apache.catalina.*.WebappClassLoaderBase");
-    if (!of_tomcat && !probe_fits(probe, loader, "org.eclipse.jetty.*.WebAppClassLoader")) {
+    if (!of_tomcat && !probe_fits(probe, loader, JETTY_LOADER)) {
         return false;
     }
     const char *state = probe_text(probe, loader, "{state|_context._state}", arena);
+    /* Jetty restarts a context with a new loader. */
+    const uint64_t current =
+        of_tomcat ? 0 : probe_reference(probe, loader, "_context._classLoader");
+    const bool is_replaced = current != loader && probe_fits(probe, current, JETTY_LOADER);
     *webapp = (struct webapp){
         .context =
             probe_text(probe, loader, "{resources.context.path|_context._contextPath}", arena),
         /* Jetty 9 numbers its states. */
-        .is_stopped = state != NULL && pattern_matches("STOPPED|DESTROY*|0", state),
+        .is_stopped =
+            is_replaced || (state != NULL && pattern_matches("STOPPED|DESTROY*|0", state)),
     };
     if (webapp->context == NULL && of_tomcat) {
         webapp->context = context_by_folder(probe, loader, arena);

@@ -5,8 +5,10 @@ static struct age age_since_start(const struct vm_lifetime *lifetime, double sec
     if (seconds < 0) {
         return (struct age){0};
     }
-    return (struct age){lifetime->uptime > seconds ? lifetime->uptime - seconds : 0,
-                        lifetime->is_exact};
+    const double now =
+        lifetime->uptime > lifetime->last_tick ? lifetime->uptime : lifetime->last_tick;
+    return (struct age){now > seconds ? now - seconds : 0,
+                        lifetime->is_exact || lifetime->last_tick > 0};
 }
 
 static struct age age_of_date(const struct vm_lifetime *lifetime, double seconds) {

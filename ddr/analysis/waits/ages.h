@@ -9,7 +9,7 @@
 /* `{0}` says nothing. */
 struct age {
     double seconds;
-    bool is_exact; /* otherwise `seconds` is a lower bound */
+    bool is_exact; /* to a quarter of a second; otherwise `seconds` is a lower bound */
 };
 
 /* Paths to a time stamp, on each clock that some version of a library uses. Any may be null. */

@@ -21,6 +21,14 @@ struct loan_search {
     struct address_map loans; /* by connection */
 };
 
+static void add_ages(const struct probe *probe, const struct vm_lifetime *lifetime,
+                     const struct connection_pool_rule *rule, uint64_t entry, struct pool *pool) {
+    const struct age lent = age_of_stamp(probe, lifetime, entry, &rule->lent);
+    const struct age returned = age_of_stamp(probe, lifetime, entry, &rule->returned);
+    pool->last_loan = pool->busy == 0 ? lent : age_younger(lent, pool->last_loan);
+    pool->last_return = pool->busy == 0 ? returned : age_younger(returned, pool->last_return);
+}
+
 static void read_entries(struct loan_search *search, const struct connection_pool_rule *rule,
                          struct pool *pool) {
     const struct probe *probe = search->probe;
@@ -32,9 +40,8 @@ static void read_entries(struct loan_search *search, const struct connection_poo
         for (size_t index = 0; index < entries.count; index++) {
             const char *state = probe_text(probe, entries.items[index], rule->state, arena);
             if (rule->state == NULL || (state != NULL && strcmp(state, rule->busy_state) == 0)) {
-                const struct age age =
-                    age_of_stamp(probe, &lifetime, entries.items[index], &rule->lent);
-                pool->last_loan = pool->busy++ == 0 ? age : age_younger(age, pool->last_loan);
+                add_ages(probe, &lifetime, rule, entries.items[index], pool);
+                pool->busy++;
                 address_map_put(
                     &search->loans, probe_reference(probe, entries.items[index], rule->connection),
                     arena_copy(arena, &(struct loan){pool, false}, sizeof(struct loan)));

@@ -222,7 +222,8 @@ const struct connection_pool_rule connection_pool_rules[] = {
      .state = "{state}",
      .busy_state = "1",
      .connection = "connection",
-     .lent = {.nanoseconds = "lastBorrowed"}},
+     .lent = {.nanoseconds = "lastBorrowed"}, /* only a pool with metrics sets it */
+     .returned = {.nanoseconds = "lastAccessed"}},
     {.class_name = TOMCAT "jdbc.pool.ConnectionPool",
      .library = "Tomcat JDBC",
      .name = "{poolProperties.name}",

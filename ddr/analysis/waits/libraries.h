@@ -72,7 +72,8 @@ struct connection_pool_rule {
     const char *state;
     const char *busy_state;
     const char *connection;
-    struct stamp_rule lent; /* when it was last borrowed */
+    struct stamp_rule lent;     /* when it was last borrowed, */
+    struct stamp_rule returned; /* and returned or made */
 };
 
 /* Each ends with an empty row. */

@@ -116,7 +116,10 @@ struct pool {
      * connections no frame holds. */
     struct thread_list threads;
     int64_t unheld;
-    struct age last_loan; /* of the connections in use */
+    /* Of the connections in use: when the last was lent; and when one was last returned before
+     * that, for a pool that records only this. */
+    struct age last_loan;
+    struct age last_return;
 };
 
 struct wait_list VECTOR_OF(struct wait *);

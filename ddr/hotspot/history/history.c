@@ -2,11 +2,17 @@
  * operations. */
 #include "ddr/hotspot/history/history.h"
 
+#include "ddr/hotspot/flags.h"
 #include "ddr/hotspot/metadata/methods.h"
+#include "ddr/hotspot/threads/threads.h"
 #include "ddr/model/backtrace.h"
 
 #define NANOSECONDS 1e9
 #define TIER_OF_C2 4
+#define LONGEST_TICK 0.25
+#define FUTEX_WAIT_BITSET_PRIVATE 0x89
+#define DWARF_RSI 4
+#define DWARF_R10 10
 
 int64_t hotspot_timer_value(const struct hotspot *hotspot, const char *symbol) {
     const struct module *jvm = module_named(hotspot->process, "libjvm.so");
@@ -30,6 +36,44 @@ static double last_event_time(struct vm *vm) {
                : 0;
 }
 
+/* The System.nanoTime at which a thread's wait in futex(2) times out, or 0. The system call's
+ * arguments are still in their registers: the operation is the second, and the time the fourth. */
+static int64_t futex_deadline(const struct hotspot *hotspot, uint32_t tid) {
+    const struct native_thread *thread = process_thread(hotspot->process, tid);
+    const bool is_x86 = hotspot->process->processor->architecture == ARCHITECTURE_X86_64;
+    uint64_t seconds = 0;
+    uint64_t nanoseconds = 0;
+    if (thread == NULL ||
+        (uint32_t)thread->registers.values[is_x86 ? DWARF_RSI : 1] != FUTEX_WAIT_BITSET_PRIVATE) {
+        return 0;
+    }
+    const uint64_t time = thread->registers.values[is_x86 ? DWARF_R10 : 3];
+    return memory_peek(hotspot->memory, time, 8, &seconds) &&
+                   memory_peek(hotspot->memory, time + 8, 8, &nanoseconds) &&
+                   seconds < UINT32_MAX && nanoseconds < (uint64_t)NANOSECONDS
+               ? (int64_t)(seconds * (uint64_t)NANOSECONDS + nanoseconds)
+               : 0;
+}
+
+/* The thread that deflates monitors wakes four times a second (monitorDeflationThread.cpp), so the
+ * start of its last wait is nearly the time of the dump. 0 if unknown. */
+static double last_deflation_wait(struct vm *vm, int64_t origin) {
+    const struct thread_list *threads = NULL;
+    const double interval = (double)hotspot_flag(hotspot_of(vm), "AsyncDeflationInterval", 0) / 1e3;
+    if (origin <= 0 || interval <= 0 || interval > LONGEST_TICK ||
+        !succeeded(hotspot_platform_threads(vm, NULL, &threads))) {
+        return 0;
+    }
+    for (size_t index = 0; index < threads->count; index++) {
+        const char *name = threads->items[index]->name;
+        if (name != NULL && strcmp(name, "Monitor Deflation Thread") == 0) {
+            const int64_t deadline = futex_deadline(hotspot_of(vm), threads->items[index]->tid);
+            return deadline > origin ? (double)(deadline - origin) / NANOSECONDS - interval : 0;
+        }
+    }
+    return 0;
+}
+
 /* Until JDK 24 a thread copies the clock into a counter 20 times a second. */
 static struct vm_lifetime lifetime(struct vm *vm) {
     const int64_t frequency = hotspot_counter(vm, "sun.os.hrt.frequency");
@@ -41,6 +85,7 @@ static struct vm_lifetime lifetime(struct vm *vm) {
     return (struct vm_lifetime){.started = hotspot_counter(vm, "sun.rt.createVmBeginTime"),
                                 .uptime = clock > last_event ? clock : last_event,
                                 .is_exact = clock > 0,
+                                .last_tick = ticks > 0 ? 0 : last_deflation_wait(vm, origin),
                                 .timer_origin = origin};
 }
 
