@@ -147,6 +147,18 @@ struct error *field_read_content(struct field *field, struct call *call,
     return NULL;
 }
 
+struct error *field_name_constant(struct field *field, struct call *call, struct value *value) {
+    struct value name = unknown_value();
+    if (call_audience(call) == AUDIENCE_PERSON && value_is_java(value, TYPED_OBJECT) &&
+        class_extends(value->java.object_class, "java.lang.Enum")) {
+        TRY(field_unwrap(field, call, value, &name));
+    }
+    if (value_is_java(&name, TYPED_STRING)) {
+        *value = counted_text_value(name.java.text, name.java.length);
+    }
+    return NULL;
+}
+
 struct column field_column(const struct field *field) {
     if (field->column != NULL) {
         struct column column = *field->column;

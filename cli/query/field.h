@@ -38,6 +38,10 @@ MUST_USE struct error *field_unwrap(struct field *field, struct call *call,
 MUST_USE struct error *field_read_content(struct field *field, struct call *call,
                                           const struct record *record, struct value *value);
 
+/* Where a person reads the call's records, replaces an enum constant by its name. */
+MUST_USE struct error *field_name_constant(struct field *field, struct call *call,
+                                           struct value *value);
+
 /* The column under which to pass the field on, once it has been read. */
 struct column field_column(const struct field *field);
 

@@ -102,6 +102,12 @@ START_TEST(boxes_and_enum_constants_count_as_their_content) {
         number_of(only_record(ask(shop_core(), ENTRIES " | !group class --sum key")), "key"),
         ORDERS * (ORDERS + 1) / 2);
     ck_assert_int_eq(count_of("!objects java.lang.Thread$State | !where this == BLOCKED"), 1);
+    assert_contains(
+        INQUEST(shop_core(), "-c", "!objects java.lang.Thread$State | !group this").output,
+        "BLOCKED");
+    assert_contains(
+        INQUEST(shop_core(), "-c", "!objects java.lang.Thread$State | !select this").output,
+        "BLOCKED");
 }
 END_TEST
 

@@ -99,6 +99,8 @@ static struct error *select_fields(void *context, const struct record *record) {
         bool present = false;
         TRY(field_read(&selection->fields.items[index], selection->call, record,
                        &selection->values[index], &present));
+        TRY(field_name_constant(&selection->fields.items[index], selection->call,
+                                &selection->values[index]));
         has_any |= present;
     }
     return has_any

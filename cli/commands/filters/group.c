@@ -118,6 +118,8 @@ static struct error *add_record(void *context, const struct record *record) {
     for (size_t index = 0; index < grouping->fields.count; index++) {
         TRY(field_read(&grouping->fields.items[index], grouping->call, record,
                        &grouping->values[index], NULL));
+        TRY(field_name_constant(&grouping->fields.items[index], grouping->call,
+                                &grouping->values[index]));
     }
     if (grouping->schema == NULL) {
         make_schema(grouping, record->schema);
