@@ -82,7 +82,7 @@ START_TEST(a_pool_behind_a_silent_database_has_lent_nothing_for_long) {
         text_of(require_record(ask(dump.core, "!diagnose"), "cause", "exhausted_pool"), "summary");
     assert_contains(summary, "HikariCP");
     assert_contains(summary, planted(dump, "database"));
-    assert_contains(summary, "The pool has lent nothing for ");
+    assert_contains(summary, "No connection has come back for ");
 }
 END_TEST
 

@@ -7,6 +7,7 @@
 /* In a pool that is merely busy, the last loan is milliseconds old. */
 #define POOL_SECONDS 0.5
 #define REQUEST_SECONDS 1.0
+#define SURE_SECONDS 5.0
 
 enum {
     /* Behind a lock, where the dump does not tell for how long. */
@@ -132,12 +133,16 @@ static void explain_root(struct examination *examination, struct finding *findin
 static void explain_age(struct examination *examination, struct finding *finding, struct age age,
                         double least, const char *what) {
     if (age.seconds >= least) {
-        explain(examination, finding, "%s for %s%.1f s.", what, age.is_exact ? "" : "at least ",
-                age.seconds);
+        explain(examination, finding, "%s for %s%.1f s%s.", what, age.is_exact ? "" : "at least ",
+                age.seconds, age.seconds < SURE_SECONDS ? ", so it may only be slow" : "");
     } else if (!age.is_exact) {
         explain(examination, finding,
                 "The dump does not tell for how long: a second one would show if it lasts.");
     }
+}
+
+static bool says_something(struct age age) {
+    return age.is_exact || age.seconds > 0;
 }
 
 static void mark_explained(struct stall_search *search, const struct blockage *blockage,
@@ -149,7 +154,7 @@ static void mark_explained(struct stall_search *search, const struct blockage *b
 }
 
 static void add_exhausted_pool(struct stall_search *search, const struct queue *queue,
-                               const struct blockage *blockage, struct age age) {
+                               const struct blockage *blockage) {
     struct examination *examination = search->examination;
     const struct pool *pool = queue->first->holders->pool;
     struct finding *finding = add_finding(
@@ -165,8 +170,9 @@ static void add_exhausted_pool(struct stall_search *search, const struct queue *
         explain(examination, finding, "No thread's frames hold %s: probably never closed.",
                 count_words(examination, (uint64_t)pool->unheld, "connection"));
     }
-    if (age.is_exact || age.seconds >= POOL_SECONDS) {
-        explain_age(examination, finding, age, POOL_SECONDS, "The pool has lent nothing");
+    if (says_something(pool->last_loan)) {
+        explain_age(examination, finding, pool->last_loan, POOL_SECONDS,
+                    "The pool has lent nothing");
     } else {
         explain_age(examination, finding, pool->last_return, POOL_SECONDS,
                     "No connection has come back");
@@ -177,21 +183,27 @@ static void add_exhausted_pool(struct stall_search *search, const struct queue *
     mark_explained(search, blockage, finding);
 }
 
+static bool is_recent(struct age age) {
+    return age.is_exact && age.seconds < POOL_SECONDS;
+}
+
 static void judge_connections(struct stall_search *search, const struct queue *queue,
                               const struct blockage *blockage) {
     const struct pool *pool = queue->first->holders->pool;
     const struct wait *root = blockage->root;
-    const bool has_stamps = pool->last_loan.is_exact || pool->last_loan.seconds > 0;
-    const struct age age = has_stamps ? pool->last_loan : youngest_request(search, &pool->threads);
+    /* A loan is no older than its borrower's request, nor than its connection's last return. */
+    const struct age request = youngest_request(search, &pool->threads);
+    const bool flows =
+        is_recent(pool->last_loan) || is_recent(pool->last_return) || is_recent(request);
+    const bool has_lasted =
+        pool->last_loan.seconds >= POOL_SECONDS ||
+        (pool->last_return.seconds >= POOL_SECONDS && request.seconds >= POOL_SECONDS);
     /* To keep a connection through a call with no timeout is a fault, however briefly it shows. */
     const bool calls_out = waits_outside(root) && root->url != NULL && root->limit != LIMIT_IS_SET;
-    const bool flows = pool->last_return.is_exact && pool->last_return.seconds < POOL_SECONDS;
-    const bool may_have_lasted =
-        !age.is_exact && !flows && (waits_outside(root) || pool->unheld == pool->busy);
+    const bool may_have_lasted = !flows && (waits_outside(root) || pool->unheld == pool->busy);
     if (pool->limit != COUNT_UNKNOWN && pool->busy >= pool->limit &&
-        (root != NULL || pool->unheld > 0) &&
-        (age.seconds >= POOL_SECONDS || calls_out || may_have_lasted)) {
-        add_exhausted_pool(search, queue, blockage, age);
+        (root != NULL || pool->unheld > 0) && (has_lasted || calls_out || may_have_lasted)) {
+        add_exhausted_pool(search, queue, blockage);
     }
 }
 
