@@ -1,6 +1,7 @@
 /* Cores taken just after a relocating cycle, with nothing visiting the heap in between. */
 #include "tests/support/dumps.h"
 #include "tests/support/marking.h"
+#include "tests/support/patched_core.h"
 
 #define RELOCATE_ALL "-XX:+UnlockExperimentalVMOptions -XX:+UseZGC -XX:ZFragmentationLimit=0"
 #define ONLY_ON_DEMAND " -XX:+ZCollectionIntervalOnly"
@@ -36,6 +37,20 @@ START_TEST(stale_references_lead_to_their_objects) {
                          planted_number(dump, format("live.%s", *name)));
     }
     ck_assert(check_marking(dump.core));
+}
+END_TEST
+
+START_TEST(a_broken_reference_is_a_gap_though_the_heap_is_marked_once) {
+    const struct dump dump = relocated_dump(1);
+    const char *copy = copy_core(dump.core);
+    const uint64_t array = address_of(only_record(ask(dump.core, "!print Main.ITEMS")), "address");
+    const uint64_t inside_the_array = array + 64;
+    const uint64_t outside_the_heap = 0x1000;
+    patch_word(copy, array + 32, _i == 0 ? inside_the_array : outside_the_heap);
+    ck_assert(!check_marking(copy));
+    const struct outcome outcome = INQUEST(copy, "-c", "!reach");
+    assert_status(outcome, 3);
+    assert_contains(outcome.errors, "1 reachable object refers to something that is no object");
 }
 END_TEST
 
@@ -102,6 +117,7 @@ START_TEST(only_answers_about_garbage_warn_that_it_is_unseen) {
 END_TEST
 
 SUITE(zgc) {
+    tcase_add_loop_test(tests, a_broken_reference_is_a_gap_though_the_heap_is_marked_once, 0, 2);
     tcase_add_loop_test(tests, only_questions_about_the_heap_search_it, 2, 4);
     tcase_add_test(tests, only_answers_about_garbage_warn_that_it_is_unseen);
     ADD_FOR_EACH(tests, stale_references_lead_to_their_objects, configurations);
