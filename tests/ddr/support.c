@@ -7,6 +7,7 @@
 
 #include "core/base/text.h"
 #include "tests/support/jdks.h"
+#include "tests/support/marking.h"
 #include "tests/support/truth.h"
 
 #define SERIAL "Serial", "-XX:+UseSerialGC"
@@ -147,6 +148,7 @@ START_TEST(live_counts_are_those_planted) {
         assert_status(outcome, 0);
         assert_planted_counts(dump, records_of_type(outcome.records, "class"));
     }
+    ck_assert(check_marking(dump.core));
     record_success((size_t)_i, "live");
 }
 END_TEST

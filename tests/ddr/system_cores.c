@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/base/text.h"
+#include "tests/support/marking.h"
 #include "tests/support/patched_core.h"
 #include "tests/support/truth.h"
 
@@ -95,6 +96,7 @@ START_TEST(fields_and_elements_are_those_planted) {
         ck_assert_int_eq(atoll(print(dump, format("Main.NUMBERS[%d][%lld]", row, last))), 7 * last);
     }
     assert_planted_counts(dump, ask(dump.core, "!histo --live"));
+    ck_assert(check_marking(dump.core));
     ck_assert_str_eq(INQUEST(dump.core, "--no-cache", "-c", "!verify").output,
                      "No damage was found.\n");
 }
@@ -103,6 +105,7 @@ END_TEST
 START_TEST(live_counts_and_statics_are_those_of_hotspot) {
     const struct dump dump = roots_dump(_i);
     assert_planted_counts(dump, ask(dump.core, "!histo --live"));
+    ck_assert(check_marking(dump.core));
     json_t *statics = ask(dump.core, "!j9statics Values");
     ck_assert_int_eq(json_array_size(statics), 11);
     for (size_t index = 0; index < json_array_size(statics); index++) {
@@ -217,6 +220,7 @@ START_TEST(an_overwritten_header_is_reported_and_skipped) {
     const uint64_t victim =
         address_of(json_array_get(ask(core, "!objects Main$Full"), 20), "address");
     patch_word(core, victim, 0x4141414141414141);
+    check_marking(core);
     const struct outcome outcome = INQUEST(core, "--json", "--no-cache", "-c", "!histo");
     assert_status(outcome, 3);
     ck_assert_int_eq(count_in(outcome.records, "Main$Full"), 39);
