@@ -12,6 +12,7 @@
 enum {
     OFFERED_AT_ONCE = 2048,
     STACK_PLACES = 2 * BLOCK_PLACES,
+    THIN_BATCH = SCAN_BATCH / 4,
     WORTH_SHARING = 2 * SCAN_BATCH,
     REPORTED_OBJECTS = 1 << 16,
 };
@@ -25,6 +26,7 @@ struct marking {
     void *context;
     atomic_bool *is_queued; /* by block */
     atomic_bool wanted;     /* a worker is idle */
+    atomic_bool offered;    /* the queue is not empty */
     pthread_mutex_t lock;   /* for all below */
     pthread_cond_t changed;
     uint32_t *queue; /* a ring */
@@ -75,6 +77,7 @@ static void spill(struct mark_stack *stack, size_t count) {
     for (size_t index = 0; index < blocks; index++) {
         marking->queue[marking->added++ % marking->block_count] = (uint32_t)stack->places[index];
     }
+    atomic_store_explicit(&marking->offered, marking->taken < marking->added, memory_order_relaxed);
     atomic_store_explicit(&marking->wanted, false, memory_order_relaxed);
     pthread_cond_broadcast(&marking->changed);
     pthread_mutex_unlock(&marking->lock);
@@ -136,8 +139,12 @@ static struct error *follow_batch(struct mark_stack *stack) {
     return marking->follow(marking->context, stack->worker, stack, objects, count);
 }
 
-static struct error *empty_stack(struct mark_stack *stack) {
-    while (stack->depth > 0) {
+/* Goes on with thin batches only if no other work is to be had: along a list, each of them waits
+ * for its cache misses alone. */
+static struct error *follow_stack(struct mark_stack *stack) {
+    const atomic_bool *offered = &stack->marking->offered;
+    while (stack->depth >= THIN_BATCH ||
+           (stack->depth > 0 && !atomic_load_explicit(offered, memory_order_relaxed))) {
         if (stack->depth >= WORTH_SHARING &&
             atomic_load_explicit(&stack->marking->wanted, memory_order_relaxed)) {
             spill(stack, stack->depth / 2);
@@ -167,18 +174,29 @@ static void take_block(struct mark_stack *stack, uint64_t block) {
 }
 
 /* With the lock held, which it lets go of meanwhile. Takes blocks enough for a batch. */
-static void work_on_queue(struct mark_stack *stack) {
+static void top_up(struct mark_stack *stack) {
     struct marking *marking = stack->marking;
-    marking->busy++;
     while (marking->taken < marking->added && stack->depth < SCAN_BATCH) {
         const uint32_t block = marking->queue[marking->taken++ % marking->block_count];
+        atomic_store_explicit(&marking->offered, marking->taken < marking->added,
+                              memory_order_relaxed);
         pthread_mutex_unlock(&marking->lock);
         take_block(stack, block);
         pthread_mutex_lock(&marking->lock);
     }
-    pthread_mutex_unlock(&marking->lock);
-    struct error *error = empty_stack(stack);
-    pthread_mutex_lock(&marking->lock);
+}
+
+/* Likewise. Returns with an empty stack, or after a failure. */
+static void work_on_queue(struct mark_stack *stack) {
+    struct marking *marking = stack->marking;
+    struct error *error = NULL;
+    marking->busy++;
+    do {
+        top_up(stack);
+        pthread_mutex_unlock(&marking->lock);
+        error = follow_stack(stack);
+        pthread_mutex_lock(&marking->lock);
+    } while (error == NULL && marking->failure == NULL && stack->depth > 0);
     marking->busy--;
     if (marking->failure == NULL) {
         marking->failure = error;
