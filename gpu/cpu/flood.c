@@ -11,6 +11,7 @@
 
 enum {
     BATCH_NODES = 64,
+    THIN_BATCH = BATCH_NODES / 4,
     LONG_ROW = FLOOD_BATCH_EDGES / 2,
     STACK_NODES = 4 * FLOOD_BATCH_EDGES,
     WORTH_SHARING = 2 * BATCH_NODES,
@@ -28,6 +29,7 @@ struct pool {
     VECTOR(struct span) long_rows;
     uint32_t busy_workers;
     atomic_bool hungry;
+    atomic_bool stocked;
     struct error *failure; /* ends the flood, once the busy workers have drained their stacks */
 };
 
@@ -38,8 +40,16 @@ struct worker {
     uint32_t stack[STACK_NODES];
 };
 
+/* Called with the lock held. */
+static bool take_stock(struct pool *pool) {
+    const bool stocked = pool->node_count > 0 || pool->long_rows.count > 0;
+    atomic_store_explicit(&pool->stocked, stocked, memory_order_relaxed);
+    return stocked;
+}
+
 /* Called with the lock held, after adding to the pool. */
 static void announce_and_unlock(struct pool *pool) {
+    take_stock(pool);
     atomic_store_explicit(&pool->hungry, false, memory_order_relaxed);
     pthread_cond_broadcast(&pool->changed);
     pthread_mutex_unlock(&pool->lock);
@@ -134,10 +144,45 @@ static bool report(struct worker *worker) {
     return !progress_cancelled();
 }
 
+/* Moves nodes to the worker's almost empty stack, or else returns a piece of a long row. */
+static struct span take_work(struct worker *worker) {
+    struct pool *pool = worker->pool;
+    if (pool->node_count > 0) {
+        const size_t count = smaller(pool->node_count, FLOOD_BATCH_EDGES);
+        pool->node_count -= count;
+        memcpy(worker->stack + worker->depth, pool->nodes + pool->node_count,
+               count * sizeof(uint32_t));
+        worker->depth += count;
+        return (struct span){0};
+    }
+    struct span *row = &pool->long_rows.items[pool->long_rows.count - 1];
+    const struct span piece = {row->first_edge, (uint32_t)smaller(row->count, FLOOD_BATCH_EDGES),
+                               row->node};
+    row->first_edge += piece.count;
+    row->count -= piece.count;
+    pool->long_rows.count -= row->count == 0;
+    return piece;
+}
+
+/* Called with the lock held, and lets go of it. */
+static void top_up_and_unlock(struct worker *worker) {
+    const struct span piece = take_stock(worker->pool) ? take_work(worker) : (struct span){0};
+    take_stock(worker->pool);
+    pthread_mutex_unlock(&worker->pool->lock);
+    follow(worker, &piece, piece.count > 0);
+    worker->unreported_edges += piece.count;
+}
+
+/* Along a list each batch would wait for its cache misses alone, so other work is taken on. */
 static bool drain_stack(struct worker *worker) {
     while (report(worker)) {
         if (worker->depth == 0) {
             return true;
+        }
+        if (worker->depth < THIN_BATCH &&
+            atomic_load_explicit(&worker->pool->stocked, memory_order_relaxed)) {
+            pthread_mutex_lock(&worker->pool->lock);
+            top_up_and_unlock(worker);
         }
         if (worker->depth > STACK_NODES - FLOOD_BATCH_EDGES ||
             (worker->depth >= WORTH_SHARING &&
@@ -152,7 +197,7 @@ static bool drain_stack(struct worker *worker) {
 /* Waits, with the lock held, until the pool has work (true) or the flood is over (false). */
 static bool await_work(struct pool *pool) {
     while (pool->failure == NULL) {
-        if (pool->node_count > 0 || pool->long_rows.count > 0) {
+        if (take_stock(pool)) {
             return true;
         }
         if (pool->busy_workers == 0) {
@@ -164,24 +209,6 @@ static bool await_work(struct pool *pool) {
     return false;
 }
 
-/* Moves nodes to the worker's empty stack, or else returns a piece of a long row. */
-static struct span take_work(struct worker *worker) {
-    struct pool *pool = worker->pool;
-    if (pool->node_count > 0) {
-        worker->depth = smaller(pool->node_count, FLOOD_BATCH_EDGES);
-        pool->node_count -= worker->depth;
-        memcpy(worker->stack, pool->nodes + pool->node_count, worker->depth * sizeof(uint32_t));
-        return (struct span){0};
-    }
-    struct span *row = &pool->long_rows.items[pool->long_rows.count - 1];
-    const struct span piece = {row->first_edge, (uint32_t)smaller(row->count, FLOOD_BATCH_EDGES),
-                               row->node};
-    row->first_edge += piece.count;
-    row->count -= piece.count;
-    pool->long_rows.count -= row->count == 0;
-    return piece;
-}
-
 static void work(void *context, uint32_t number) {
     (void)number;
     struct pool *pool = context;
@@ -189,11 +216,8 @@ static void work(void *context, uint32_t number) {
     worker->pool = pool;
     pthread_mutex_lock(&pool->lock);
     while (await_work(pool)) {
-        const struct span piece = take_work(worker);
         pool->busy_workers++;
-        pthread_mutex_unlock(&pool->lock);
-        follow(worker, &piece, piece.count > 0);
-        worker->unreported_edges += piece.count;
+        top_up_and_unlock(worker);
         const bool drained = drain_stack(worker);
         pthread_mutex_lock(&pool->lock);
         pool->busy_workers--;
