@@ -174,8 +174,8 @@ static struct error *read_words(struct parser *parser, struct stage_words *stage
     return NULL;
 }
 
-/* `!Name` is `!structure Name` where no command has that name. So is `!Method 0x...`, which is
- * spelled as the VM spells its structure, and not as the command `!method`. */
+/* `!Name` is `!structure Name` where no command has that name. So are `!Method 0x...` and
+ * `!J9Class 0x...`, which are spelled as the VM spells its structures, and not as the commands. */
 static const struct command *match_command(struct parser *parser) {
     const char *start = parser->at;
     const struct command *command = command_match(start, &parser->at);
@@ -184,7 +184,7 @@ static const struct command *match_command(struct parser *parser) {
     }
     const char *name = arena_copy(&parser->line->arena, start + 1, strcspn(start + 1, SPACES "|"));
     const bool meant_as_structure = isupper((unsigned char)name[0]) &&
-                                    islower((unsigned char)name[1]) && has_word(parser) &&
+                                    !isupper((unsigned char)name[1]) && has_word(parser) &&
                                     strncasecmp(parser->at, "0x", 2) == 0;
     if ((command != NULL && !meant_as_structure) || !structure_is_known(parser->target, name)) {
         return command;

@@ -125,7 +125,7 @@ static void set_extent(const struct j9_format *format, uint64_t end, uint64_t ro
     size->hash_offset = align_up(end, 4);
     const bool grown = moved && size->hash_offset == rounded_end;
     size->extent = round_size(format, rounded_end + (grown ? WORD_BYTES : 0));
-    size->bytes = size->extent;
+    size->bytes = round_size(format, rounded_end);
 }
 
 static void size_arraylet(const struct j9_format *format, uint64_t data_bytes, bool moved,

@@ -29,7 +29,7 @@ struct error *j9_object_at(struct vm *vm, uint64_t address, struct java_object *
     const bool moved = (header & format->moved_flag) != 0;
     *object = (struct java_object){.address = address, .type = &type->java};
     if (type->java.kind == CLASS_INSTANCE) {
-        object->bytes = moved ? type->moved_bytes : type->java.instance_bytes;
+        object->bytes = type->java.instance_bytes;
         return NULL;
     }
     const struct array_size size = j9_array_size(format, bytes, type->element_shift, moved);

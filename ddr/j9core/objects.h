@@ -17,8 +17,10 @@ uint64_t j9_instance_bytes(const struct j9 *j9, struct reader *reader, uint64_t 
 
 struct array_size {
     uint32_t length;
-    uint64_t extent;      /* what it takes where its header lies; 0 if its length is impossible */
-    uint64_t bytes;       /* with its arraylet leaves or off-heap elements */
+    uint64_t extent; /* what it takes where its header lies; 0 if its length is impossible */
+    /* As the VM and jdmpview count: with its arraylet leaves or off-heap elements, and without the
+     * word that a stored hash code may add. */
+    uint64_t bytes;
     uint64_t hash_offset; /* where it stores its hash code once it has moved */
 };
 

@@ -13,6 +13,9 @@ static struct dump sql_dump(void) {
 }
 
 static const char *dump_of_kind(int kind) {
+    if (kind == 2) {
+        return make_dump("sql", "openj9", "").core;
+    }
     return kind == 0 ? sql_dump().core : format("%s/heap.hprof", sql_dump().folder);
 }
 
@@ -309,10 +312,10 @@ START_TEST(each_recipe_finds_what_was_planted) {
 END_TEST
 
 SUITE(sql) {
-    tcase_add_loop_test(tests, joins_and_sums_are_what_java_computed, 0, 2);
+    tcase_add_loop_test(tests, joins_and_sums_are_what_java_computed, 0, 3);
     tcase_add_test(tests, tables_hold_garbage_unless_told_otherwise);
     tcase_add_test(tests, an_hprof_file_says_that_it_lacks_implementers);
-    tcase_add_loop_test(tests, values_and_names_arrive_as_they_are, 0, 2);
+    tcase_add_loop_test(tests, values_and_names_arrive_as_they_are, 0, 3);
     tcase_add_test(tests, rows_feed_later_stages);
     tcase_add_test(tests, a_number_is_never_taken_for_an_object);
     tcase_add_test(tests, the_graph_is_built_only_when_needed);

@@ -56,6 +56,12 @@ static void spell_with_dots(char *name) {
     }
 }
 
+/* Under the balanced policy jdmpview leaves out off-heap elements, some arraylet leaves, and a word
+ * of each empty array. The bytes of large arrays are held to what was planted instead. */
+static bool has_other_size(size_t row, const char *name) {
+    return name[0] == '[' && strcmp(rows[row].policy, "balanced") == 0;
+}
+
 START_TEST(every_class_has_the_count_and_bytes_of_jdmpview) {
     const struct dump dump = layouts_dump(_i);
     json_t *histogram = ask(dump.core, "!histo");
@@ -68,7 +74,8 @@ START_TEST(every_class_has_the_count_and_bytes_of_jdmpview) {
         if (sscanf(line, "%lld %lld %1023s", &count, &bytes, name) == 3 && count > 0) {
             spell_with_dots(name);
             json_t *own = records_with(histogram, "class", name);
-            ck_assert_msg(sum_of(own, "count") == count && sum_of(own, "bytes") == bytes,
+            ck_assert_msg(sum_of(own, "count") == count &&
+                              (sum_of(own, "bytes") == bytes || has_other_size(_i, name)),
                           "%s: %lld of %lld bytes, and jdmpview has %lld of %lld", name,
                           sum_of(own, "count"), sum_of(own, "bytes"), count, bytes);
             total += count;
@@ -94,6 +101,10 @@ START_TEST(fields_and_elements_are_those_planted) {
         const long long last = planted_number(dump, format("length.%d", row)) - 1;
         ck_assert_int_eq(atoll(print(dump, format("Main.NUMBERS[%d].length", row))), last + 1);
         ck_assert_int_eq(atoll(print(dump, format("Main.NUMBERS[%d][%lld]", row, last))), 7 * last);
+        const long long bytes =
+            number_of(only_record(ask(dump.core, "!retained Main.NUMBERS[%d]", row)), "bytes");
+        ck_assert_int_gt(bytes, 4 * (last + 1));
+        ck_assert_int_le(bytes, 4 * (last + 1) + 64);
     }
     assert_planted_counts(dump, ask(dump.core, "!histo --live"));
     ck_assert(check_marking(dump.core));
@@ -199,6 +210,85 @@ START_TEST(bytecodes_are_those_that_hotspot_shows) {
 }
 END_TEST
 
+static const struct {
+    const char *words;
+    const char *accumulates;
+    long long items;
+    const char *in_path;
+} leaks[] = {
+    {"-- cache", "Main$Quote", 20000, "static Main$QuoteCache.entries"},
+    {BALANCED " -- loaders", "Main$Plugin", 50, "(Main$PluginLoader)"},
+    {"-Xgcpolicy:optthruput -- queue", "Main$Event", 30000, "Main.produce"},
+};
+
+START_TEST(the_first_suspect_is_the_leak) {
+    json_t *suspect =
+        json_array_get(ask(make_dump("leaks", "openj9", leaks[_i].words).core, "!leaks"), 0);
+    ck_assert_str_eq(text_of(suspect, "accumulates"), leaks[_i].accumulates);
+    ck_assert_int_eq(number_of(suspect, "items"), leaks[_i].items);
+    assert_contains(text_of(suspect, "path"), leaks[_i].in_path);
+}
+END_TEST
+
+START_TEST(the_same_objects_are_retained_as_on_hotspot) {
+    static const char *const lines[] = {
+        "!retained Main.diamond",        "!retained Main.first",
+        "!retained Main.chain",          "!retained Main.detour",
+        "!objects Main$Tag | !retained", "!retained Main.first Main.second"};
+    const char *own = make_dump("retention", "openj9", "").core;
+    const char *other = make_dump("retention", "21", "-XX:+UseG1GC").core;
+    for (size_t index = 0; index < COUNT_OF(lines); index++) {
+        ck_assert_int_eq(number_of(only_record(ask(own, "%s", lines[index])), "objects"),
+                         number_of(only_record(ask(other, "%s", lines[index])), "objects"));
+    }
+    ck_assert_uint_eq(json_array_size(ask(own, "!dominators Main.diamond")),
+                      json_array_size(ask(other, "!dominators Main.diamond")));
+}
+END_TEST
+
+START_TEST(the_heap_is_whole_at_an_out_of_memory_error) {
+    const struct dump dump = make_dump("deaths", "openj9", "-Xmx16m -- memory");
+    json_t *own = ask(dump.core, "!histo --live");
+    json_t *largest = json_array_get(own, 0);
+    json_t *in_phd = require_record(ask(format("%s/heap.phd", dump.folder), "!histo"), "class",
+                                    text_of(largest, "class"));
+    ck_assert_int_gt(number_of(largest, "bytes"), 10 << 20);
+    ck_assert_int_eq(number_of(largest, "bytes") >> 16, number_of(in_phd, "bytes") >> 16);
+    ck_assert_str_eq(text_of(json_array_get(ask(dump.core, "!leaks"), 0), "accumulates"),
+                     text_of(largest, "class"));
+}
+END_TEST
+
+static long long javacore_bytes(struct dump dump, const char *heading) {
+    const char *section = strstr(dump_text(dump, "javacore.txt"), heading);
+    ck_assert_ptr_nonnull(section);
+    return atoll(strstr(section, "Total memory:") + strlen("Total memory:"));
+}
+
+START_TEST(the_process_memory_has_its_owners) {
+    const struct dump dump = layouts_dump(0);
+    json_t *owners = ask(dump.core, "!memory");
+    ck_assert_int_eq(number_of(require_record(owners, "owner", "java_heap"), "reserved"), 64 << 20);
+    ck_assert_int_gt(number_of(require_record(owners, "owner", "malloc_used"), "touched"), 1 << 20);
+    ck_assert_int_lt(number_of(require_record(owners, "owner", "unexplained"), "touched"), 1 << 20);
+    /* The javacore also counts the few ROM classes that lie in the VM's library. */
+    const long long surplus = javacore_bytes(dump, "1STSEGTYPE     Class Memory") -
+                              sum_of(ask(dump.core, "!metaspace"), "committed");
+    ck_assert_msg(surplus >= 0 && surplus < 8192, "the javacore has %lld bytes more", surplus);
+    ck_assert_str_eq(text_of(json_array_get(ask(dump.core, "!maps | !where path ~ */libc.so.6"), 1),
+                             "permissions"),
+                     "r-x");
+}
+END_TEST
+
+START_TEST(a_javacore_says_that_it_omits_virtual_threads) {
+    const struct outcome outcome =
+        INQUEST(format("%s/javacore.txt", roots_dump(0).folder), "-c", "!vthreads");
+    assert_status(outcome, 3);
+    assert_contains(outcome.errors, "leaves out those that are not mounted");
+}
+END_TEST
+
 static const char *const copying_policies[] = {"-Xgcpolicy:gencon", BALANCED};
 
 START_TEST(objects_count_once_in_the_middle_of_a_collection) {
@@ -273,6 +363,11 @@ SUITE(system_cores) {
     tcase_add_test(tests, structures_come_from_the_blob);
     tcase_add_test(tests, words_are_described);
     tcase_add_test(tests, bytecodes_are_those_that_hotspot_shows);
+    ADD_FOR_EACH(tests, the_first_suspect_is_the_leak, leaks);
+    tcase_add_test(tests, the_same_objects_are_retained_as_on_hotspot);
+    tcase_add_test(tests, the_heap_is_whole_at_an_out_of_memory_error);
+    tcase_add_test(tests, the_process_memory_has_its_owners);
+    tcase_add_test(tests, a_javacore_says_that_it_omits_virtual_threads);
     ADD_FOR_EACH(tests, objects_count_once_in_the_middle_of_a_collection, copying_policies);
     tcase_add_loop_test(tests, an_overwritten_header_is_reported_and_skipped, 0, 2);
     tcase_add_test(tests, another_policy_is_refused_by_name);

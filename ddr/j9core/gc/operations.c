@@ -54,11 +54,11 @@ static bool may_lie_elsewhere(const struct j9_format *format, const struct heap_
 static uint64_t extent_of(const struct j9 *j9, const struct heap_entry *entry) {
     const struct j9_format *format = &j9->format;
     const struct j9_class *type = j9_class_of(j9->classes->list.items[entry->class_index]);
-    if (!may_lie_elsewhere(format, entry) || type->java.kind == CLASS_INSTANCE) {
-        return entry->bytes;
-    }
     const uint8_t *header = memory_view(j9->memory, entry->address, format->least_bytes);
     const bool moved = (header[0] & format->moved_flag) != 0;
+    if (type->java.kind == CLASS_INSTANCE) {
+        return moved ? type->moved_bytes : entry->bytes;
+    }
     return j9_array_size(format, header, type->element_shift, moved).extent;
 }
 

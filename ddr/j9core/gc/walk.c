@@ -27,8 +27,9 @@ static inline struct item measure_object(const struct j9_format *format,
                                          const struct j9_class *type, const uint8_t *header,
                                          bool moved) {
     if (type->java.kind == CLASS_INSTANCE) {
-        const uint64_t bytes = moved ? type->moved_bytes : type->java.instance_bytes;
-        return (struct item){ITEM_OBJECT, type->java.index, bytes, bytes};
+        const uint64_t bytes = type->java.instance_bytes;
+        return (struct item){ITEM_OBJECT, type->java.index, moved ? type->moved_bytes : bytes,
+                             bytes};
     }
     const struct array_size size = j9_array_size(format, header, type->element_shift, moved);
     return (struct item){ITEM_OBJECT, type->java.index, size.extent, size.bytes};
