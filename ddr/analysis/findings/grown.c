@@ -24,6 +24,22 @@ static const char *holder_words(struct examination *examination,
     return keep_text(examination, &text);
 }
 
+/* The two ends of the path. */
+static void explain_place(struct examination *examination, struct finding *finding,
+                          const char *path) {
+    const char *first_arrow = strstr(path, PATH_ARROW);
+    const char *last = path;
+    for (const char *arrow = first_arrow; arrow != NULL; arrow = strstr(last, PATH_ARROW)) {
+        last = arrow + strlen(PATH_ARROW);
+    }
+    if (first_arrow == NULL) {
+        explain(examination, finding, "That is %s.", path);
+    } else {
+        explain(examination, finding, "That is %s, on a path from %.*s.", last,
+                (int)(first_arrow - path), path);
+    }
+}
+
 static void add_growth(struct examination *examination, const struct holder_growth *holder,
                        enum cause cause) {
     const uint64_t change = holder->after.retained - holder->before.retained;
@@ -32,11 +48,7 @@ static void add_growth(struct examination *examination, const struct holder_grow
         holder_words(examination, holder),
         cause == CAUSE_NATIVE_GROWTH && holder->class_name != NULL ? " in native memory" : "",
         size_words(examination, change));
-    explain(examination, finding, "It is reached from %.*s.",
-            (int)(strstr(holder->path, PATH_ARROW) != NULL
-                      ? (size_t)(strstr(holder->path, PATH_ARROW) - holder->path)
-                      : strlen(holder->path)),
-            holder->path);
+    explain_place(examination, finding, holder->path);
     cite(examination, finding, "It went from %s to %s.",
          size_words(examination, holder->before.retained),
          size_words(examination, holder->after.retained));
