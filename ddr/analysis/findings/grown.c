@@ -33,7 +33,7 @@ static void explain_place(struct examination *examination, struct finding *findi
         last = arrow + strlen(PATH_ARROW);
     }
     if (first_arrow == NULL) {
-        explain(examination, finding, "That is %s.", path);
+        explain(examination, finding, "What holds it is %s.", path);
     } else {
         explain(examination, finding, "That is %s, on a path from %.*s.", last,
                 (int)(first_arrow - path), path);
