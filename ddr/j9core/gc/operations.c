@@ -117,6 +117,7 @@ static struct error *scan_objects(struct vm *vm, const struct j9_run *run,
     return batch_finish(builder);
 }
 
+CLONED_FOR_NEWER_PROCESSORS
 static struct error *scan_locations(struct vm *vm, const struct heap_location *objects,
                                     size_t count, batch_visitor *visit, void *context,
                                     struct notes *notes) {

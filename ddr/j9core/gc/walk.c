@@ -81,8 +81,9 @@ static struct item measure_original(const struct j9 *j9, uint64_t address) {
     return (struct item){.kind = ITEM_HOLE, .extent = extent};
 }
 
-static struct item measure_other(const struct j9_heap_map *map, const struct j9_run *run,
-                                 uint64_t address) {
+/* This and skip_fault are rare, and are kept out of the flattened loops. */
+__attribute__((noinline)) static struct item
+measure_other(const struct j9_heap_map *map, const struct j9_run *run, uint64_t address) {
     const struct j9 *j9 = map->j9;
     const struct j9_format *format = &j9->format;
     const uint8_t *header = j9_run_bytes(run, address);
@@ -125,6 +126,7 @@ static inline struct item measure(const struct j9_heap_map *map, const struct j9
     return item;
 }
 
+CLONED_FOR_NEWER_PROCESSORS
 bool j9_read_entry(const struct j9_heap_map *map, const struct j9_run *run, uint64_t address,
                    struct heap_entry *entry) {
     if (address < run->start || address >= run->end) {
@@ -169,7 +171,7 @@ static inline uint64_t next_marked(const struct j9_run *run, uint64_t from) {
     return run->top;
 }
 
-static void skip_fault(struct j9_walk *walk, struct item item) {
+__attribute__((noinline)) static void skip_fault(struct j9_walk *walk, struct item item) {
     const struct j9_run *run = &walk->run;
     const uint64_t address = walk->position;
     const uint64_t from = address + WORD_BYTES;
@@ -184,6 +186,7 @@ static void skip_fault(struct j9_walk *walk, struct item item) {
     }
 }
 
+CLONED_FOR_NEWER_PROCESSORS
 size_t j9_walk_next(struct j9_walk *walk, struct heap_entry *entries) {
     const struct j9_run run = walk->run;
     uint64_t position = walk->position;
