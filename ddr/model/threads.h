@@ -15,11 +15,17 @@ struct java_thread {
     bool is_java;      /* not a thread of the collector, or one that the VM never knew */
     bool is_virtual;
     bool is_daemon;
+    bool poses_as_carrier; /* a mounted one that has made its carrier the current thread */
     const struct java_thread *carrier; /* of a mounted virtual thread */
     const struct java_thread *mounted; /* the virtual thread that a carrier runs, or null */
     uint64_t stack_low;                /* both 0 if unknown */
     uint64_t stack_high;
 };
+
+/* The Thread object whose `parkBlocker` says what the thread is parked on. */
+static inline uint64_t thread_parking_object(const struct java_thread *thread) {
+    return thread->poses_as_carrier ? thread->carrier->object : thread->object;
+}
 
 struct thread_list VECTOR_OF(const struct java_thread *);
 

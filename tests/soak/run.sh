@@ -110,18 +110,23 @@ plan_stops() {
 soak_pair() {
     local classes flags=("${vm_flags[@]}" "$(flag_of "$collector")")
     [[ $jdk != openj9 ]] || flags=("${openj9_flags[@]}" "-Xgcpolicy:$collector")
+    # That ZGC gives the usual large arrays a page of 32 MiB, and runs out of memory.
+    [[ $jdk:$collector != 11:Z ]] || flags+=(-Dlarge=30000)
     classes=$("$project/fixtures/dump.sh" busy "$jdk" --compile)
     rm -f go && mkfifo go && : >output.txt
     MALLOC_ARENA_MAX=1 "$java" "${flags[@]}" -cp "$classes" \
         -Djava.library.path="$classes" Main <>go >output.txt 2>&1 &
     pid=$!
     until grep -qx resting output.txt; do
-        kill -0 "$pid" && sleep 0.05
+        kill -0 "$pid" || { cat output.txt >&2 && exit 1; }
+        sleep 0.05
     done
     plan_stops >commands.gdb
     gdb -nx -batch -iex 'set auto-solib-add off' -iex 'set debuginfod enabled off' -p "$pid" \
         -x commands.gdb >gdb.txt 2>&1 ||
         echo "JDK $jdk, $collector: gdb gave up: $(tail -n 1 gdb.txt)" >>failures
+    ! grep -A 12 '^broken' output.txt >complaint.txt ||
+        { echo "JDK $jdk, $collector: the program broke" && sed 's/^/    /' complaint.txt; } >>failures
     kill -KILL "$pid" || true
     wait "$pid" 2>/dev/null || true
     flock judging true

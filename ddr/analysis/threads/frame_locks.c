@@ -104,7 +104,8 @@ static struct error *add_awaited(struct lock_lines *lines, const struct java_thr
     const bool is_parked = strstr(state, "WAITING") != NULL;
     struct java_value blocker = {0};
     if (is_parked && !in_wait && thread->object != 0 && vm->operations->read_field != NULL) {
-        TRY(lookup_from(vm, (struct java_value){'L', thread->object, 0}, "parkBlocker", &blocker));
+        TRY(lookup_from(vm, (struct java_value){'L', thread_parking_object(thread), 0},
+                        "parkBlocker", &blocker));
     }
     if (blocker.bits != 0) {
         add_line(lines, "parking to wait for", blocker.bits, NULL);

@@ -397,7 +397,8 @@ void read_wait_from_stack(struct survey *survey, struct wait *wait, const struct
     if (carries) {
         set_kind(&reading, WAIT_MOUNTED, "the virtual thread that it carries");
     } else {
-        reading.blocker = probe_reference(reading.probe, thread->object, "parkBlocker");
+        reading.blocker =
+            probe_reference(reading.probe, thread_parking_object(thread), "parkBlocker");
         if (wait->lock != NULL && (wait->lock->is_monitor || reading.blocker == 0)) {
             reading.blocker = wait->lock->object;
         }

@@ -3,6 +3,7 @@
 
 #include "core/base/address_map.h"
 #include "core/base/limits.h"
+#include "ddr/hotspot/threads/at_hand.h"
 
 enum {
     FREE_SEGMENT = 0xff,
@@ -330,40 +331,105 @@ const struct code_blob *hotspot_blob_at(struct hotspot *hotspot, uint64_t addres
     return succeeded(hotspot_find_blob(hotspot, address, &blob)) ? blob : NULL;
 }
 
-static struct error *each_blob_in_heap(struct hotspot *hotspot, struct code_cache *cache,
-                                       const struct code_heap *heap, blob_visitor *visit,
-                                       void *context, struct notes *notes) {
-    struct reader reader = hotspot_reader(hotspot);
+struct blob_search {
+    struct hotspot *hotspot;
+    struct code_cache *cache;
+    blob_visitor *visit;
+    void *context;
+    struct notes *notes;
+    struct address_list at_hand; /* the words of the threads that were running the VM's code */
+};
+
+static void gather_words_at_hand(struct blob_search *search) {
+    const struct thread_list *threads = NULL;
+    if (!succeeded(hotspot_platform_threads(&search->hotspot->vm, NULL, &threads))) {
+        return;
+    }
+    for (size_t index = 0; index < threads->count; index++) {
+        const struct hotspot_thread *thread = hotspot_thread_of(threads->items[index]);
+        if (thread->activity == ACTIVITY_VM) {
+            hotspot_words_at_hand(search->hotspot, thread, &search->at_hand);
+        }
+    }
+}
+
+/* A block is taken before its blob is built in it, and holds stale bytes until then. */
+static bool may_be_unfinished(const struct blob_search *search, uint64_t block) {
+    const uint64_t blob = block + (uint64_t)search->cache->layout.block_bytes;
+    for (size_t index = 0; index < search->at_hand.count; index++) {
+        if (search->at_hand.items[index] == block || search->at_hand.items[index] == blob) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void warn_of_unfinished(const struct blob_search *search) {
+    notes_warn(search->notes, "code that a thread was still installing is not counted");
+}
+
+static struct error *visit_block(const struct blob_search *search, uint64_t block) {
+    const struct code_blob *blob;
+    struct error *error = blob_in_block(search->hotspot, search->cache, block, &blob);
+    const bool unfinished = may_be_unfinished(search, block);
+    if (error != NULL && unfinished) {
+        error_free(error);
+        warn_of_unfinished(search);
+        return NULL;
+    }
+    if (blob == NULL) {
+        return notes_absorb(search->notes, error, "the code cache");
+    }
+    struct code_blob visited = *blob;
+    visited.may_be_unfinished = unfinished;
+    return search->visit(search->context, &visited);
+}
+
+/* A block is in the map before it has a header. */
+static uint64_t length_by_map(const struct code_heap *heap, uint64_t first) {
+    uint64_t next = first + 1;
+    while (next < segments_in(heap) && heap->map[next] != 0 && heap->map[next] != FREE_SEGMENT) {
+        next++;
+    }
+    return next - first;
+}
+
+static struct error *each_blob_in_heap(const struct blob_search *search,
+                                       const struct code_heap *heap) {
+    struct reader reader = hotspot_reader(search->hotspot);
     const uint64_t count = heap->map != NULL ? segments_in(heap) : 0;
     uint64_t segment = 0;
-    reader_fail(&reader, heap->map == NULL ? explain_map(hotspot, heap) : NULL);
+    reader_fail(&reader, heap->map == NULL ? explain_map(search->hotspot, heap) : NULL);
     /* Free blocks are marked in the map too; only what lies past the last block is not. */
     while (segment < count && heap->map[segment] != FREE_SEGMENT) {
         const uint64_t block = heap->committed.start + (segment << heap->segment_shift);
-        const uint64_t length = reader_field(&reader, block, cache->layout.block_segments);
-        if (length == 0 || length > count - segment) {
+        const uint64_t length = reader_field(&reader, block, search->cache->layout.block_segments);
+        if (length != 0 && length <= count - segment) {
+            TRY(visit_block(search, block));
+            segment += length;
+        } else if (reader.error == NULL && may_be_unfinished(search, block)) {
+            warn_of_unfinished(search);
+            segment += length_by_map(heap, segment);
+        } else {
             reader_fail(&reader, error_at(ERROR_DAMAGED, block,
                                           "the block at " ADDRESS_FORMAT " has no size", block));
             break;
         }
-        const struct code_blob *blob;
-        TRY(notes_absorb(notes, blob_in_block(hotspot, cache, block, &blob), "the code cache"));
-        if (blob != NULL) {
-            TRY(visit(context, blob));
-        }
-        segment += length;
     }
-    return notes_absorb(notes, reader.error, "the code cache");
+    return notes_absorb(search->notes, reader.error, "the code cache");
 }
 
 struct error *hotspot_each_blob(struct hotspot *hotspot, blob_visitor *visit, void *context,
                                 struct notes *notes) {
-    struct code_cache *cache;
-    TRY(get_cache(hotspot, &cache));
-    for (size_t index = 0; index < cache->heap_count; index++) {
-        TRY(each_blob_in_heap(hotspot, cache, &cache->heaps[index], visit, context, notes));
+    struct blob_search search = {hotspot, NULL, visit, context, notes, {0}};
+    TRY(get_cache(hotspot, &search.cache));
+    gather_words_at_hand(&search);
+    struct error *error = NULL;
+    for (size_t index = 0; index < search.cache->heap_count && error == NULL; index++) {
+        error = each_blob_in_heap(&search, &search.cache->heaps[index]);
     }
-    return NULL;
+    VECTOR_FREE(&search.at_hand);
+    return error;
 }
 
 struct error *hotspot_code_heaps(struct hotspot *hotspot, const struct address_range **heaps,

@@ -24,6 +24,8 @@ struct code_blob {
     uint64_t frame_complete; /* the pc from which its frame is built; 0 if it has no such place */
     uint64_t oop_maps;
     bool caller_passes_arguments; /* a stub that stands in for a callee that is not yet known */
+    /* Set by hotspot_each_blob. A thread may be building it, so any part of it may be stale. */
+    bool may_be_unfinished;
     /* Each is null, or a field that the VM's tables lack. A stack does without them. */
     const char *lacks_for_roots; /* for the two members above, and `in_use` */
     const char *lacks_for_deopt; /* for `deopt_handlers` and `original_pc_offset` */
@@ -50,6 +52,7 @@ MUST_USE struct error *hotspot_find_blob(struct hotspot *hotspot, uint64_t addre
 /* The same as a probe, safe on any word: null too if the code cache cannot be read. */
 const struct code_blob *hotspot_blob_at(struct hotspot *hotspot, uint64_t address);
 
+/* The blob lasts only for the call. */
 typedef struct error *blob_visitor(void *context, const struct code_blob *blob);
 MUST_USE struct error *hotspot_each_blob(struct hotspot *hotspot, blob_visitor *visit,
                                          void *context, struct notes *notes);

@@ -138,9 +138,14 @@ uint64_t place_address(struct hotspot *hotspot, const struct physical_frame *fra
 
 struct error *place_read(struct hotspot *hotspot, const struct physical_frame *frame,
                          struct place place, size_t width, uint64_t *bits) {
-    uint32_t number;
-    if (place.in_register && own_register(hotspot, frame, place, &number)) {
-        const uint64_t value = frame->registers->values[number];
+    uint32_t number = 0;
+    const bool is_own = place.in_register && own_register(hotspot, frame, place, &number);
+    /* A callee in its prologue or epilogue has the frame pointer in no memory. */
+    const bool is_unsaved_fp = place.in_register && frame->callee != NULL &&
+                               frame->callee->interrupted && frame->fp_saved_at == 0 &&
+                               place.half == hotspot_convention(hotspot)->fp_half;
+    if (is_own || is_unsaved_fp) {
+        const uint64_t value = is_own ? frame->registers->values[number] : frame->fp;
         *bits = width == 4 ? (uint32_t)value : value;
         return NULL;
     }

@@ -136,6 +136,13 @@ static bool needs_scan(struct hotspot *hotspot, const struct physical_frame *phy
            is_deoptimisation_stub(physical->blob);
 }
 
+/* A callee that was stopped between safepoints has its caller's registers still, or has saved them
+ * in its frame with no map to say where. Its scan finds them in either place. */
+static bool is_left_to_callee(const struct physical_frame *physical,
+                              const struct slot_claim *claim) {
+    return claim->address == 0 && physical->callee != NULL && !physical->callee->at_safepoint;
+}
+
 static struct error *visit_claim(struct search *search, const struct slot_claim *claim) {
     const struct physical_frame *physical = physical_of(search->stack, claim->frame);
     struct java_value value;
@@ -150,7 +157,7 @@ static struct error *visit_claim(struct search *search, const struct slot_claim 
         return NULL;
     }
     if (!hotspot_claim_value(&search->hotspot->vm, search->stack, claim, &value)) {
-        if (physical->at_safepoint) {
+        if (physical->at_safepoint && !is_left_to_callee(physical, claim)) {
             notes_gap(search->notes, "a reference in the frame at " ADDRESS_FORMAT " is unreadable",
                       physical->sp);
         }

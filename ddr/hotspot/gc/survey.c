@@ -130,6 +130,65 @@ static void set_copies_apart(struct survey *survey) {
     map->runs = runs;
 }
 
+/* Lists the objects that lie among the run's copies, and are the copy of no original that is left.
+ * False if anything there is not a finished object. */
+static bool list_orphans(const struct survey *survey, const struct heap_run *run,
+                         struct address_list *orphans) {
+    uint64_t address = first_copy(survey, run);
+    while (address < run->end) {
+        const uint64_t next = object_end(&survey->map, run, address);
+        if (next == 0) {
+            return false;
+        }
+        if (!is_copy(survey, address)) {
+            VECTOR_PUSH(orphans, address);
+        }
+        address = next;
+    }
+    return true;
+}
+
+static int compare_addresses(const void *left, const void *right) {
+    return compare_unsigned(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+/* Emptying an area only lowers its top, so its originals still say where they went. */
+static bool held_an_original(const struct survey *survey, const struct heap_area *emptied,
+                             const struct address_list *orphans) {
+    const struct hotspot *hotspot = survey->map.hotspot;
+    const uint64_t size =
+        memory_extent(hotspot->memory, emptied->start, emptied->end - emptied->start);
+    const uint8_t *bytes = memory_view(hotspot->memory, emptied->start, size);
+    for (uint64_t offset = 0; offset + hotspot->format.length_offset <= size;
+         offset += hotspot->format.alignment) {
+        const uint64_t copy =
+            forwarding_copy(survey->map.forwarding, emptied->start + offset, bytes + offset);
+        if (copy != 0 && bsearch(&copy, orphans->items, orphans->count, sizeof(copy),
+                                 compare_addresses) != NULL) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Once all is copied the collector closes its buffers, and then empties its sources one by one. The
+ * originals that are left then tell of only some of the copies. */
+static bool is_emptying_sources(const struct survey *survey) {
+    const struct heap_map *map = &survey->map;
+    struct address_list orphans = {0};
+    bool is_closed = true;
+    for (size_t index = 0; index < map->runs.count && is_closed; index++) {
+        is_closed = list_orphans(survey, &map->runs.items[index], &orphans);
+    }
+    bool found = false;
+    for (size_t index = 0; index < map->areas.count && is_closed && orphans.count > 0; index++) {
+        const struct heap_area *area = &map->areas.items[index];
+        found = found || (area->top == area->start && held_an_original(survey, area, &orphans));
+    }
+    VECTOR_FREE(&orphans);
+    return found;
+}
+
 static int compare_borrowed(const void *left, const void *right) {
     return compare_unsigned(((const struct borrowed_length *)left)->copy,
                             ((const struct borrowed_length *)right)->copy);
@@ -139,6 +198,11 @@ static void conclude(struct survey *survey, struct notes *notes) {
     struct heap_map *map = &survey->map;
     if (survey->copied > EXCEPTION_RATIO * survey->planned) {
         VECTOR_SORT(&map->borrowed_lengths, compare_borrowed);
+        if (is_emptying_sources(survey)) {
+            notes_warn(notes, "the collection had copied all its objects, and was freeing the "
+                              "memory that they came from");
+            return;
+        }
         set_copies_apart(survey);
         notes_warn(notes,
                    "the collection was a %s one, and had copied %" PRIu64 " objects: each is "

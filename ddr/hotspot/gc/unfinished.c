@@ -7,13 +7,11 @@
  * end, that memory is left out. */
 #include "ddr/hotspot/gc/unfinished.h"
 
-#include "core/arch/trap_frame.h"
 #include "ddr/hotspot/gc/walk.h"
-#include "ddr/hotspot/threads/threads.h"
+#include "ddr/hotspot/threads/at_hand.h"
 
 enum {
     WORD = sizeof(uint64_t),
-    C_FRAMES_MOST_BYTES = 4096,
     /* So many sound objects in a row show that one really starts there. */
     CONVINCING_CHAIN = 16,
     RUN_UP_BYTES = 1 << 20,
@@ -42,29 +40,10 @@ static bool may_be_allocating(const struct hotspot_thread *thread) {
             thread->java.state != NULL && strcmp(thread->java.state, "RUNNABLE") == 0);
 }
 
-static void gather_words(struct search *search, const struct hotspot_thread *thread) {
-    struct process *process = search->map->hotspot->process;
-    const struct native_thread *native = process_thread(process, thread->java.tid);
-    struct trap_frame trap;
-    if (native == NULL || !succeeded(trap_frame_principal(process, native, &trap))) {
-        return;
-    }
-    for (uint64_t known = trap.registers.known; known != 0; known &= known - 1) {
-        VECTOR_PUSH(&search->words, trap.registers.values[__builtin_ctzll(known)]);
-    }
-    const uint64_t sp = align_up(trap.registers.values[process->processor->sp], WORD);
-    const uint64_t bytes = thread->anchor.sp > sp ? thread->anchor.sp - sp : 0;
-    uint64_t word;
-    for (uint64_t offset = 0; offset < smaller(bytes, C_FRAMES_MOST_BYTES) &&
-                              memory_peek(&process->memory, sp + offset, WORD, &word);
-         offset += WORD) {
-        VECTOR_PUSH(&search->words, word);
-    }
-}
-
 static void gather_suspects(struct search *search, const struct hotspot_thread *thread) {
     const size_t first = search->words.count;
-    gather_words(search, thread);
+    const bool in_java = thread->activity == ACTIVITY_JAVA && thread->anchor.sp == 0;
+    hotspot_words_at_hand(search->map->hotspot, thread, &search->words);
     for (size_t index = first; index < search->words.count; index++) {
         const uint64_t word = search->words.items[index];
         const struct heap_run *run = run_around(search->map, word);
@@ -72,7 +51,7 @@ static void gather_suspects(struct search *search, const struct hotspot_thread *
             word >= run->area->marks.end && !run->area->guessed && run->area->next_object == NULL &&
             run->area->kind != AREA_SURVIVOR) {
             VECTOR_PUSH(&search->suspects,
-                        (struct suspect){word, first, search->words.count, thread->anchor.sp == 0});
+                        (struct suspect){word, first, search->words.count, in_java});
         }
     }
 }

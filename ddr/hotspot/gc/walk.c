@@ -186,6 +186,14 @@ uint64_t walk_soundly(const struct heap_map *map, const struct heap_run *run, ui
     return from;
 }
 
+uint64_t object_end(const struct heap_map *map, const struct heap_run *run, uint64_t address) {
+    struct reading object;
+    return read_object(map, run, address, &object) == FAULT_NONE && !object.is_original &&
+                   mark_is_believable(map, load_u64(run_bytes(run, address)))
+               ? address + larger(object.bytes, run->area->smallest_block)
+               : 0;
+}
+
 uint64_t find_object_chain(const struct heap_map *map, const struct heap_run *run, uint64_t from,
                            uint64_t until, uint32_t count) {
     const uint32_t alignment = map->hotspot->format.alignment;

@@ -88,6 +88,9 @@ uint64_t find_object_chain(const struct heap_map *map, const struct heap_run *ru
 uint64_t walk_soundly(const struct heap_map *map, const struct heap_run *run, uint64_t from,
                       uint64_t until);
 
+/* Where the object at `address` ends; 0 unless it is believable and has not been copied away. */
+uint64_t object_end(const struct heap_map *map, const struct heap_run *run, uint64_t address);
+
 /* Whether a header is sound, but for naming a class that is not there. */
 bool is_of_unloaded_class(const struct heap_map *map, const struct heap_run *run, uint64_t address);
 

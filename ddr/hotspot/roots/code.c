@@ -43,6 +43,11 @@ static void add_if_object(struct constant_search *search, uint64_t address, uint
     }
 }
 
+static struct error *add_listed_if_object(void *context, uint64_t object, uint64_t location) {
+    add_if_object(context, object, location);
+    return NULL;
+}
+
 /* How far into the instruction its 32-bit operand lies; 0 if it has none that could be an object.
  */
 static size_t narrow_operand_offset(const uint8_t *code) {
@@ -106,7 +111,12 @@ struct error *hotspot_code_constants(struct hotspot *hotspot, const struct code_
         return NULL;
     }
     struct constant_search search = {.hotspot = hotspot};
-    struct error *error = hotspot_each_code_reference(hotspot, blob, add_listed, &search);
+    struct error *error = hotspot_each_code_reference(
+        hotspot, blob, blob->may_be_unfinished ? add_listed_if_object : add_listed, &search);
+    if (blob->may_be_unfinished) {
+        error_free(error);
+        error = NULL;
+    }
     if (error == NULL && (blob->kind == BLOB_COMPILED || blob->kind == BLOB_NATIVE_WRAPPER) &&
         hotspot->process->processor->architecture == ARCHITECTURE_X86_64) {
         error = add_operands(&search, blob);

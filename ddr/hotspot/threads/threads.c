@@ -73,13 +73,19 @@ static struct error *read_mounted_thread(const struct thread_reading *reading,
         return NULL;
     }
     struct reader reader = hotspot_reader(reading->hotspot);
-    const uint64_t object = hotspot_read_handle(
+    uint64_t object = hotspot_read_handle(
         reading->hotspot, &reader, carrier->java.address + reading->layout->virtual_thread.offset);
-    if (object == 0 || object == carrier->java.object) {
-        return reader.error;
+    TRY(reader.error);
+    const bool poses_as_carrier = object == carrier->java.object;
+    if (poses_as_carrier) {
+        TRY(hotspot_entered_thread(reading->hotspot, carrier->java.object, &object));
+    }
+    if (object == 0) {
+        return NULL;
     }
     struct hotspot_thread *mounted = arena_allocate(&reading->threads->arena, 1, sizeof(*mounted));
-    mounted->java = (struct java_thread){.object = object, .carrier = &carrier->java};
+    mounted->java = (struct java_thread){
+        .object = object, .carrier = &carrier->java, .poses_as_carrier = poses_as_carrier};
     TRY(hotspot_read_virtual_thread(reading->hotspot, &reading->threads->arena, mounted));
     carrier->mounted = mounted;
     carrier->java.mounted = &mounted->java;

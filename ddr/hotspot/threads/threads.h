@@ -52,6 +52,12 @@ MUST_USE struct error *hotspot_virtual_threads(struct vm *vm, struct notes *note
 MUST_USE struct error *hotspot_read_virtual_thread(struct hotspot *hotspot, struct arena *arena,
                                                    struct hotspot_thread *thread);
 
+/* The virtual thread whose continuation the platform thread of this Thread object has entered, or
+ * 0. Before JDK 24 one that calls on its scheduler makes its carrier the current thread meanwhile.
+ */
+MUST_USE struct error *hotspot_entered_thread(struct hotspot *hotspot, uint64_t carrier,
+                                              uint64_t *entered);
+
 /* The address of every JavaThread. It reads no class and no object. The list belongs to the vm. */
 MUST_USE struct error *hotspot_java_threads(struct hotspot *hotspot, struct notes *notes,
                                             const struct address_list **addresses);

@@ -26,6 +26,46 @@ struct error *hotspot_read_virtual_thread(struct hotspot *hotspot, struct arena 
     return NULL;
 }
 
+struct owner_search {
+    struct vm *vm;
+    uint64_t continuation;
+    uint64_t *owner;
+};
+
+static struct error *try_as_owner(void *context, const struct java_reference *reference) {
+    const struct owner_search *search = context;
+    struct java_object object;
+    struct java_value continuation = {0};
+    TRY(vm_object_at(search->vm, reference->target, &object));
+    if (object.type == virtual_thread_class(search->vm)) {
+        TRY(vm_read_named(search->vm, &object, "cont", &continuation));
+    }
+    *search->owner = continuation.bits == search->continuation ? object.address : *search->owner;
+    return NULL;
+}
+
+struct error *hotspot_entered_thread(struct hotspot *hotspot, uint64_t carrier, uint64_t *entered) {
+    struct vm *vm = &hotspot->vm;
+    struct java_object thread, continuation, task;
+    *entered = 0;
+    if (virtual_thread_class(vm) == NULL) {
+        return NULL;
+    }
+    TRY(vm_object_at(vm, carrier, &thread));
+    /* A subclass may have a `cont` of its own. */
+    while (strcmp(thread.type->name, "java.lang.Thread") != 0 && thread.type->super != NULL) {
+        thread.type = thread.type->super;
+    }
+    TRY(vm_follow(vm, &thread, "cont", &continuation));
+    if (continuation.address == 0) {
+        return NULL;
+    }
+    /* The task has captured its thread, in a field that the compiler has named. */
+    TRY(vm_follow(vm, &continuation, "target", &task));
+    struct owner_search search = {vm, continuation.address, entered};
+    return task.address != 0 ? vm_each_reference(vm, &task, try_as_owner, &search) : NULL;
+}
+
 static struct error *add_unmounted(struct hotspot *hotspot, struct virtual_threads *threads,
                                    uint64_t object) {
     struct hotspot_thread thread = {.java.object = object};
