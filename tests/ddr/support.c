@@ -210,9 +210,12 @@ END_TEST
 
 SUITE(support) {
     list_rows();
-    tcase_add_loop_test(tests, the_verdict_names_the_store, 0, (int)row_count);
-    tcase_add_loop_test(tests, live_counts_are_those_planted, 0, (int)row_count);
-    tcase_add_loop_test(tests, statics_are_those_planted, 0, (int)row_count);
-    tcase_add_loop_test(tests, stacks_are_those_of_jcmd, 0, (int)row_count);
+    /* Row by row, since there is no room to keep all their dumps unpacked. */
+    for (int row = 0; row < (int)row_count; row++) {
+        tcase_add_loop_test(tests, the_verdict_names_the_store, row, row + 1);
+        tcase_add_loop_test(tests, live_counts_are_those_planted, row, row + 1);
+        tcase_add_loop_test(tests, statics_are_those_planted, row, row + 1);
+        tcase_add_loop_test(tests, stacks_are_those_of_jcmd, row, row + 1);
+    }
     tcase_add_test(tests, the_manual_shows_these_outcomes);
 }
