@@ -93,11 +93,13 @@ static struct error *survey_runs(struct survey *survey) {
 }
 
 static uint64_t first_copy(const struct survey *survey, const struct heap_run *run) {
-    uint64_t address = run->start;
-    while (address < run->end && !holds_only_copies_from(survey, run, address)) {
-        address += UINT64_C(1) << GRANULE_SHIFT;
+    const uint64_t low = survey->heap.low;
+    if (run->area->next_object != NULL || run->start < low || run->end > survey->heap.high) {
+        return run->end;
     }
-    return address;
+    const uint64_t end = (run->end - low) >> GRANULE_SHIFT;
+    const uint64_t first = bitmap_next(survey->copies, (run->start - low) >> GRANULE_SHIFT, end);
+    return first < end ? low + (first << GRANULE_SHIFT) : run->end;
 }
 
 /* Splits each run at the first object that the collector has copied into it. Beyond that lie its
