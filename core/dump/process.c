@@ -242,6 +242,13 @@ void process_close(struct process *process) {
     free(process);
 }
 
+void process_set_parent_ids(struct process *process, uint32_t pid, uint32_t tid) {
+    process->pid = pid;
+    process->threads.items[0].tid = tid;
+    address_map_free(&process->threads_by_id);
+    address_map_put(&process->threads_by_id, tid, &process->threads.items[0]);
+}
+
 const struct native_thread *process_thread(const struct process *process, uint32_t tid) {
     return address_map_get(&process->threads_by_id, tid);
 }

@@ -122,6 +122,16 @@ bool j9_decode_instruction(const struct j9 *j9, struct reader *reader,
     return reader->error == NULL;
 }
 
+int32_t j9_instruction_start(const struct j9_method *method, int32_t index) {
+    const bool is_prefixed =
+        index >= 2 && (uint32_t)index < method->java.code_bytes &&
+        method->code[index] == OPCODE_INVOKEINTERFACE &&
+        method->code[index - 2] != OPCODE_INVOKEINTERFACE &&
+        find_rewriting(method->code[index - 2]).original == OPCODE_INVOKEINTERFACE &&
+        method->code[index - 1] == 0;
+    return is_prefixed ? index - 2 : index;
+}
+
 struct switch_case j9_instruction_case(const struct java_instruction *instruction,
                                        uint32_t position) {
     const bool is_table = instruction->opcode->form == FORM_TABLE;
@@ -142,8 +152,8 @@ uint64_t j9_constant_kind(const struct j9 *j9, struct reader *reader, const stru
 }
 
 /* The constant pool follows the J9ROMClass. */
-static uint64_t constant_address(const struct j9 *j9, struct reader *reader,
-                                 const struct j9_class *type, uint64_t index) {
+uint64_t j9_constant_address(const struct j9 *j9, struct reader *reader,
+                             const struct j9_class *type, uint64_t index) {
     return type->rom_class + j9_size(j9, reader, "J9ROMClass") +
            index * j9_size(j9, reader, "J9ROMConstantPoolItem");
 }
@@ -157,7 +167,7 @@ uint64_t j9_instruction_member(const struct j9 *j9, struct reader *reader,
         return j9_read_srp(reader, j9_read(j9, reader, type->rom_class, "J9ROMClass.callSiteData") +
                                        4 * index);
     }
-    return j9_read(j9, reader, constant_address(j9, reader, type, index),
+    return j9_read(j9, reader, j9_constant_address(j9, reader, type, index),
                    "J9ROMMethodRef.nameAndSignature");
 }
 
@@ -181,7 +191,8 @@ static void append_pair(const struct j9 *j9, struct reader *reader, uint64_t pai
 static void append_member(const struct j9 *j9, struct reader *reader, const struct j9_class *type,
                           uint64_t entry, struct text *text) {
     const uint64_t owner = j9_read(j9, reader, entry, "J9ROMMethodRef.classRefCPIndex");
-    append_utf8(j9, reader, constant_address(j9, reader, type, owner), "J9ROMClassRef.name", text);
+    append_utf8(j9, reader, j9_constant_address(j9, reader, type, owner), "J9ROMClassRef.name",
+                text);
     text_append(text, ".");
     append_pair(j9, reader, j9_read(j9, reader, entry, "J9ROMMethodRef.nameAndSignature"), text);
 }
@@ -204,7 +215,7 @@ static bool append_number(const struct j9 *j9, struct reader *reader, uint64_t k
 void j9_append_constant(const struct j9 *j9, struct reader *reader, const struct j9_class *type,
                         uint64_t index, struct text *text) {
     const uint64_t kind = j9_constant_kind(j9, reader, type, index);
-    const uint64_t entry = constant_address(j9, reader, type, index);
+    const uint64_t entry = j9_constant_address(j9, reader, type, index);
     if (kind == j9_constant(j9, reader, "J9CPTYPE_CLASS")) {
         append_utf8(j9, reader, entry, "J9ROMClassRef.name", text);
     } else if (kind == j9_constant(j9, reader, "J9CPTYPE_STRING") ||
@@ -220,7 +231,7 @@ void j9_append_constant(const struct j9 *j9, struct reader *reader, const struct
     } else if (kind == j9_constant(j9, reader, "J9CPTYPE_METHODHANDLE")) {
         const uint64_t member =
             j9_read(j9, reader, entry, "J9ROMMethodHandleRef.methodOrFieldRefIndex");
-        append_member(j9, reader, type, constant_address(j9, reader, type, member), text);
+        append_member(j9, reader, type, j9_constant_address(j9, reader, type, member), text);
     } else if (!append_number(j9, reader, kind, entry, text)) {
         append_member(j9, reader, type, entry, text);
     }

@@ -1,5 +1,5 @@
 /* OpenJ9's methods and bytecodes, as ddr/model/code.h presents them. */
-#include "ddr/j9core/methods.h"
+#include "ddr/j9core/frames/jit_code.h"
 #include "ddr/j9core/operations.h"
 
 static struct error *method_at(struct vm *vm, uint64_t address, struct java_method *method) {
@@ -86,4 +86,5 @@ const struct code_operations j9_code_operations = {
     .class_methods = j9_class_methods,
     .compiled = compiled,
     .each_bytecode = each_bytecode,
+    .locate = j9_locate_code,
 };

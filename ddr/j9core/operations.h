@@ -17,6 +17,7 @@ extern const struct structure_operations j9_structure_operations;
 extern const struct heap_operations j9_heap_operations;
 extern const struct address_operations j9_address_operations;
 extern const struct root_operations j9_root_operations;
+extern const struct thread_operations j9_thread_operations;
 extern const struct native_memory_operations j9_native_memory_operations;
 extern const struct history_operations j9_history_operations;
 

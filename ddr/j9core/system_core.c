@@ -3,6 +3,7 @@
 #include "ddr/j9core/system_core.h"
 
 #include "core/native/modules.h"
+#include "ddr/j9core/dump_event.h"
 #include "ddr/j9core/objects.h"
 #include "ddr/j9core/operations.h"
 #include "ddr/j9core/permissions.h"
@@ -230,6 +231,8 @@ static const struct vm_operations operations = {
     .each_reference = j9_each_reference,
     .heap = &j9_heap_operations,
     .roots = &j9_root_operations,
+    .threads = &j9_thread_operations,
+    .crash = &j9_crash_operations,
     .addresses = &j9_address_operations,
     .hierarchy = &j9_hierarchy_operations,
     .code = &j9_code_operations,
@@ -246,6 +249,7 @@ struct error *j9_open(struct process *process, struct notes *notes, struct vm **
         vm_close(&j9->vm);
         return error;
     }
+    j9_undo_fork(j9, notes);
     *vm = &j9->vm;
     return NULL;
 }

@@ -72,6 +72,9 @@ struct crash_operations {
     uint64_t (*reporting_thread)(struct vm *vm);
     /* Whether the world was stopped for a garbage collection. */
     bool (*is_collecting)(struct vm *vm);
+    bool any_thread_collects; /* the one whose allocation failed joins in */
+    /* What made a VM that lives on write the core, in `arena`; or null. */
+    const char *(*occasion)(struct vm *vm, struct arena *arena);
     /* For a SIGSEGV at `address` in generated code. `instruction` is the text of that at `pc`. */
     enum provoked_fault (*provoked_fault)(struct vm *vm, uint64_t pc, const char *instruction,
                                           uint64_t address);

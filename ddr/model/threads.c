@@ -6,6 +6,15 @@ void thread_list_append(struct thread_list *list, const struct thread_list *adde
     }
 }
 
+static int compare_by_id(const void *left, const void *right) {
+    return compare_unsigned((*(const struct java_thread *const *)left)->id,
+                            (*(const struct java_thread *const *)right)->id);
+}
+
+void thread_list_sort_by_id(struct thread_list *list) {
+    VECTOR_SORT(list, compare_by_id);
+}
+
 void thread_append_label(struct text *text, const struct java_thread *thread) {
     if (thread->name != NULL) {
         text_format(text, "\"%s\"", thread->name);

@@ -30,6 +30,7 @@ static inline uint64_t thread_parking_object(const struct java_thread *thread) {
 struct thread_list VECTOR_OF(const struct java_thread *);
 
 void thread_list_append(struct thread_list *list, const struct thread_list *added);
+void thread_list_sort_by_id(struct thread_list *list);
 
 /* For messages: its name in quotes, or else "thread 4711". */
 void thread_append_label(struct text *text, const struct java_thread *thread);

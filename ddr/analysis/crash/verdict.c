@@ -152,7 +152,8 @@ static struct error *mention_nesting(struct inquiry *inquiry) {
 
 static bool is_collecting(const struct inquiry *inquiry) {
     struct vm *vm = inquiry->target->vm;
-    return vm != NULL && !inquiry->verdict->thread->is_java &&
+    return vm != NULL &&
+           (!inquiry->verdict->thread->is_java || inquiry->crash->any_thread_collects) &&
            inquiry->crash->is_collecting != NULL && inquiry->crash->is_collecting(vm);
 }
 
@@ -272,8 +273,8 @@ static void judge_java_memory(struct inquiry *inquiry, const char *reason) {
     struct crash_site site = crash_site_at(inquiry->process, &inquiry->stack, top);
     site = set_site(inquiry,
                     site.java != NULL ? (size_t)(site.java - inquiry->stack.frames.items) : top);
-    text_format(&inquiry->message, "OutOfMemoryError (%s), with -XX:+CrashOnOutOfMemoryError,",
-                reason);
+    text_format(&inquiry->message, "OutOfMemoryError (%s)%s", reason,
+                inquiry->native->signal.number != 0 ? ", with -XX:+CrashOnOutOfMemoryError," : "");
     crash_site_describe(&site, &inquiry->message);
     sign_reason(&inquiry->signature, reason);
     if (site.application != NULL) {
@@ -465,7 +466,12 @@ struct error *target_verdict(struct target *target, struct arena *arena, struct 
     TRY(target_crashed_thread(target, notes, &verdict->thread));
     if (verdict->thread == NULL) {
         verdict->kind = verdict->signature = "none";
-        verdict->message = "no crash: this is a snapshot of a running process";
+        const struct crash_operations *crash = target_crash_operations(target);
+        const char *occasion = crash->occasion != NULL ? crash->occasion(target->vm, arena) : NULL;
+        verdict->message =
+            occasion != NULL
+                ? arena_format(arena, "no crash: the VM wrote this core on %s", occasion)
+                : "no crash: this is a snapshot of a running process";
         verdict->advice = "!threads --group and !deadlock show what it was doing.";
         return NULL;
     }

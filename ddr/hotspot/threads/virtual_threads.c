@@ -76,11 +76,6 @@ static struct error *add_unmounted(struct hotspot *hotspot, struct virtual_threa
     return NULL;
 }
 
-static int compare_by_id(const void *left, const void *right) {
-    return compare_unsigned((*(const struct java_thread *const *)left)->id,
-                            (*(const struct java_thread *const *)right)->id);
-}
-
 static struct error *read_virtual_threads(void *owner, void *product, struct notes *notes) {
     struct hotspot *hotspot = owner;
     struct virtual_threads *threads = product;
@@ -110,7 +105,7 @@ static struct error *read_virtual_threads(void *owner, void *product, struct not
     }
     VECTOR_FREE(&objects);
     address_map_free(&mounted);
-    VECTOR_SORT(&threads->list, compare_by_id);
+    thread_list_sort_by_id(&threads->list);
     return error;
 }
 
