@@ -280,6 +280,22 @@ START_TEST(a_path_can_start_at_a_local_and_frames_have_one_numbering) {
 }
 END_TEST
 
+START_TEST(openj9_has_the_same_waits_pools_and_hangs) {
+    const struct dump dump = make_dump("hangs", "openj9", "-- hung");
+    json_t *waits = ask(dump.core, "!waits");
+    check_waits(dump, waits);
+    ck_assert_str_eq(joined(require_record(waits, "thread", "enterer"), "holders"), "notifiable");
+    check_pool(ask(dump.core, "!pools"), "starved-*", 2, 2, 52);
+    json_t *hangs = ask(dump.core, "!deadlock");
+    with_names(hangs, "threads", "pinned-0,pinned-1,pinned-2");
+    ck_assert_uint_eq(json_array_size(hangs), check_hangs(hangs, true) + 1);
+}
+END_TEST
+
+SUITE(system_core_waits) {
+    tcase_add_test(tests, openj9_has_the_same_waits_pools_and_hangs);
+}
+
 SUITE(waits) {
     ADD_FOR_EACH(tests, stacks_have_the_lock_lines_of_a_thread_dump, jdks);
     tcase_add_test(tests, a_path_can_start_at_a_local_and_frames_have_one_numbering);

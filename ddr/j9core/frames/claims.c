@@ -393,7 +393,7 @@ static struct error *claims_of(void *j9, const struct stack *stack, size_t frame
 
 static struct frame_extent extent_of(const struct frame *frame) {
     const struct j9_frame *own = j9_frame_of(frame);
-    if (own == NULL) {
+    if (frame->kind <= FRAME_TRAP) {
         return (struct frame_extent){.words =
                                          ((const struct native_frame *)frame->source_data)->words};
     }
