@@ -4,11 +4,6 @@
 
 #include "ddr/model/native_frames.h"
 
-enum {
-    /* What compiled code and its helpers push on the C stack before they call C. */
-    HELPER_PUSH_BYTES = 4096,
-};
-
 struct building {
     struct j9 *j9;
     const struct frame_layout *layout;
@@ -65,7 +60,7 @@ static struct error *add_caller_of_interpreter(struct building *building, uint64
     const struct j9 *j9 = building->j9;
     const struct processor *processor = j9->process->processor;
     struct reader reader = j9_reader(j9);
-    const uint64_t bp = j9_read(j9, &reader, machine_sp, "J9CInterpreterStackFrame.machineBP");
+    const uint64_t bp = reader_word(&reader, machine_sp + C_FRAME_BP);
     struct native_stretch stretch = {0};
     for (size_t index = 0; index < COUNT_OF(pushed); index++) {
         registers_set(&stretch.registers, pushed[index],

@@ -13,7 +13,7 @@ static struct entry_storage read_entry(const struct j9 *j9, struct reader *reade
     };
     /* These two are not initialised until the interpreter is entered. */
     if (entry.registers !=
-        entry.machine_sp + j9_offset(j9, reader, "J9CInterpreterStackFrame.jitGPRs")) {
+        entry.machine_sp + C_FRAME_REGISTERS) {
         entry.machine_sp = 0;
     }
     return entry;

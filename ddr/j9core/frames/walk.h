@@ -5,6 +5,13 @@
 
 #include "ddr/j9core/frames/jit_code.h"
 
+/* Offsets in a J9CInterpreterStackFrame, the C frame in which Java code runs. The blob leaves it
+ * out, so each use checks the second against the J9VMEntryLocalStorage. */
+enum {
+    C_FRAME_BP = 8,
+    C_FRAME_REGISTERS = 16,
+};
+
 /* A J9VMEntryLocalStorage: there is one for each call from C into Java. */
 struct entry_storage {
     uint64_t older;     /* the address of the one before, or 0 */

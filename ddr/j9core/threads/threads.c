@@ -73,9 +73,7 @@ static struct error *read_vm_thread(const struct j9 *j9, struct arena *arena,
     java->object = java->object != 0
                        ? java->object
                        : j9_read_object(j9, &reader, java->address, "J9VMThread.threadObject");
-    java->is_java =
-        !j9_flagged(j9, &reader, j9_read(j9, &reader, java->address, "J9VMThread.privateFlags"),
-                    "J9_PRIVATE_FLAGS_GC_WORKER_THREAD");
+    java->is_java = true;
     java->state = read_state(j9, &reader, thread);
     const uint64_t own = j9_read(j9, &reader, java->address, "J9VMThread.omrVMThread");
     const uint64_t name = j9_read(j9, &reader, own, "OMR_VMThread.threadName");
@@ -107,7 +105,7 @@ static struct error *read_thread(struct j9 *j9, struct arena *arena, struct j9_t
     /* The VM does not keep the state in the Thread object up to date. */
     const char *state = thread->java.state;
     struct error *error = thread_read_object(&j9->vm, arena, &thread->java);
-    thread->java.state = thread->java.is_java ? state : NULL;
+    thread->java.state = state;
     TRY(error);
     return thread->continuation != 0 ? read_mounted(j9, arena, thread) : NULL;
 }
