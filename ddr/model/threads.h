@@ -120,6 +120,7 @@ struct safepoint {
 
 /* Lists belong to the vm. Any operation but the first may be null. */
 struct thread_operations {
+    const char *opener; /* the command that shows a thread's `address`, if not HotSpot's */
     /* Quick: it never walks the heap. */
     struct error *(*platform_threads)(struct vm *vm, struct notes *notes,
                                       const struct thread_list **threads);

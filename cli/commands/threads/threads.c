@@ -81,7 +81,10 @@ static const struct text_layout thread_layout = {0, page_thread, NULL};
 static const struct schema thread_schema = SCHEMA("thread", thread_columns, &thread_layout);
 
 static struct error *emit_thread(struct call *call, const struct java_thread *thread) {
-    const char *structure = thread->is_java ? "!JavaThread" : "!Thread";
+    const struct vm *vm = call->target->vm;
+    const char *own =
+        vm != NULL && vm->operations->threads != NULL ? vm->operations->threads->opener : NULL;
+    const char *structure = own != NULL ? own : thread->is_java ? "!JavaThread" : "!Thread";
     const struct value values[] = {
         text_value(thread->name),
         thread->tid != 0 ? number_value(thread->tid) : unknown_value(),

@@ -12,8 +12,7 @@ static struct entry_storage read_entry(const struct j9 *j9, struct reader *reade
         .machine_sp = j9_read(j9, reader, address, "J9VMEntryLocalStorage.machineSPSaveSlot"),
     };
     /* These two are not initialised until the interpreter is entered. */
-    if (entry.registers !=
-        entry.machine_sp + C_FRAME_REGISTERS) {
+    if (entry.registers != entry.machine_sp + C_FRAME_REGISTERS) {
         entry.machine_sp = 0;
     }
     return entry;

@@ -161,6 +161,7 @@ struct error *j9_platform_threads(struct vm *vm, struct notes *notes,
 }
 
 const struct thread_operations j9_thread_operations = {
+    .opener = "!J9VMThread",
     .platform_threads = j9_platform_threads,
     .virtual_threads = j9_virtual_threads,
     .stack = j9_stack,
