@@ -24,6 +24,7 @@ struct marking {
     struct marker *marker;
     mark_follower *follow;
     void *context;
+    uint64_t *waiting;      /* by place: marked, not yet followed, and on no stack */
     atomic_bool *is_queued; /* by block */
     atomic_bool wanted;     /* a worker is idle */
     atomic_bool offered;    /* the queue is not empty */
@@ -48,21 +49,19 @@ struct mark_stack {
 struct error *marker_open(const struct span_list *spans, struct marker *marker) {
     *marker = (struct marker){0};
     TRY(place_map_create(spans, &marker->places));
-    TRY(LARGE_ALLOCATE(marker->marks, bitmap_words(marker->places.place_count), purpose));
-    return LARGE_ALLOCATE(marker->waiting, bitmap_words(marker->places.place_count), purpose);
+    return LARGE_ALLOCATE(marker->marks, bitmap_words(marker->places.place_count), purpose);
 }
 
 void marker_close(struct marker *marker) {
     place_map_free(&marker->places);
     large_free(marker->marks);
-    large_free(marker->waiting);
 }
 
 /* Moves the oldest `count` places to the bitmap. A bit is set before its block is looked at, and a
  * taker goes the other way round, so no object is left waiting in a block that is not queued. */
 static void spill(struct mark_stack *stack, size_t count) {
     struct marking *marking = stack->marking;
-    uint64_t *waiting = marking->marker->waiting;
+    uint64_t *waiting = marking->waiting;
     size_t blocks = 0;
     for (size_t index = 0; index < count; index++) {
         const uint64_t place = stack->places[index];
@@ -160,7 +159,7 @@ static struct error *follow_stack(struct mark_stack *stack) {
 }
 
 static void take_block(struct mark_stack *stack, uint64_t block) {
-    uint64_t *waiting = stack->marking->marker->waiting;
+    uint64_t *waiting = stack->marking->waiting;
     atomic_store(&stack->marking->is_queued[block], false);
     for (uint64_t word = block * BLOCK_PLACES / 64; word < (block + 1) * BLOCK_PLACES / 64;
          word++) {
@@ -230,6 +229,7 @@ static void mark_until_done(void *context, uint32_t worker) {
 }
 
 static struct error *mark_from(struct marking *marking, const struct address_list *seeds) {
+    TRY(LARGE_ALLOCATE(marking->waiting, marking->block_count * BLOCK_PLACES / 64, purpose));
     TRY(LARGE_ALLOCATE(marking->is_queued, marking->block_count, purpose));
     TRY(LARGE_ALLOCATE(marking->queue, marking->block_count, purpose));
     struct mark_stack *stack = create_stack(marking, 0);
@@ -251,6 +251,7 @@ struct error *marker_run(struct marker *marker, const struct address_list *seeds
         .block_count = marker->places.place_count / BLOCK_PLACES,
     };
     struct error *error = mark_from(&marking, seeds);
+    large_free(marking.waiting);
     large_free(marking.is_queued);
     large_free(marking.queue);
     return error;

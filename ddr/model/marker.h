@@ -18,8 +18,7 @@ typedef struct error *mark_follower(void *context, uint32_t worker, struct mark_
 
 struct marker {
     struct place_map places;
-    uint64_t *marks;   /* by place, as is the next; those of the first granule are not followed */
-    uint64_t *waiting; /* marked, not yet followed, and on no stack */
+    uint64_t *marks; /* by place; those of the first granule are not followed */
 };
 
 /* From a source that finds its objects by marking: exactly what the roots reach through the targets

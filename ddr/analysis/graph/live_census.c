@@ -1,6 +1,7 @@
-/* A walk finds where objects start, the marker follows references from the roots, and what it has
- * not reached is scanned last, for its edges and its notes. The marker believes every reference,
- * which spares it a cache miss: that it has marked only objects is checked afterwards. */
+/* The marker follows references from the roots, a walk finds where objects start, and what has not
+ * been reached is scanned last, for its edges and its notes. The marker believes every reference,
+ * which spares it a cache miss and a bitmap: that it has marked only objects is checked afterwards.
+ * Conservative roots cannot be believed, so they wait for the walk. */
 #include "ddr/analysis/graph/live_census.h"
 
 #include "core/base/bitmap.h"
@@ -36,9 +37,10 @@ struct counting {
     const struct prior_marking *prior; /* or null */
     uint64_t *starts;
     struct total all;
-    struct address_list seeds;
-    uint64_t root_count;
-    bool has_lost_roots;
+    uint64_t most_bytes; /* that objects can have together */
+    struct address_list roots;
+    struct address_list guesses;         /* the conservative roots */
+    struct notes root_notes;             /* which follow those of the walk, as the graph's do */
     VECTOR(struct held_object) holdings; /* by holder */
     bool *has_holders;                   /* by class index */
     struct tally *tallies;
@@ -125,14 +127,15 @@ static bool is_object(const struct counting *counting, uint64_t address) {
     return bitmap_test(counting->starts, place_of_address(&counting->marker.places, address));
 }
 
+static bool is_marked(const struct counting *counting, uint64_t address) {
+    const struct marker *marker = &counting->marker;
+    return bitmap_test(marker->marks, place_of_address(&marker->places, address));
+}
+
 static struct error *keep_root(void *context, const struct root *root) {
     struct counting *counting = context;
-    if (is_object(counting, root->object)) {
-        VECTOR_PUSH(&counting->seeds, root->object);
-        counting->root_count++;
-    } else {
-        counting->has_lost_roots |= !root->conservative;
-    }
+    struct address_list *list = root->conservative ? &counting->guesses : &counting->roots;
+    VECTOR_PUSH(list, root->object);
     return NULL;
 }
 
@@ -140,7 +143,9 @@ static struct error *keep_holding(void *context, uint64_t holder, uint64_t targe
                                   const char *label) {
     (void)label;
     struct counting *counting = context;
-    if (is_object(counting, holder) && is_object(counting, target)) {
+    const struct place_map *map = &counting->marker.places;
+    if (place_of_address(map, holder) >= GRANULE_PLACES &&
+        place_of_address(map, target) >= GRANULE_PLACES) {
         VECTOR_PUSH(&counting->holdings, (struct held_object){holder, target});
     }
     return NULL;
@@ -156,21 +161,23 @@ static struct error *note_holder_class(void *context, const struct heap_batch *b
     for (size_t index = 0; index < batch->entry_count; index++) {
         has_holders[batch->entries[index].class_index] = true;
     }
-    return NULL;
+    return error_create(ERROR_ENOUGH, "its class is known");
 }
 
-static struct error *find_holdings(struct counting *counting) {
+static struct error *find_roots(struct counting *counting) {
     const struct root_operations *roots = counting->vm->operations->roots;
     const struct place_map *map = &counting->marker.places;
+    TRY(roots->each_root(counting->vm, keep_root, counting, &counting->root_notes));
     if (roots->each_holding != NULL) {
-        TRY(roots->each_holding(counting->vm, keep_holding, counting, &counting->notes));
+        TRY(roots->each_holding(counting->vm, keep_holding, counting, &counting->root_notes));
     }
     VECTOR_SORT(&counting->holdings, compare_holders);
     for (size_t index = 0; index < counting->holdings.count; index++) {
         const uint64_t holder = counting->holdings.items[index].holder;
         if (index == 0 || holder != counting->holdings.items[index - 1].holder) {
             const struct heap_location object = place_location(map, place_of_address(map, holder));
-            TRY(scan(counting, &object, 1, note_holder_class, counting->has_holders));
+            TRY(error_unless_enough(
+                scan(counting, &object, 1, note_holder_class, counting->has_holders)));
         }
     }
     return NULL;
@@ -214,7 +221,7 @@ static struct error *count_live(void *context, const struct heap_batch *batch) {
     }
     /* False arrays inside one another would otherwise take quadratic time. */
     tally->live_bytes += bytes;
-    return tally->live_bytes > tally->counting->all.bytes ? false_object() : NULL;
+    return tally->live_bytes > tally->counting->most_bytes ? false_object() : NULL;
 }
 
 static struct error *follow_live(void *context, uint32_t worker, struct mark_stack *stack,
@@ -253,7 +260,7 @@ static struct error *scan_garbage(void *context, uint32_t worker, uint64_t begin
 static void sum_tallies(const struct counting *counting, struct live_census *census) {
     census->classes = allocate(counting->class_count, sizeof(*census->classes));
     census->all = counting->all;
-    census->edges = counting->root_count + counting->holdings.count +
+    census->edges = counting->roots.count + counting->holdings.count +
                     (counting->prior != NULL ? counting->prior->targets : 0);
     for (uint32_t worker = 0; worker < workers_count(); worker++) {
         const struct tally *tally = &counting->tallies[worker];
@@ -278,16 +285,49 @@ static struct error *find_starts(struct counting *counting, size_t span_count) {
     return counting->prior == NULL || adopted == counting->prior->objects ? NULL : false_object();
 }
 
-/* What adopted objects hold has not been followed. */
-static struct error *mark_from_roots(struct counting *counting) {
-    const struct marker *marker = &counting->marker;
-    for (size_t index = 0; index < counting->holdings.count; index++) {
-        const struct held_object *held = &counting->holdings.items[index];
-        if (bitmap_test(marker->marks, place_of_address(&marker->places, held->holder))) {
-            VECTOR_PUSH(&counting->seeds, held->target);
+/* Keeps the guesses and the holdings that the graph would. */
+static struct error *sift_roots(struct counting *counting) {
+    for (size_t index = 0; index < counting->roots.count; index++) {
+        TRY(is_object(counting, counting->roots.items[index]) ? NULL : false_object());
+    }
+    for (size_t index = 0; index < counting->guesses.count; index++) {
+        if (is_object(counting, counting->guesses.items[index])) {
+            VECTOR_PUSH(&counting->roots, counting->guesses.items[index]);
         }
     }
-    return marker_run(&counting->marker, &counting->seeds, follow_live, counting);
+    size_t kept = 0;
+    for (size_t index = 0; index < counting->holdings.count; index++) {
+        const struct held_object held = counting->holdings.items[index];
+        counting->holdings.items[kept] = held;
+        kept += is_object(counting, held.holder) && is_object(counting, held.target);
+    }
+    counting->holdings.count = kept;
+    return NULL;
+}
+
+/* Goes on from the roots, and from what marked objects hold, wherever that is not yet marked. */
+static struct error *mark_more(struct counting *counting, struct live_census *census) {
+    struct address_list seeds = {0};
+    for (size_t index = 0; index < counting->roots.count; index++) {
+        if (!is_marked(counting, counting->roots.items[index])) {
+            VECTOR_PUSH(&seeds, counting->roots.items[index]);
+        }
+    }
+    for (size_t index = 0; index < counting->holdings.count; index++) {
+        const struct held_object *held = &counting->holdings.items[index];
+        if (is_marked(counting, held->holder) && !is_marked(counting, held->target)) {
+            VECTOR_PUSH(&seeds, held->target);
+        }
+    }
+    struct error *error = NULL;
+    if (seeds.count > 0) {
+        progress_begin("marking objects", 0);
+        const double started = monotonic_seconds();
+        error = marker_run(&counting->marker, &seeds, follow_live, counting);
+        census->seconds += monotonic_seconds() - started;
+    }
+    VECTOR_FREE(&seeds);
+    return error;
 }
 
 /* Leaves the census without `classes` if it meets what only the graph can describe. */
@@ -300,20 +340,20 @@ static struct error *mark_heap(struct counting *counting, const struct span_list
         return NULL;
     }
     TRY(error);
-    TRY(find_starts(counting, spans->count));
     progress_begin("finding roots", 0);
-    TRY(counting->vm->operations->roots->each_root(counting->vm, keep_root, counting,
-                                                   &counting->notes));
+    TRY(find_roots(counting));
+    if (counting->prior != NULL) {
+        census->seconds = counting->prior->seconds;
+    } else {
+        TRY(mark_more(counting, census));
+    }
+    TRY(find_starts(counting, spans->count));
     const bool has_unaligned_objects = bitmap_test(counting->starts, 0);
-    if (counting->has_lost_roots || has_unaligned_objects) {
+    if (has_unaligned_objects) {
         return NULL;
     }
-    TRY(find_holdings(counting));
-    progress_begin("marking objects", counting->all.objects);
-    const double started = monotonic_seconds();
-    TRY(mark_from_roots(counting));
-    census->seconds =
-        monotonic_seconds() - started + (counting->prior != NULL ? counting->prior->seconds : 0);
+    TRY(sift_roots(counting));
+    TRY(mark_more(counting, census));
     progress_begin("scanning garbage", 0);
     TRY(workers_for(bitmap_words(marker->places.place_count), GRANULE_PLACES / 64, scan_garbage,
                     counting));
@@ -339,12 +379,15 @@ static struct error *count_heap(struct counting *counting, struct live_census *c
 
 static struct error *take_census(void *owner, void *product, struct notes *notes) {
     struct live_census *census = product;
-    struct counting counting = {.vm = ((struct target *)owner)->vm,
+    const struct target *target = owner;
+    struct counting counting = {.vm = target->vm,
+                                .most_bytes = target->file->size,
                                 .tallies = allocate(workers_count(), sizeof(struct tally))};
     struct error *error = count_heap(&counting, census);
     progress_end();
     if (census->classes != NULL) {
         notes_merge(notes, &counting.notes);
+        notes_merge(notes, &counting.root_notes);
     }
     for (uint32_t worker = 0; worker < workers_count(); worker++) {
         free(counting.tallies[worker].classes);
@@ -352,10 +395,12 @@ static struct error *take_census(void *owner, void *product, struct notes *notes
     free(counting.tallies);
     free(counting.has_holders);
     VECTOR_FREE(&counting.holdings);
-    VECTOR_FREE(&counting.seeds);
+    VECTOR_FREE(&counting.roots);
+    VECTOR_FREE(&counting.guesses);
     large_free(counting.starts);
     marker_close(&counting.marker);
     notes_free(&counting.notes);
+    notes_free(&counting.root_notes);
     return error;
 }
 
@@ -377,8 +422,8 @@ struct error *target_live_census(struct target *target, struct notes *notes,
     *census = NULL;
     TRY(target_vm(target, &vm));
     if (lazy_peek(&target->lazies, &recipe) != NULL ||
-        (target->options.engine == ENGINE_AUTO && can_be_marked(vm->operations) &&
-         !target_graph_is_at_hand(target))) {
+        (target->options.engine == ENGINE_AUTO && target->file != NULL &&
+         can_be_marked(vm->operations) && !target_graph_is_at_hand(target))) {
         const struct live_census *taken = NULL;
         TRY(lazy_get(&target->lazies, &recipe, target, notes, &taken));
         *census = taken->classes != NULL ? taken : NULL;
