@@ -4,10 +4,13 @@
 
 #include "core/arch/trap_frame.h"
 #include "core/base/limits.h"
+#include "core/base/text.h"
 #include "core/native/call_frames.h"
+#include "core/native/disassemble.h"
 
 #define WORD sizeof(uint64_t)
 #define ENTRY_CODE_BYTES 64 /* of _start, which older toolchains leave without rules */
+#define INSTRUCTIONS_TO_RETURN 64
 
 static struct registers preserved_by_call(const struct processor *processor,
                                           const struct registers *registers) {
@@ -114,6 +117,45 @@ static bool guess_from_entry(const struct process *process, const struct registe
     return known && follows_call(process, caller->values[processor->pc]);
 }
 
+/* Whether it could move the stack or the return address, or be followed by another function. */
+static bool hides_the_return(const struct instruction *instruction) {
+    static const char *const starts[] = {"push", "pop", "leave", "enter", "ud", "int",
+                                         "hlt",  "brk", "sys",   "svc",   "br"};
+    for (size_t index = 0; index < COUNT_OF(starts); index++) {
+        if (string_starts_with(instruction->mnemonic, starts[index])) {
+            return true;
+        }
+    }
+    return instruction->flow == FLOW_CALL || strstr(instruction->text, "sp") != NULL ||
+           strstr(instruction->text, "x30") != NULL;
+}
+
+/* Routines in assembly language, such as the JVM's SpinPause and its copying loops, have no rules
+ * and no frame. One path from the pc to a return that leaves the stack alone proves that. */
+static bool returns_without_frame(const struct process *process, uint64_t pc) {
+    const enum instruction_set set = instruction_set_of(process->processor);
+    struct disassembler *disassembler;
+    if (set > INSTRUCTIONS_A64 || !succeeded(disassembler_open(set, &disassembler))) {
+        return false;
+    }
+    struct instruction instruction;
+    bool returns = false;
+    for (uint32_t count = 0; count < INSTRUCTIONS_TO_RETURN && !returns &&
+                             disassemble_at(disassembler, &process->memory, pc, &instruction) &&
+                             !hides_the_return(&instruction);
+         count++) {
+        const bool always_jumps =
+            strstr(instruction.mnemonic, "jmp") != NULL || strcmp(instruction.mnemonic, "b") == 0;
+        if (always_jumps && instruction.access != ACCESS_NONE) {
+            break;
+        }
+        returns = instruction.flow == FLOW_RETURN;
+        pc = always_jumps ? instruction.target : pc + instruction.size;
+    }
+    disassembler_close(disassembler);
+    return returns;
+}
+
 /* Where this function saved the other registers is not known, so they are lost. */
 static bool guess_from_frame_pointer(const struct process *process,
                                      const struct registers *registers, struct registers *caller) {
@@ -163,7 +205,8 @@ static struct error *unwind_by_guess(struct process *process, const struct regis
     const uint64_t pc = registers->values[process->processor->pc];
     const bool in_code = may_be_code(process, pc);
     /* Where there is no code, none has run to move the stack: so this is no guess. */
-    if (interrupted && !in_code && guess_from_entry(process, registers, &step->caller)) {
+    if (interrupted && (!in_code || returns_without_frame(process, pc)) &&
+        guess_from_entry(process, registers, &step->caller)) {
         return NULL;
     }
     step->outermost = process->entry_point != 0 && pc - process->entry_point < ENTRY_CODE_BYTES;

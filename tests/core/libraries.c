@@ -69,6 +69,15 @@ START_TEST(a_frame_pointer_that_is_kept_leaves_no_gap) {
     ck_assert(boolean_of(json_array_get(frames, 1), "approximate"));
 }
 
+START_TEST(code_that_returns_with_no_frame_needs_no_rules) {
+    const struct plain_core plain =
+        make_plain_core("-O1 -g0 -fno-exceptions -fno-asynchronous-unwind-tables", "");
+    json_t *frames = INQUEST(plain.core, "--json", "-c", "!stack").records;
+    json_t *caller = json_array_get(records_of_type(frames, "frame"), 1);
+    ck_assert_str_eq(text_of(caller, "method"), "main");
+    ck_assert(!boolean_of(caller, "approximate"));
+}
+
 /* Only a name and one instruction differ: every size and every table is as it was. */
 #define NO_BUILD_ID "-g0 -Wl,--build-id=none"
 #define REBUILT NO_BUILD_ID " -Dpost=lose -DAMOUNT=6"
@@ -121,6 +130,7 @@ SUITE(libraries) {
     ADD_FOR_EACH(tests, debug_frame_is_read_from_a_file_found_by_its_build_id, with_rules);
     tcase_add_test(tests, frames_that_a_guess_skips_leave_a_mark);
     tcase_add_test(tests, a_frame_pointer_that_is_kept_leaves_no_gap);
+    tcase_add_test(tests, code_that_returns_with_no_frame_needs_no_rules);
     tcase_add_test(tests, a_rebuilt_file_is_not_passed_off_as_the_one_that_crashed);
     tcase_add_test(tests, code_in_the_core_proves_or_refutes_a_file);
 }

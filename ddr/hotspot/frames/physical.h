@@ -88,6 +88,7 @@ struct physical_frame {
     bool at_safepoint;
     bool interrupted;    /* its pc is the instruction being run, and not a return address */
     bool owns_arguments; /* of the call that it is making, since no callee has taken them over */
+    bool holds_result;   /* it is a stub that may have saved a result, which no oop map has */
     bool in_chunk;
     bool narrow;     /* in a chunk that the collector has visited, all references are compressed */
     uint64_t colour; /* of its references: see ddr/hotspot/gc/z_references.h */

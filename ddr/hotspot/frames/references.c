@@ -133,7 +133,7 @@ static bool needs_scan(struct hotspot *hotspot, const struct physical_frame *phy
     }
     /* A stub that is finding a call's target has saved its arguments, which no map describes. */
     return !physical->at_safepoint || physical->blob->caller_passes_arguments ||
-           is_deoptimisation_stub(physical->blob);
+           physical->holds_result || is_deoptimisation_stub(physical->blob);
 }
 
 /* A callee that was stopped between safepoints has its caller's registers still, or has saved them

@@ -56,6 +56,8 @@ struct heap_area {
     bool keeps_dead_objects;
     /* Objects are being copied while the program runs, but none from here. */
     bool is_not_evacuated;
+    /* A young collection copies into it, and never out of it. */
+    bool is_to_space;
     /* Only an address range: objects are found by validation, and what is skipped is not told. */
     bool guessed;
     uint32_t smallest_block;   /* the bytes that even a smaller object takes up; usually 0 */

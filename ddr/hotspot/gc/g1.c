@@ -76,6 +76,8 @@ static void add_region(struct region_reader *regions, uint64_t region) {
             return;
         }
         area.kind = kind_of_tag(layout, tag);
+        /* A collection begins by calling the last one's survivor regions eden. */
+        area.is_to_space = area.kind == AREA_SURVIVOR;
         archived = layout->archive_mask != LAYOUT_ABSENT && (tag & layout->archive_mask) != 0;
     } else if (areas->count > 0 && area.start < areas->items[areas->count - 1].end) {
         /* A VM that exports no types stretches a humongous object's first region over the rest. */

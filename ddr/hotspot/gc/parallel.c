@@ -33,6 +33,7 @@ static struct error *parallel_areas(struct hotspot *hotspot, struct area_list *a
     add_mutable_space(&spaces, young, "PSYoungGen::_eden_space", AREA_EDEN);
     add_mutable_space(&spaces, young, "PSYoungGen::_from_space", AREA_SURVIVOR);
     add_mutable_space(&spaces, young, "PSYoungGen::_to_space", AREA_SURVIVOR);
+    areas->items[areas->count - 1].is_to_space = true;
     add_mutable_space(&spaces, old, "PSOldGen::_object_space", AREA_OLD);
     return spaces.reader.error;
 }

@@ -27,4 +27,5 @@ void add_young_generation(struct space_reader *spaces) {
                          AREA_SURVIVOR);
     add_contiguous_space(spaces, space_field(spaces, young, "DefNewGeneration::_to_space"),
                          AREA_SURVIVOR);
+    spaces->areas->items[spaces->areas->count - 1].is_to_space = true;
 }

@@ -77,13 +77,45 @@ static struct error *survey_run(struct survey *survey, const struct heap_run *ru
     return NULL;
 }
 
-/* Sources come before the places that they are copied to. */
+static bool walks_without_fault(const struct heap_map *map, const struct heap_run *run) {
+    struct heap_entry entries[WALK_BATCH];
+    struct walk walk;
+    walk_start(&walk, map, run);
+    while (!walk_is_done(&walk) && walk.skip.reason == SKIP_NOTHING) {
+        walk_next(&walk, entries);
+    }
+    return walk.skip.reason == SKIP_NOTHING;
+}
+
+/* The unused part of a collector's buffer holds stale originals, which would name false copies. So
+ * sources take their turn first, and a run that has buffers is then left at its first copy. */
+enum {
+    TURN_DOUBTFUL = AREA_FREE, /* after the kinds of area, which come in their own order */
+    TURN_TO_SPACE,
+    TURN_NEVER,
+};
+
+static uint8_t turn_of(const struct survey *survey, const struct heap_run *run) {
+    const struct heap_area *area = run->area;
+    return area->is_not_evacuated ? TURN_NEVER
+           : area->is_to_space    ? TURN_TO_SPACE
+           : area->kind == AREA_GENERAL && !walks_without_fault(&survey->map, run)
+               ? TURN_DOUBTFUL
+               : (uint8_t)area->kind;
+}
+
 static struct error *survey_runs(struct survey *survey) {
     const struct run_list *runs = &survey->map.runs;
-    for (enum area_kind kind = AREA_EDEN; kind < AREA_FREE; kind++) {
-        for (size_t index = 0; index < runs->count; index++) {
-            const struct heap_area *area = runs->items[index].area;
-            if (area->kind == kind && !area->is_not_evacuated) {
+    uint8_t *turns = arena_allocate(&survey->map.arena, runs->count, sizeof(*turns));
+    for (size_t index = 0; index < runs->count; index++) {
+        turns[index] = turn_of(survey, &runs->items[index]);
+        TRY(progress_check());
+    }
+    for (uint32_t turn = 0; turn < TURN_NEVER; turn++) {
+        const bool is_full = survey->copied <= EXCEPTION_RATIO * survey->planned &&
+                             survey->planned + survey->marked > 0;
+        for (size_t index = 0; index < runs->count && (turn != TURN_TO_SPACE || is_full); index++) {
+            if (turns[index] == turn) {
                 TRY(survey_run(survey, &runs->items[index]));
                 progress_advance(1);
             }
