@@ -143,6 +143,7 @@ static void size_arraylet(const struct j9_format *format, uint64_t data_bytes, b
     }
 }
 
+CLONED_FOR_NEWER_PROCESSORS
 struct array_size j9_array_size(const struct j9_format *format, const uint8_t *header,
                                 uint32_t element_shift, bool moved) {
     const uint32_t contiguous = load_u32(header + format->reference_bytes);
