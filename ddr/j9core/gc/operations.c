@@ -128,12 +128,15 @@ static struct error *scan_locations(struct vm *vm, const struct heap_location *o
         const struct j9_run *run = &heap->pieces.items[object->span];
         prefetch_object(run->bytes + smaller(object->address - run->start, run->top - run->start));
     }
+    struct heap_entry entries[SCAN_BATCH];
+    const struct j9_run *runs[SCAN_BATCH];
+    size_t kept = 0;
     for (const struct heap_location *object = objects; object < objects + count; object++) {
-        const struct j9_run *run = &heap->pieces.items[object->span];
-        struct heap_entry entry;
-        if (j9_read_entry(heap->map, run, object->address, &entry)) {
-            TRY(scan_object(vm, run, &entry, &builder, notes));
-        }
+        runs[kept] = &heap->pieces.items[object->span];
+        kept += j9_read_entry(heap->map, runs[kept], object->address, &entries[kept]);
+    }
+    for (size_t index = 0; index < kept; index++) {
+        TRY(scan_object(vm, runs[index], &entries[index], &builder, notes));
     }
     return batch_finish(&builder);
 }

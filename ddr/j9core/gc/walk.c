@@ -7,7 +7,9 @@
 enum {
     WORD_BYTES = 8,
     BELIEVABLE_CHAIN = 4, /* so many sound headers in a row end a stretch of damage */
-    PREFETCH_BYTES = 512,
+    PREFETCH_BYTES = 1024,
+    CLASS_ALIGNMENT = 256,
+    RECENT_CLASSES = 128,
 };
 
 struct item {
@@ -186,12 +188,38 @@ __attribute__((noinline)) static void skip_fault(struct j9_walk *walk, struct it
     }
 }
 
+/* An object's address waits for the size of the one before, so that should be one load away. */
+struct recent_class {
+    uint64_t key; /* the class and the flags that a size depends on; 0 in an empty slot */
+    struct item item;
+};
+
+static inline struct item measure_recent(const struct j9_heap_map *map, const struct j9_run *run,
+                                         uint64_t address, struct recent_class *recents) {
+    const struct j9_format *format = &map->j9->format;
+    const uint8_t *header = j9_run_bytes(run, address);
+    const uint64_t word = format->reference_bytes == 4 ? load_u32(header) : load_u64(header);
+    const uint64_t key = word & (format->class_mask | format->hole_flag | format->forwarded_flag |
+                                 format->moved_flag);
+    struct recent_class *recent = &recents[word / CLASS_ALIGNMENT % RECENT_CLASSES];
+    if (recent->key == key && key != 0 && recent->item.extent <= run->top - address) {
+        return recent->item;
+    }
+    const struct item item = measure(map, run, address);
+    if (item.kind == ITEM_OBJECT &&
+        map->j9->classes->list.items[item.class_index]->kind == CLASS_INSTANCE) {
+        *recent = (struct recent_class){key, item};
+    }
+    return item;
+}
+
 CLONED_FOR_NEWER_PROCESSORS
 size_t j9_walk_next(struct j9_walk *walk, struct heap_entry *entries) {
     const struct j9_run run = walk->run;
     uint64_t position = walk->position;
     size_t count = 0;
     struct item item = {0};
+    struct recent_class recents[RECENT_CLASSES] = {0};
     walk->skip = (struct j9_skip){0};
     while (count < J9_WALK_BATCH && item.kind <= ITEM_HOLE) {
         position = run.marks != NULL ? next_marked(&run, position) : position;
@@ -199,7 +227,7 @@ size_t j9_walk_next(struct j9_walk *walk, struct heap_entry *entries) {
             break;
         }
         __builtin_prefetch(j9_run_bytes(&run, smaller(position + PREFETCH_BYTES, run.top)));
-        item = measure(walk->map, &run, position);
+        item = measure_recent(walk->map, &run, position, recents);
         if (item.kind == ITEM_OBJECT) {
             entries[count++] = (struct heap_entry){position, item.bytes, item.class_index, 0};
         }
