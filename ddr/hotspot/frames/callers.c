@@ -294,15 +294,18 @@ static bool try_interrupted(struct walk *walk, const struct code_blob *blob,
            (extends_caller(blob) && try_registers(walk, blob, caller));
 }
 
+bool is_poll_stub(const struct code_blob *blob) {
+    return strcmp(blob->name, "SafepointBlob") == 0 || after(blob->name, "polling_page_") != NULL;
+}
+
 /* A safepoint poll in a loop reaches its handler by a fault, not by a call, and the thread keeps
  * the pc. The handler begins with push rbx, for a return address to come, and push rbp. */
 static bool try_poll(struct walk *walk, const struct code_blob *blob, struct caller *caller) {
     const struct memory *memory = walk->hotspot->memory;
     uint64_t first, next;
     if (walk->thread == NULL || walk->process->processor->architecture != ARCHITECTURE_X86_64 ||
-        strcmp(blob->name, "SafepointBlob") != 0 ||
-        !memory_peek(memory, blob->code.start, 1, &first) || first != X86_PUSH_RBX ||
-        !memory_peek(memory, walk_pc(walk), 1, &next)) {
+        !is_poll_stub(blob) || !memory_peek(memory, blob->code.start, 1, &first) ||
+        first != X86_PUSH_RBX || !memory_peek(memory, walk_pc(walk), 1, &next)) {
         return false;
     }
     const uint64_t offset = walk_pc(walk) - blob->code.start;

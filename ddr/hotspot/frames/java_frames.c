@@ -342,8 +342,8 @@ static struct error *step_stub(struct walk *walk, const struct code_blob *blob) 
     physical->at_safepoint =
         blob->frame_bytes != 0 && (walk->arrival == ARRIVAL_BY_ANCHOR || physical->in_chunk);
     /* A method polls as it returns. The VM has a handle for the result only while it is blocked. */
-    physical->holds_result = walk->thread != NULL && walk->thread->activity != ACTIVITY_BLOCKED &&
-                             strcmp(blob->name, "SafepointBlob") == 0;
+    physical->holds_result =
+        walk->thread != NULL && walk->thread->activity != ACTIVITY_BLOCKED && is_poll_stub(blob);
     return physical->at_safepoint ? leave_whole(walk, physical) : leave_by_guess(walk, physical);
 }
 

@@ -161,37 +161,68 @@ static bool always_jumps(const struct instruction *instruction) {
     return strcmp(instruction->mnemonic, "jmp") == 0 || strcmp(instruction->mnemonic, "b") == 0;
 }
 
-/* The record that the code would come to next. What merely lies next in memory may belong to
- * another branch, and would give the frames of inlined methods that were never called. */
-static uint64_t find_record_ahead(struct decoding *decoding, uint64_t pc, uint64_t record) {
-    const struct code_blob *blob = decoding->blob;
+/* The records that the code can come to next. What merely lies next in memory may belong to another
+ * branch, and would give the frames of inlined methods that were never called. */
+struct paths {
     struct disassembler *disassembler;
-    if (!succeeded(disassembler_open(instruction_set_of(decoding->hotspot->process->processor),
-                                     &disassembler))) {
-        return record;
+    struct address_list starts;
+    struct address_list records;
+    uint32_t instructions;
+    bool may_meet_none; /* one returns first, or could not be followed */
+};
+
+static void add_path(const struct code_blob *blob, struct paths *paths, uint64_t start) {
+    for (size_t index = 0; index < paths->starts.count; index++) {
+        if (paths->starts.items[index] == start) {
+            return;
+        }
     }
+    if (range_holds(blob->code, start)) {
+        VECTOR_PUSH(&paths->starts, start);
+    } else {
+        paths->may_meet_none = true;
+    }
+}
+
+static void follow_path(struct decoding *decoding, struct paths *paths, uint64_t pc) {
+    const struct code_blob *blob = decoding->blob;
+    bool exact;
+    /* A record stands at the end of its instruction. */
+    const uint64_t record = find_record(decoding, pc + 1, &exact);
+    const uint64_t recorded = record != 0
+                                  ? blob->code.start + reader_field(&decoding->reader, record,
+                                                                    decoding->layout->pc_offset)
+                                  : 0;
     struct instruction instruction;
-    for (uint32_t count = 0; count < INSTRUCTIONS_FOLLOWED && record != 0; count++) {
-        const uint64_t recorded =
-            blob->code.start + reader_field(&decoding->reader, record, decoding->layout->pc_offset);
-        if (!disassemble_at(disassembler, decoding->hotspot->memory, pc, &instruction) ||
-            instruction.flow == FLOW_RETURN ||
-            (pc < recorded && recorded <= pc + instruction.size)) {
-            break;
+    for (; paths->instructions++ < INSTRUCTIONS_FOLLOWED &&
+           disassemble_at(paths->disassembler, decoding->hotspot->memory, pc, &instruction) &&
+           instruction.flow != FLOW_RETURN;
+         pc += instruction.size) {
+        if (instruction.flow == FLOW_JUMP) {
+            add_path(blob, paths, instruction.target);
         }
-        pc += instruction.size;
         if (always_jumps(&instruction)) {
-            if (!range_holds(blob->code, instruction.target)) {
-                break;
-            }
-            /* A record stands at the end of its instruction. */
-            bool exact;
-            pc = instruction.target;
-            record = find_record(decoding, pc + 1, &exact);
+            return;
+        }
+        if (pc < recorded && recorded <= pc + instruction.size) {
+            VECTOR_PUSH(&paths->records, record);
+            return;
         }
     }
-    disassembler_close(disassembler);
-    return record;
+    paths->may_meet_none = true;
+}
+
+static void follow_paths(struct decoding *decoding, uint64_t pc, struct paths *paths) {
+    if (!succeeded(disassembler_open(instruction_set_of(decoding->hotspot->process->processor),
+                                     &paths->disassembler))) {
+        paths->may_meet_none = true;
+        return;
+    }
+    add_path(decoding->blob, paths, pc);
+    for (size_t index = 0; index < paths->starts.count; index++) {
+        follow_path(decoding, paths, paths->starts.items[index]);
+    }
+    disassembler_close(paths->disassembler);
 }
 
 /* Returns the offset of the caller's scope. */
@@ -215,6 +246,56 @@ static uint32_t decode_scope(struct decoding *decoding, uint32_t offset, struct 
     return caller;
 }
 
+/* Fills `scopes`, innermost first, and returns how many there are. */
+static uint32_t decode_scopes(struct decoding *decoding, uint64_t record,
+                              struct scope scopes[LIMIT_INLINING_DEPTH]) {
+    uint32_t count = 0;
+    uint32_t offset = record != 0 ? (uint32_t)reader_field(&decoding->reader, record,
+                                                           decoding->layout->scope_offset)
+                                  : 0;
+    while (offset != 0 && is_sound(decoding)) {
+        offset = decode_scope(decoding, offset, &scopes[count++]);
+        decoding->cursor.overrun |= count == LIMIT_INLINING_DEPTH;
+    }
+    return count;
+}
+
+/* How many of the outermost scopes are the same activations in `record`. */
+static uint32_t count_shared(struct decoding *decoding, uint64_t record, const struct scope *scopes,
+                             uint32_t count) {
+    struct scope others[LIMIT_INLINING_DEPTH];
+    uint32_t other = decode_scopes(decoding, record, others);
+    uint32_t shared = 0;
+    while (is_sound(decoding) && count > 0 && other > 0 &&
+           scopes[--count].method == others[--other].method) {
+        shared++;
+        if (scopes[count].bytecode_index != others[other].bytecode_index) {
+            break;
+        }
+    }
+    return shared;
+}
+
+/* For a pc with no record: the scopes that the code is in at its next one, whichever way it goes.
+ */
+static uint32_t decode_scopes_ahead(struct decoding *decoding, uint64_t pc, uint64_t nearest,
+                                    struct scope scopes[LIMIT_INLINING_DEPTH]) {
+    struct paths paths = {0};
+    follow_paths(decoding, pc, &paths);
+    const bool has_record = paths.records.count > 0;
+    const uint32_t count =
+        decode_scopes(decoding, has_record ? paths.records.items[0] : nearest, scopes);
+    uint64_t kept = has_record && !paths.may_meet_none ? count : smaller(count, 1);
+    for (size_t index = 1; index < paths.records.count && kept > 1; index++) {
+        kept = smaller(
+            kept, larger(1, count_shared(decoding, paths.records.items[index], scopes, count)));
+    }
+    memmove(scopes, scopes + count - kept, kept * sizeof(*scopes));
+    VECTOR_FREE(&paths.starts);
+    VECTOR_FREE(&paths.records);
+    return (uint32_t)kept;
+}
+
 struct error *hotspot_code_site(struct hotspot *hotspot, const struct code_blob *blob, uint64_t pc,
                                 const struct code_site **site) {
     struct scope_cache *cache;
@@ -229,20 +310,13 @@ struct error *hotspot_code_site(struct hotspot *hotspot, const struct code_blob 
     struct decoding decoding = begin_decoding(hotspot, cache, blob);
     struct code_site found = {.blob = blob};
     struct scope scopes[LIMIT_INLINING_DEPTH];
-    uint64_t record = find_record(&decoding, pc, &found.exact);
-    if (!found.exact) {
-        record = find_record_ahead(&decoding, pc, record);
-    }
-    uint32_t offset = 0;
-    if (record != 0) {
-        offset = (uint32_t)reader_field(&decoding.reader, record, cache->layout.scope_offset);
+    const uint64_t record = find_record(&decoding, pc, &found.exact);
+    if (found.exact) {
         found.objects_offset =
             (uint32_t)reader_field(&decoding.reader, record, cache->layout.objects_offset);
     }
-    while (offset != 0 && is_sound(&decoding)) {
-        offset = decode_scope(&decoding, offset, &scopes[found.scope_count++]);
-        decoding.cursor.overrun |= found.scope_count == COUNT_OF(scopes);
-    }
+    found.scope_count = found.exact ? decode_scopes(&decoding, record, scopes)
+                                    : decode_scopes_ahead(&decoding, pc, record, scopes);
     TRY(finish_decoding(&decoding));
     found.scopes = arena_copy(&cache->arena, scopes, found.scope_count * sizeof(scopes[0]));
     *site = arena_copy(&cache->arena, &found, sizeof(found));

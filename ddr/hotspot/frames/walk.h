@@ -135,6 +135,9 @@ uint64_t continuation_entry_above(const struct walk *walk);
 /* Past an nmethod's body lie stubs that its calls go through, which have no frame. */
 bool is_in_call_stubs(const struct code_blob *blob, uint64_t pc);
 
+/* Whether it is the handler of compiled code's safepoint polls. */
+bool is_poll_stub(const struct code_blob *blob);
+
 /* Whether the frame's words lie as the blob's records assume, and not half built or taken down. */
 bool frame_is_whole(struct walk *walk, const struct code_blob *blob);
 MUST_USE struct error *guess_caller(struct walk *walk, const struct code_blob *blob,
