@@ -225,37 +225,70 @@ struct java_frame_numbers {
     size_t numbers[];
 };
 
+/* Both maps are keyed by thread_key. */
 struct frame_numbering {
-    struct address_map by_thread;
+    struct address_map threads;
+    struct address_map numbers;
     struct arena arena;
 };
 
+static uint64_t thread_key(const struct java_thread *thread) {
+    return thread->object != 0 ? thread->object : thread->address;
+}
+
+static struct error *index_threads(void *owner, void *product, struct notes *notes) {
+    (void)notes;
+    struct frame_numbering *numbering = product;
+    const struct known_threads *known = NULL;
+    if (!succeeded(platform_threads(owner, NULL, &known))) {
+        return NULL;
+    }
+    for (size_t index = 0; index < known->list.count; index++) {
+        const struct java_thread *both[] = {known->list.items[index],
+                                            known->list.items[index]->mounted};
+        for (size_t which = 0; which < COUNT_OF(both); which++) {
+            if (both[which] != NULL && thread_key(both[which]) != 0) {
+                address_map_put(&numbering->threads, thread_key(both[which]), both[which]);
+            }
+        }
+    }
+    return NULL;
+}
+
 static void release_numbering(void *product) {
     struct frame_numbering *numbering = product;
-    address_map_free(&numbering->by_thread);
+    address_map_free(&numbering->threads);
+    address_map_free(&numbering->numbers);
     arena_free(&numbering->arena);
+}
+
+static struct java_frame_numbers *
+number_frames(struct target *target, const struct java_thread *thread, struct arena *arena) {
+    struct notes notes = {0};
+    struct stack stack = {0};
+    const bool walked = thread != NULL && succeeded(target_stack(target, thread, &notes, &stack));
+    struct java_frame_numbers *java =
+        arena_allocate(arena, 1, sizeof(*java) + stack.frames.count * sizeof(java->numbers[0]));
+    for (size_t index = 0; walked && index < stack.frames.count; index++) {
+        if (frame_is_java(&stack.frames.items[index])) {
+            java->numbers[java->count++] = index;
+        }
+    }
+    stack_free(&stack);
+    notes_free(&notes);
+    return java;
 }
 
 size_t target_frame_number(struct target *target, const struct java_thread *thread,
                            size_t java_depth) {
-    static const struct lazy_recipe recipe = {sizeof(struct frame_numbering), NULL,
+    static const struct lazy_recipe recipe = {sizeof(struct frame_numbering), index_threads,
                                               release_numbering};
     struct frame_numbering *numbering = lazy_infallible(&target->lazies, &recipe, target);
-    struct java_frame_numbers *java = address_map_get(&numbering->by_thread, (uintptr_t)thread);
+    const uint64_t key = thread_key(thread);
+    struct java_frame_numbers *java = address_map_get(&numbering->numbers, key);
     if (java == NULL) {
-        struct notes notes = {0};
-        struct stack stack = {0};
-        const bool walked = succeeded(target_stack(target, thread, &notes, &stack));
-        java = arena_allocate(&numbering->arena, 1,
-                              sizeof(*java) + stack.frames.count * sizeof(java->numbers[0]));
-        for (size_t index = 0; walked && index < stack.frames.count; index++) {
-            if (frame_is_java(&stack.frames.items[index])) {
-                java->numbers[java->count++] = index;
-            }
-        }
-        address_map_put(&numbering->by_thread, (uintptr_t)thread, java);
-        stack_free(&stack);
-        notes_free(&notes);
+        java = number_frames(target, address_map_get(&numbering->threads, key), &numbering->arena);
+        address_map_put(&numbering->numbers, key, java);
     }
     return java_depth < java->count ? java->numbers[java_depth] : NO_FRAME;
 }

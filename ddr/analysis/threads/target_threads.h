@@ -24,7 +24,8 @@ MUST_USE struct error *target_stack(struct target *target, const struct java_thr
                                     struct notes *notes, struct stack *stack);
 
 /* The number in the thread's stack of the Java frame that has `java_depth` Java frames above it;
- * or NO_FRAME. Users see no other numbering. */
+ * or NO_FRAME. Users see no other numbering. `thread` is a GC root's, and so may be the saved
+ * index's copy, which the source cannot walk. */
 size_t target_frame_number(struct target *target, const struct java_thread *thread,
                            size_t java_depth);
 
