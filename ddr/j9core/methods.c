@@ -152,6 +152,7 @@ static void read_rom_method(const struct j9 *j9, struct reader *reader, struct a
         method->argument_slots + (uint32_t)j9_read(j9, reader, rom, "J9ROMMethod.tempCount");
     java->max_stack = (uint32_t)j9_read(j9, reader, rom, "J9ROMMethod.maxStack");
     const struct rom_sections sections = find_sections(j9, reader, rom);
+    method->rom_code = sections.code;
     /* In place of bytecodes, a native method has a summary of its signature. */
     if ((java->access & ACCESS_WITHOUT_CODE) == 0 && sections.code_bytes > 0) {
         java->code_bytes = (uint32_t)sections.code_bytes;
@@ -254,25 +255,77 @@ struct error *j9_class_methods(struct vm *vm, const struct java_class *type,
     return reader.error;
 }
 
-const struct j9_method *j9_method_with_code_at(struct j9 *j9, uint64_t address) {
-    struct address_list methods = {0};
-    for (size_t index = 0; j9->classes != NULL && index < j9->classes->list.count; index++) {
-        const struct j9_class *type = j9_class_of(j9->classes->list.items[index]);
-        if (address > type->rom_class && address - type->rom_class < LIMIT_FRAME_BYTES) {
-            struct reader reader = j9_reader(j9);
-            if (range_holds(rom_class_range(j9, &reader, type), address)) {
-                error_free(j9_class_methods(&j9->vm, &type->java, &methods));
-            }
-            error_free(reader.error);
+struct rom_place {
+    uint64_t start;
+    const struct j9_class *type;
+};
+
+struct rom_places VECTOR_OF(struct rom_place);
+
+static int compare_places(const void *left, const void *right) {
+    const struct rom_place *first = left;
+    const struct rom_place *second = right;
+    return first->start != second->start
+               ? compare_unsigned(first->start, second->start)
+               : compare_unsigned(first->type->java.index, second->type->java.index);
+}
+
+static struct error *sort_rom_classes(void *owner, void *product, struct notes *notes) {
+    (void)notes;
+    const struct class_list *classes = &((const struct j9 *)owner)->classes->list;
+    struct rom_places *places = product;
+    for (size_t index = 0; index < classes->count; index++) {
+        const struct j9_class *type = j9_class_of(classes->items[index]);
+        if (type->java.kind == CLASS_INSTANCE) {
+            VECTOR_PUSH(places, (struct rom_place){type->rom_class, type});
         }
     }
+    VECTOR_SORT(places, compare_places);
+    return NULL;
+}
+
+static void release_places(void *product) {
+    struct rom_places *places = product;
+    VECTOR_FREE(places);
+}
+
+static const struct j9_class *class_with_rom_at(struct j9 *j9, uint64_t address) {
+    static const struct lazy_recipe recipe = {sizeof(struct rom_places), sort_rom_classes,
+                                              release_places};
+    const struct rom_places *places = lazy_infallible(&j9->vm.lazies, &recipe, j9);
+    size_t low = 0;
+    for (size_t high = places->count; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+        if (places->items[middle].start <= address) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    const struct j9_class *type = low > 0 ? places->items[low - 1].type : NULL;
+    struct reader reader = j9_reader(j9);
+    const bool holds = type != NULL && range_holds(rom_class_range(j9, &reader, type), address);
+    return succeeded(reader.error) && holds ? type : NULL;
+}
+
+const struct j9_method *j9_method_around(struct j9 *j9, uint64_t address) {
+    const struct j9_class *type = j9->classes != NULL ? class_with_rom_at(j9, address) : NULL;
+    struct address_list methods = {0};
+    error_free(type != NULL ? j9_class_methods(&j9->vm, &type->java, &methods) : NULL);
     const struct j9_method *found = NULL;
     for (size_t index = 0; index < methods.count && found == NULL; index++) {
         const struct j9_method *method = j9_method_at(j9, methods.items[index]);
-        if (method != NULL && address - method->code_address < method->java.code_bytes) {
+        if (method != NULL && address >= method->rom_method &&
+            address < method->rom_code + larger(method->java.code_bytes, 1)) {
             found = method;
         }
     }
     VECTOR_FREE(&methods);
     return found;
+}
+
+const struct j9_method *j9_method_with_code_at(struct j9 *j9, uint64_t address) {
+    const struct j9_method *method = j9_method_around(j9, address);
+    return method != NULL && address - method->code_address < method->java.code_bytes ? method
+                                                                                      : NULL;
 }

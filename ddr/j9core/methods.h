@@ -15,6 +15,7 @@ struct j9_line {
 struct j9_method {
     struct java_method java; /* `address` is the J9Method */
     uint64_t rom_method;
+    uint64_t rom_code;       /* where its bytecodes begin, or would */
     uint32_t modifiers;      /* all of the ROM method's */
     uint32_t argument_slots; /* with `this` */
     uint64_t code_address;   /* while it has a breakpoint, that of the VM's patched copy */
@@ -33,8 +34,12 @@ MUST_USE struct error *j9_method(struct j9 *j9, uint64_t address, const struct j
 /* The same, with null for an error. */
 const struct j9_method *j9_method_at(struct j9 *j9, uint64_t address);
 
-/* The method whose bytecodes hold `address`, or null. It looks at every class. */
+/* The method whose bytecodes hold `address`, or null. Where classes share a ROM class, it is
+ * the method of any of them. */
 const struct j9_method *j9_method_with_code_at(struct j9 *j9, uint64_t address);
+
+/* The same, but also for an address in the J9ROMMethod before the bytecodes. */
+const struct j9_method *j9_method_around(struct j9 *j9, uint64_t address);
 
 MUST_USE struct error *j9_class_methods(struct vm *vm, const struct java_class *type,
                                         struct address_list *methods);

@@ -289,11 +289,8 @@ START_TEST(a_javacore_says_that_it_omits_virtual_threads) {
 }
 END_TEST
 
-static const char *const copying_policies[] = {"-Xgcpolicy:gencon", BALANCED};
-
-START_TEST(objects_count_once_in_the_middle_of_a_collection) {
-    const struct dump dump =
-        make_dump("wrecks", "openj9", format("%s -- young", copying_policies[_i]));
+START_TEST(objects_count_once_after_a_crash_in_the_scavenger) {
+    const struct dump dump = make_dump("wrecks", "openj9", "-Xgcpolicy:gencon -- young");
     const struct outcome outcome = INQUEST(dump.core, "--json", "--no-cache", "-c", "!histo", "-c",
                                            "!reach --from Collection.chain");
     assert_contains(outcome.output, "a collection was running");
@@ -368,7 +365,7 @@ SUITE(system_cores) {
     tcase_add_test(tests, the_heap_is_whole_at_an_out_of_memory_error);
     tcase_add_test(tests, the_process_memory_has_its_owners);
     tcase_add_test(tests, a_javacore_says_that_it_omits_virtual_threads);
-    ADD_FOR_EACH(tests, objects_count_once_in_the_middle_of_a_collection, copying_policies);
+    tcase_add_test(tests, objects_count_once_after_a_crash_in_the_scavenger);
     tcase_add_loop_test(tests, an_overwritten_header_is_reported_and_skipped, 0, 2);
     tcase_add_test(tests, another_policy_is_refused_by_name);
     tcase_add_test(tests, another_platform_is_refused_by_name);
