@@ -415,7 +415,7 @@ START_TEST(a_c_frame_may_be_only_an_address) {
 }
 END_TEST
 
-/* No real one is at hand: this is the core of a C program that holds the VM's eye-catcher. */
+/* The core of a C program that holds only the VM's eye-catcher. */
 START_TEST(a_system_core_is_named_and_gets_the_native_commands) {
     const struct outcome made = run_shell(
         "cd '%s' && cc -x c -o j9 - <<<'#include <stdlib.h>\n"

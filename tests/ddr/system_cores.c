@@ -32,8 +32,11 @@ static struct dump layouts_dump(size_t row) {
     return make_dump("layouts", "openj9", format("%s --jdmpview 'info class'", rows[row].flags));
 }
 
+/* Reflection through method handles would leave a MemberName, which has a finalize(), to keep the
+ * dropped loader alive. */
 static struct dump roots_dump(size_t row) {
-    return make_dump("roots", "openj9", rows[row].flags);
+    return make_dump("roots", "openj9",
+                     format("%s -Djdk.reflect.useNativeAccessorOnly=true", rows[row].flags));
 }
 
 static const char *print(struct dump dump, const char *path) {
@@ -281,6 +284,30 @@ START_TEST(the_process_memory_has_its_owners) {
 }
 END_TEST
 
+static const char *printed_trace(struct dump dump, const char *array, int kind) {
+    json_t *lines = json_object_get(
+        only_record(ask(dump.core, "!print Failures.%s[%d]", array, kind)), "trace");
+    struct text text = {0};
+    for (size_t index = 0; index < json_array_size(lines); index++) {
+        text_format(&text, "%s|", json_string_value(json_array_get(lines, index)));
+    }
+    return keep(text_release(&text));
+}
+
+START_TEST(a_throwable_prints_as_its_program_prints_it) {
+    const struct dump dump = make_dump("history", "openj9", "");
+    for (int kind = 0; kind < planted_number(dump, "kinds"); kind++) {
+        const char *truth = planted(dump, format("trace%d", kind));
+        if (strstr(truth, "CIRCULAR") == NULL) { /* which OpenJ9 words in its own way */
+            ck_assert_str_eq(printed_trace(dump, "untouched", kind), truth);
+            ck_assert_str_eq(printed_trace(dump, "printed", kind), truth);
+        }
+    }
+    json_t *swallowed = require_record(ask(dump.core, "!exceptions"), "message", "swallowed");
+    ck_assert_int_eq(number_of(swallowed, "count"), 25);
+}
+END_TEST
+
 START_TEST(a_javacore_says_that_it_omits_virtual_threads) {
     const struct outcome outcome =
         INQUEST(format("%s/javacore.txt", roots_dump(0).folder), "-c", "!vthreads");
@@ -364,6 +391,7 @@ SUITE(system_cores) {
     tcase_add_test(tests, the_same_objects_are_retained_as_on_hotspot);
     tcase_add_test(tests, the_heap_is_whole_at_an_out_of_memory_error);
     tcase_add_test(tests, the_process_memory_has_its_owners);
+    tcase_add_test(tests, a_throwable_prints_as_its_program_prints_it);
     tcase_add_test(tests, a_javacore_says_that_it_omits_virtual_threads);
     tcase_add_test(tests, objects_count_once_after_a_crash_in_the_scavenger);
     tcase_add_loop_test(tests, an_overwritten_header_is_reported_and_skipped, 0, 2);

@@ -23,7 +23,9 @@ RANDOM=${SEED:-$$}
 readonly vm_flags=(-Xmx48m -Xss256k -XX:CompressedClassSpaceSize=8m -XX:ReservedCodeCacheSize=16m
     -XX:ActiveProcessorCount=2 -XX:+IgnoreUnrecognizedVMOptions -XX:+UnlockExperimentalVMOptions
     -XX:-UseDynamicNumberOfGCThreads -XX:-UsePerfData)
-readonly openj9_flags=(-Xmx48m -Xmcrs8m -Xcodecachetotal16m -Xshareclasses:none -Xdump:none
+# OpenJ9 commits memory in place, so what the fixture hides from gdb while it is reserved stays hidden.
+readonly openj9_flags=(-Xms48m -Xmx48m -XXgc:disableVirtualLargeObjectHeap
+    -Xmcrs8m -Xcodecachetotal16m -Xshareclasses:none -Xdump:none
     -Dcom.ibm.tools.attach.enable=no)
 
 flag_of() {

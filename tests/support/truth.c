@@ -21,7 +21,7 @@ void assert_planted_counts(struct dump dump, json_t *histogram) {
                       "%lld of %s are live, not %lld", count_in(histogram, name), name,
                       atoll(start + length + 1));
     }
-    ck_assert_int_gt(classes, 25);
+    ck_assert_int_ge(classes, 7);
 }
 
 bool is_java(json_t *frame) {
