@@ -150,13 +150,23 @@ static uint64_t next_linked(struct root_search *search, uint64_t address, bool i
         j9, reader_unsigned(&search->reader, address + offset, j9->format.reference_bytes));
 }
 
+/* The finalize() of a MemberName only takes it off a list of the VM's. As roots, they would hold
+ * every class that reflection or a method handle has touched, and hide who really keeps it. */
+static bool is_member_name(struct root_search *search, uint64_t address) {
+    struct java_object object;
+    return succeeded(j9_object_at(&search->j9->vm, address, &object)) && object.type->loader == 0 &&
+           strcmp(object.type->name, "java.lang.invoke.MemberName") == 0;
+}
+
 static void find_linked_roots(struct root_search *search, uint64_t base, const char *head,
                               bool are_references, struct root root) {
     struct list_guard guard = {0};
     for (root.object = j9_read_object(search->j9, &search->reader, base, head);
          list_continues(&guard, &search->reader, root.object);
          root.object = next_linked(search, root.object, are_references)) {
-        found(search, root);
+        if (!is_member_name(search, root.object)) {
+            found(search, root);
+        }
     }
 }
 

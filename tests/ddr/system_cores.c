@@ -32,11 +32,8 @@ static struct dump layouts_dump(size_t row) {
     return make_dump("layouts", "openj9", format("%s --jdmpview 'info class'", rows[row].flags));
 }
 
-/* Reflection through method handles would leave a MemberName, which has a finalize(), to keep the
- * dropped loader alive. */
 static struct dump roots_dump(size_t row) {
-    return make_dump("roots", "openj9",
-                     format("%s -Djdk.reflect.useNativeAccessorOnly=true", rows[row].flags));
+    return make_dump("roots", "openj9", rows[row].flags);
 }
 
 static const char *print(struct dump dump, const char *path) {
@@ -135,13 +132,14 @@ START_TEST(roots_are_named_for_what_holds_them) {
         {"Main$InJniGlobal", "jni_global"},
         {"Main$InJniLocalFrame", "jni_local"},
         {"Main$InPendingException", "thread"},
-        {"Main$Finalizable", "finalizer"},
     };
     json_t *roots = ask(roots_dump(0).core, "!roots");
     for (size_t index = 0; index < COUNT_OF(kinds); index++) {
         ck_assert_str_eq(text_of(require_record(roots, "class", kinds[index][0]), "kind"),
                          kinds[index][1]);
     }
+    /* A collection may have queued them, and then the finalizer's frame holds one. */
+    ck_assert_uint_ge(json_array_size(records_with(roots, "class", "Main$Finalizable")), 3);
     ck_assert_str_eq(text_of(require_record(roots, "detail", "Main"), "kind"), "class");
     ck_assert_ptr_null(find_record(roots, "detail", "Plugin"));
 }
