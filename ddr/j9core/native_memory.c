@@ -71,7 +71,7 @@ static void find_shared_caches(struct range_search *search) {
             read(search, cache, "J9SharedClassCacheDescriptor.cacheStartAddress");
         add_range(search, start,
                   start + read(search, cache, "J9SharedClassCacheDescriptor.cacheSizeBytes"),
-                  OWNER_CLASS_ARCHIVE, "shared classes cache");
+                  OWNER_CLASS_ARCHIVE, "shared cache");
         cache = read(search, cache, "J9SharedClassCacheDescriptor.next");
         cache = cache != first ? cache : 0;
     }
@@ -143,7 +143,7 @@ static void find_low_memory(struct range_search *search) {
         const uint64_t mapping = read(search, wrapper, "J9HeapWrapper.vmemID");
         const uint64_t start = read(search, mapping, "J9PortVmemIdentifier.address");
         add_range(search, start, start + read(search, mapping, "J9PortVmemIdentifier.size"),
-                  OWNER_METASPACE, "low memory (-Xmcrs)");
+                  OWNER_METASPACE, "below 4 GiB");
     }
     for (size_t index = first; index < search->ranges->count; index++) {
         search->ranges->items[index].is_inferred = true;
