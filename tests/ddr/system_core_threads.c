@@ -215,7 +215,9 @@ START_TEST(virtual_threads_have_the_stacks_that_they_report_and_hold_their_objec
                                         "blocked"};
     const struct dump dump =
         make_dump("virtual_stacks", "openj9",
-                  format("%s " COMPILE_HOT " -XX:+ShowHiddenFrames -- 200", modes[_i]));
+                  format("%s " COMPILE_HOT
+                         " -XX:+ShowHiddenFrames -Djdk.virtualThreadScheduler.parallelism=6 -- 200",
+                         modes[_i]));
     for (size_t index = 0; index < COUNT_OF(names); index++) {
         json_t *frames = ask(dump.core, "!stack %s --java", names[index]);
         struct text trace = {0};

@@ -79,6 +79,15 @@ static uint64_t find_local(struct reading *reading, size_t depth, const char *cl
     reading->found.count = 0;
     probe_locals(reading->probe, reading->stack, reading->java.items[depth], class_name,
                  &reading->found);
+    /* A variable that has been passed on is often dead, but lives on in the class's next method. */
+    for (size_t inner = depth;
+         reading->found.count == 0 && inner > 0 && depth - inner < INNERMOST_FRAMES &&
+         frame_at(reading, inner - 1)->owner == frame_at(reading, depth)->owner &&
+         frame_at(reading, depth)->owner != NULL;
+         inner--) {
+        probe_locals(reading->probe, reading->stack, reading->java.items[inner - 1], class_name,
+                     &reading->found);
+    }
     return reading->found.count > 0 ? reading->found.items[0] : 0;
 }
 
