@@ -122,6 +122,14 @@ static struct error *read_platform_state(struct vm *vm, const struct java_object
     struct java_value value;
     TRY(vm_read_named(vm, &holder, "threadStatus", &value));
     thread->state = platform_state(value.bits);
+    /* OpenJ9 leaves the status as it last was, and only clears the link to its own structure. */
+    if (class_instance_field(object->type, "started") != NULL &&
+        class_instance_field(object->type, "eetop") != NULL) {
+        struct java_value link;
+        TRY(vm_read_named(vm, object, "started", &value));
+        TRY(vm_read_named(vm, object, "eetop", &link));
+        thread->state = value.bits != 0 && link.bits == 0 ? "TERMINATED" : thread->state;
+    }
     TRY(vm_read_named(vm, &holder, "daemon", &value));
     thread->is_daemon = value.bits != 0;
     return NULL;

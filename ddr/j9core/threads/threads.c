@@ -94,7 +94,11 @@ static struct error *read_mounted(struct j9 *j9, struct arena *arena, struct j9_
     mounted->continuation = carrier->continuation;
     TRY(thread_read_object(&j9->vm, arena, &mounted->java));
     carrier->java.mounted = &mounted->java;
-    return NULL;
+    struct reader reader = j9_reader(j9);
+    mounted->java.poses_as_carrier =
+        j9_read_object(j9, &reader, carrier->java.address, "J9VMThread.threadObject") ==
+        carrier->java.object;
+    return reader.error;
 }
 
 static struct error *read_thread(struct j9 *j9, struct arena *arena, struct j9_thread *thread) {
