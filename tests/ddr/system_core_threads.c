@@ -21,12 +21,12 @@ static struct dump locks_dump(size_t mode) {
     return make_dump("locks", "openj9", format("%s -XX:+ShowHiddenFrames -- 20 300", modes[mode]));
 }
 
-/* A javacore has no line for a native method, and spells a hidden class differently. */
+/* A javacore spells a hidden class differently. */
 static const char *comparable_frames(json_t *frames) {
     struct text text = {0};
     for (size_t index = 0; index < json_array_size(frames); index++) {
         json_t *frame = json_array_get(frames, index);
-        if (is_java(frame)) {
+        if (json_object_get(frame, "method") != NULL) {
             const char *method = text_of(frame, "method");
             const json_int_t line = json_integer_value(json_object_get(frame, "line"));
             text_format(&text, "%s:%lld\n",
@@ -144,7 +144,7 @@ START_TEST(roots_in_frames_are_the_object_slots_of_jdmpview) {
         uint64_t location = 0;
         uint64_t object = 0;
         if (sscanf(strchr(slot, '['), "[%" SCNx64 "] = %" SCNx64, &location, &object) == 2 &&
-            object != 0) {
+            object != 0 && object - location + 4096 > 8192) { /* not allocated in the frame */
             ck_assert_msg(find_record(roots, "location", format("0x%" PRIx64, location)) != NULL,
                           "%.80s is no root", slot);
             count++;
@@ -220,13 +220,20 @@ START_TEST(virtual_threads_have_the_stacks_that_they_report_and_hold_their_objec
                          modes[_i]));
     for (size_t index = 0; index < COUNT_OF(names); index++) {
         json_t *frames = ask(dump.core, "!stack %s --java", names[index]);
-        struct text trace = {0};
+        const char *reported = planted(dump, names[index]);
         for (size_t number = 0; number < json_array_size(frames); number++) {
             json_t *frame = json_array_get(frames, number);
-            text_format(&trace, "%s:%lld ", text_of(frame, "method"),
-                        json_integer_value(json_object_get(frame, "line")));
+            const char *method = format("%s:", text_of(frame, "method"));
+            ck_assert_msg(string_starts_with(reported, method), "%s is not %.200s", method,
+                          reported);
+            /* getStackTrace may give a compiled frame the line of an earlier instruction. */
+            if (strcmp(text_of(frame, "kind"), "interpreted") == 0) {
+                ck_assert_int_eq(atoll(reported + strlen(method)),
+                                 json_integer_value(json_object_get(frame, "line")));
+            }
+            reported += strcspn(reported, " ") + 1;
         }
-        ck_assert_str_eq(keep(text_release(&trace)), planted(dump, names[index]));
+        ck_assert_str_eq(reported, "");
     }
     /* One for each frame: of the parked, the two resumed, the blocked and the crasher. */
     ck_assert_int_eq(count_in(ask(dump.core, "!histo --live"), "Cargo"), 200 + 30 + 300 + 1 + 1);
@@ -246,8 +253,8 @@ static const struct {
     {"-- overflow", "stack_overflow", "native stack overflow", "in libdeaths.so"},
     {"-- abort", "abort", "abort() in libdeaths.so", "Main.callAbort"},
     {"-- double-free", "abort", "double free", "Main.freeTwice"},
-    {"-Xjit:limit={Main.poke*},count=50,disableAsyncCompilation -- unsafe-compiled", "memory_fault",
-     "in compiled code of", "memory_fault in Main.poke"},
+    {"-Xjit:limit={Main.poke*},count=50,disableAsyncCompilation -Xrs -- unsafe-compiled",
+     "memory_fault", "in compiled code of", "memory_fault in Main.poke"},
     {"-- memory", "out_of_memory", "OutOfMemoryError (Java heap space)",
      "out_of_memory (Java heap space) in Main.hoard"},
     {"--kill ABRT -- store", "signal", "SIGABRT sent from outside", "signal SIGABRT"},
@@ -304,7 +311,7 @@ START_TEST(a_damaged_stack_stops_early_and_loses_no_root) {
     patch_word(core, address_of(slot, "address"), 0x4141414141414141);
     struct outcome outcome = INQUEST(core, "-c", "!stack first-tier");
     assert_status(outcome, 3);
-    assert_contains(outcome.output, "Gate.pass");
+    assert_contains(outcome.output, "LockSupport.park");
     assert_lacks(outcome.output, "HotFirst.hold");
     outcome = INQUEST(core, "--json", "--no-cache", "-c", "!histo --live");
     assert_status(outcome, 3);

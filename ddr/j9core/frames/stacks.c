@@ -80,7 +80,7 @@ static void add_frame(struct stack *stack, const struct j9_frame *own, enum fram
         .method = own->kind == J9_CALL_IN_FRAME ? "call-in" : "JNI references",
         .line = FRAME_UNKNOWN,
         .bytecode_index = FRAME_UNKNOWN,
-        .approximate = own->is_doubtful,
+        .approximate = own->is_doubtful || own->is_interrupted,
         .interrupted = own->is_interrupted,
         .pc = own->kind == J9_COMPILED_FRAME || own->kind == J9_BYTECODE_FRAME ? own->pc : 0,
         .sp = own->sp,
