@@ -92,6 +92,42 @@ START_TEST(no_damage_crashes_or_hangs_a_command) {
 }
 END_TEST
 
+/* The JIT's metadata of a method begins near a pointer to it. */
+START_TEST(no_damage_to_openj9_frames_crashes_or_hangs_a_command) {
+    const char *core =
+        make_dump("stacks", "openj9",
+                  "-Xjit:limit={Hot*},count=50,optLevel=hot,disableAsyncCompilation -- 3")
+            .core;
+    struct notes notes = {0};
+    struct dump_file *file = NULL;
+    struct process *process = NULL;
+    struct range_list ranges = {0};
+    assert_ok(dump_file_open(core, &notes, &file));
+    assert_ok(process_open(file, &(struct file_search){0}, &notes, &process));
+    json_t *frames =
+        INQUEST(core, "--json", "-c", "!stack all --java | !where thread != recursive").records;
+    add_answers(process, frames, "sp", 128, &ranges);
+    add_answers(process, ask(core, "!threads"), "address", 2048, &ranges);
+    json_t *compiled = records_with(frames, "kind", "compiled");
+    for (size_t index = 0; index < json_array_size(compiled); index += 3) {
+        const char *method = text_of(json_array_get(compiled, index), "method_address");
+        add_answers(process, ask(core, "!findptr %s", method), "address", 512, &ranges);
+    }
+    const char *seed = getenv("SCRIBBLE_SEED");
+    scribble_and_run(&(struct scribbling){.dump = core,
+                                          .seed = seed != NULL ? strtoull(seed, NULL, 10) : 1,
+                                          .scribbled_copies = seed != NULL ? 12 : 3,
+                                          .scribbles = 80,
+                                          .ranges = ranges.items,
+                                          .range_count = ranges.count});
+    VECTOR_FREE(&ranges);
+    process_close(process);
+    dump_file_close(file);
+    notes_free(&notes);
+}
+END_TEST
+
 SUITE(scribbled_cores) {
+    tcase_add_test(tests, no_damage_to_openj9_frames_crashes_or_hangs_a_command);
     ADD_FOR_EACH(tests, no_damage_crashes_or_hangs_a_command, configurations);
 }

@@ -289,6 +289,20 @@ START_TEST(the_trap_frame_is_that_of_the_javacore) {
 }
 END_TEST
 
+START_TEST(a_signal_in_compiled_code_is_walked_from_its_registers) {
+    const struct dump dump = make_dump("interrupted", "openj9", COMPILE_HOT);
+    assert_contains(dump_text(dump, "output.txt"), "Compiled_method=HotLoop.outer");
+    json_t *verdict = json_array_get(ask(dump.core, "!crash"), 0);
+    ck_assert_str_eq(text_of(verdict, "thread"), "victim");
+    assert_contains(text_of(verdict, "message"), "in compiled code of HotLoop.outer");
+    assert_frames(ask(dump.core, "!stack"),
+                  (const char *const[]){"trap SIGILL", "compiled HotLoop.outer",
+                                        "interpreted Main.spin", "native runJavaThread", NULL});
+    ck_assert_int_eq(count_in(INQUEST(dump.core, "--json", "-c", "!histo --live").records, "Held"),
+                     1);
+}
+END_TEST
+
 START_TEST(threads_that_were_running_are_marked_and_the_rest_are_exact) {
     const struct dump dump = make_dump("stacks", "openj9", COMPILE_HOT " -- 3");
     const struct outcome outcome = INQUEST(dump.core, "--json", "-c", "!stack spinner --java");
@@ -330,6 +344,7 @@ SUITE(system_core_threads) {
                  modes);
     ADD_FOR_EACH(tests, each_death_has_its_verdict, deaths);
     tcase_add_test(tests, the_trap_frame_is_that_of_the_javacore);
+    tcase_add_test(tests, a_signal_in_compiled_code_is_walked_from_its_registers);
     tcase_add_test(tests, threads_that_were_running_are_marked_and_the_rest_are_exact);
     tcase_add_test(tests, a_damaged_stack_stops_early_and_loses_no_root);
 }
