@@ -237,6 +237,40 @@ static struct error *unwind_by_guess(struct process *process, const struct regis
                     pc);
 }
 
+/* nop; mov rsp, r12; add rsp, and then a size and the pops below. */
+static const uint8_t switch_back[] = {0x90, 0x4c, 0x89, 0xe4, 0x48, 0x81, 0xc4};
+
+bool native_returns_to_other_stack(const struct process *process, uint64_t pc) {
+    static const uint8_t pops[] = {0x41, 0x5f, 0x41, 0x5e, 0x41, 0x5d,
+                                   0x41, 0x5c, 0x5b, 0x5d, 0xc3};
+    const uint8_t *code = memory_view(&process->memory, pc, sizeof(switch_back) + 4 + sizeof(pops));
+    return process->processor->architecture == ARCHITECTURE_X86_64 && code != NULL &&
+           memcmp(code, switch_back, sizeof(switch_back)) == 0 &&
+           memcmp(code + sizeof(switch_back) + 4, pops, sizeof(pops)) == 0;
+}
+
+/* Does what that code would. */
+static struct error *unwind_to_other_stack(const struct process *process,
+                                           const struct registers *registers,
+                                           struct native_step *step) {
+    enum {
+        R12 = 12
+    };
+    const struct processor *processor = process->processor;
+    const uint32_t popped[] = {15, 14, 13, R12, 3, processor->fp, processor->pc};
+    struct reader reader = {.memory = &process->memory};
+    uint64_t sp =
+        registers->values[R12] +
+        reader_unsigned(&reader, registers->values[processor->pc] + sizeof(switch_back), 4);
+    for (size_t index = 0; index < COUNT_OF(popped); index++, sp += WORD) {
+        registers_set(&step->caller, popped[index], reader_word(&reader, sp), sp);
+    }
+    registers_set(&step->caller, processor->sp, sp, 0);
+    return registers_know(registers, R12) || reader.error != NULL
+               ? reader.error
+               : error_create(ERROR_NOT_FOUND, "the stack that a signal handler left is not known");
+}
+
 struct error *native_unwind(struct process *process, const struct registers *registers,
                             bool interrupted, struct native_step *step) {
     const struct processor *processor = process->processor;
@@ -252,6 +286,9 @@ struct error *native_unwind(struct process *process, const struct registers *reg
     const uint64_t inside = interrupted ? pc : pc - 1;
     const struct module *module = module_at(process, inside);
     Dwarf_Frame *frame = module != NULL ? call_frame_at(image_of(module), inside) : NULL;
+    if (frame == NULL && native_returns_to_other_stack(process, pc)) {
+        return unwind_to_other_stack(process, registers, step);
+    }
     TRY(frame != NULL ? unwind_by_rules(process, frame, registers, step)
                       : unwind_by_guess(process, registers, interrupted, step));
     const uint64_t sp = registers->values[processor->sp];

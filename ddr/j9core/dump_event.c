@@ -38,9 +38,10 @@ static const struct blob_event {
 };
 
 struct dump_event {
-    const char *name; /* null if the VM did not write this core, or its reason is not found */
-    uint64_t thread;  /* a J9VMThread, or 0 */
-    uint64_t data;    /* a J9RASdumpEventData, or 0 */
+    const char *name;  /* null if the VM did not write this core, or its reason is not found */
+    uint64_t thread;   /* a J9VMThread, or 0 */
+    uint64_t data;     /* a J9RASdumpEventData, or 0 */
+    bool lacks_signal; /* it was for one, whose frame is not found */
 };
 
 static const char *event_name(const struct j9 *j9, uint64_t flags) {
@@ -94,7 +95,7 @@ static bool is_event(const struct dump_event *event, const char *name) {
 
 /* SIGABRT has a handler only so that the VM can dump. Taking the thread back to where it arrived
  * leaves the core that the kernel would have written. */
-static void find_signal(struct j9 *j9, const struct dump_event *event, struct notes *notes) {
+static void find_signal(struct j9 *j9, struct dump_event *event, struct notes *notes) {
     struct process *process = j9->process;
     struct native_thread *thread = &process->threads.items[0];
     const bool aborts = is_event(event, "abort");
@@ -108,7 +109,8 @@ static void find_signal(struct j9 *j9, const struct dump_event *event, struct no
     if (!succeeded(trap_frames_of(process, thread, &traps)) || traps->count == 0) {
         notes_gap(notes, "the VM wrote this core itself, but %s is not found",
                   event->name != NULL ? "the signal that it was handling" : "the reason");
-        thread->signal.number = event->name != NULL ? SIGNAL_ABRT : 0;
+        thread->signal.number = aborts ? SIGNAL_ABRT : 0;
+        event->lacks_signal = event->name != NULL && !aborts;
     } else if (traps->items[0].signal.number == SIGNAL_ABRT) {
         const struct trap_frame *trap = &traps->items[0];
         thread->signal = trap->signal;
@@ -160,6 +162,9 @@ static struct fatal_error fatal_error(struct vm *vm, struct process *process,
                                       const struct native_thread *thread, struct arena *arena) {
     (void)process, (void)thread;
     const struct dump_event *event = event_of(vm);
+    if (event->lacks_signal) {
+        return (struct fatal_error){FATAL_INTERNAL, "a fault, whose signal frame is not found"};
+    }
     if (is_event(event, "traceassert")) {
         return (struct fatal_error){FATAL_INTERNAL, "an assertion failed"};
     }

@@ -320,12 +320,11 @@ END_TEST
 
 START_TEST(a_damaged_stack_stops_early_and_loses_no_root) {
     const char *core = copy_core(stacks_dump(0).core);
-    json_t *slot = require_record(ask(core, "!stackslots first-tier | !where method == Gate.pass"),
-                                  "role", "return address");
+    json_t *slot = require_record(ask(core, "!stackslots first-tier"), "role", "return address");
     patch_word(core, address_of(slot, "address"), 0x4141414141414141);
     struct outcome outcome = INQUEST(core, "-c", "!stack first-tier");
     assert_status(outcome, 3);
-    assert_contains(outcome.output, "LockSupport.park");
+    assert_contains(outcome.output, "Unsafe.park");
     assert_lacks(outcome.output, "HotFirst.hold");
     outcome = INQUEST(core, "--json", "--no-cache", "-c", "!histo --live");
     assert_status(outcome, 3);

@@ -1,5 +1,7 @@
 #include "ddr/j9core/frames/jit_code.h"
 
+#include "ddr/model/describer.h"
+
 enum {
     BUCKET_SHIFT = 9,
     DEEPEST_TREE = 64,
@@ -295,3 +297,25 @@ bool j9_locate_code(struct vm *vm, uint64_t address, struct generated_code *code
     };
     return true;
 }
+
+static bool describe_compiled_code(const struct describing *describing, uint64_t word,
+                                   struct description *description) {
+    struct generated_code code;
+    if (j9_of(describing->vm) == NULL || !j9_locate_code(describing->vm, word, &code)) {
+        return false;
+    }
+    *description = (struct description){.kind = DESCRIBES_CODE,
+                                        .base = code.start,
+                                        .offset = word - code.start,
+                                        .opener = "!disasm",
+                                        .opened = word};
+    text_format(&description->text, "compiled %s+0x%" PRIx64, code.name, description->offset);
+    if (code.line >= 0) {
+        text_format(&description->text, ", near line %" PRId32 "%s%s", code.line,
+                    code.method != code.name ? " of inlined " : "",
+                    code.method != code.name ? code.method : "");
+    }
+    return true;
+}
+
+DESCRIBER(RANK_GENERATED_CODE, describe_compiled_code);

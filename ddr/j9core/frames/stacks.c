@@ -21,11 +21,13 @@ static uint64_t value_of(const struct building *building, const struct registers
     return registers->values[is_pc ? processor->pc : processor->sp];
 }
 
-/* The VM's assembly code has no unwinding rules, and leaves rbp at c_cInterpreter's frame. */
+/* The VM's assembly code, which has no unwinding rules, calls C from c_cInterpreter's frame. */
 static bool reaches_java(void *context, const struct registers *registers) {
     const struct building *building = context;
-    const uint64_t below = building->machine_sp - value_of(building, registers, false);
-    return below == 0 || j9_is_in_code_cache(building->j9, value_of(building, registers, true));
+    const uint64_t pc = value_of(building, registers, true);
+    return j9_is_in_code_cache(building->j9, pc) ||
+           (value_of(building, registers, false) == building->machine_sp &&
+            !native_returns_to_other_stack(building->j9->process, pc));
 }
 
 static struct error *add_c_frames(struct building *building, struct native_stretch *stretch,
@@ -82,7 +84,7 @@ static void add_frame(struct stack *stack, const struct j9_frame *own, enum fram
         .bytecode_index = FRAME_UNKNOWN,
         .approximate = own->is_doubtful || own->is_interrupted,
         .interrupted = own->is_interrupted,
-        .pc = own->kind == J9_COMPILED_FRAME || own->kind == J9_BYTECODE_FRAME ? own->pc : 0,
+        .pc = own->kind == J9_COMPILED_FRAME ? own->pc : 0,
         .sp = own->sp,
         .fp = own->bp,
         .remark = own->decompilation != 0 ? "to be decompiled" : NULL,
