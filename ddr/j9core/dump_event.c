@@ -69,7 +69,7 @@ static struct error *find_event(void *owner, void *product, struct notes *notes)
             const struct dump_event event = {
                 event_name(j9, j9_read(j9, &reader, context, "J9RASdumpContext.eventFlags")),
                 j9_read(j9, &reader, context, "J9RASdumpContext.onThread"),
-                j9_read(j9, &reader, context, "J9RASdumpContext.eventData")};
+                j9_read(j9, &reader, context, "J9RASdumpContext.eventData"), false};
             const bool is_writer =
                 event.thread == 0 ||
                 j9_read(j9, &reader, j9_read(j9, &reader, event.thread, "J9VMThread.osThread"),

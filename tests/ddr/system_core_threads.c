@@ -257,6 +257,7 @@ static const struct {
      "memory_fault", "in compiled code of", "memory_fault in Main.poke"},
     {"-- memory", "out_of_memory", "OutOfMemoryError (Java heap space)",
      "out_of_memory (Java heap space) in Main.hoard"},
+    {"-- collector", "vm_error", "an assertion failed", "in libj9gc"},
     {"--kill ABRT -- store", "signal", "SIGABRT sent from outside", "signal SIGABRT"},
     {"--snapshot -- store", "none", "on the event \"user\"", "none"},
 };

@@ -118,9 +118,11 @@ size_t stack_skip_abort(struct process *process, const struct stack *stack) {
     static const char *const reporters[] = {
         "os::abort", "os::fork_and_exec",       "os::die",       "VMError::",
         "report_",   "JVM_handle_linux_signal", "crash_handler", NULL};
+    static const char *const dump_writers[] = {"libj9prt", "libj9dmp", "libj9trc", NULL};
     size_t index = skip_terminate(stack);
     while (index + 1 < stack->frames.count &&
            (frame_is_runtime(&stack->frames.items[index]) || stack->frames.items[index].sp == 0 ||
+            starts_with_any(stack->frames.items[index].module, dump_writers) ||
             (!is_foreign_frame(process, &stack->frames.items[index]) &&
              starts_with_any(stack->frames.items[index].method, reporters)))) {
         index++;
@@ -146,6 +148,9 @@ struct crash_site crash_site_at(struct process *process, const struct stack *sta
         const struct frame *frame = &stack->frames.items[index];
         if (frame->kind == FRAME_TRAP) {
             break;
+        }
+        if (frame->kind == FRAME_NATIVE && frame->sp == 0 && frame->pc == 0) {
+            continue; /* it only stands for frames that are missing */
         }
         site.top = site.top != NULL ? site.top : frame;
         in_java = in_java || frame_is_java(frame);
