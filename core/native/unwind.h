@@ -19,8 +19,8 @@ struct native_step {
 MUST_USE struct error *native_unwind(struct process *process, const struct registers *registers,
                                      bool interrupted, struct native_step *step);
 
-/* Whether `pc` is where OpenJ9's signal handler, which has no unwinding rules, goes back from the C
- * stack to the Java stack on which the signal arrived. */
+/* Whether `pc` is where OMR's signal handler, which has no unwinding rules, goes back from the C
+ * stack to the runtime's own, on which the signal arrived. */
 bool native_returns_to_other_stack(const struct process *process, uint64_t pc);
 
 #endif

@@ -160,7 +160,8 @@ static enum j9_collection find_collection(const struct j9 *j9) {
         const uint64_t own = j9_read(j9, &reader, threads.items[index], "J9VMThread.omrVMThread");
         const uint64_t state = j9_read(j9, &reader, own, "OMR_VMThread.vmState");
         const uint64_t major = state & j9_constant(j9, &reader, "J9VMSTATE_MAJOR");
-        if (state != 0 && major == j9_constant(j9, &reader, "J9VMSTATE_GC")) {
+        if (state != 0 && major == j9_constant(j9, &reader, "J9VMSTATE_GC") &&
+            state != j9_constant(j9, &reader, "OMRVMSTATE_GC_DISPATCHER_IDLE")) {
             const struct blob_constant *compact = blob_constant(&j9->blob, "OMRVMSTATE_GC_COMPACT");
             collection = compact != NULL && compact->value == state ? COLLECTION_COMPACTING
                                                                     : COLLECTION_RUNNING;
