@@ -145,6 +145,20 @@ static enum j9_policy find_policy(const struct j9 *j9, struct reader *reader) {
     return POLICY_UNKNOWN;
 }
 
+/* A thread can rest in these GC states while another has exclusive access for any purpose. */
+static bool is_resting_state(const struct j9 *j9, uint64_t state) {
+    static const char *const names[] = {
+        "OMRVMSTATE_GC_DISPATCHER_IDLE", "OMRVMSTATE_GC_CONCURRENT_MARK_TRACE",
+        "OMRVMSTATE_GC_ALLOCATE_OBJECT", "OMRVMSTATE_GC_ALLOCATE_INDEXABLE_OBJECT"};
+    for (size_t index = 0; index < COUNT_OF(names); index++) {
+        const struct blob_constant *resting = blob_constant(&j9->blob, names[index]);
+        if (resting != NULL && resting->value == state) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Each thread's vmState says what it is doing. Mutators that help a concurrent mark are in a GC
  * state too, but then nobody has exclusive access. */
 static enum j9_collection find_collection(const struct j9 *j9) {
@@ -161,7 +175,7 @@ static enum j9_collection find_collection(const struct j9 *j9) {
         const uint64_t state = j9_read(j9, &reader, own, "OMR_VMThread.vmState");
         const uint64_t major = state & j9_constant(j9, &reader, "J9VMSTATE_MAJOR");
         if (state != 0 && major == j9_constant(j9, &reader, "J9VMSTATE_GC") &&
-            state != j9_constant(j9, &reader, "OMRVMSTATE_GC_DISPATCHER_IDLE")) {
+            !is_resting_state(j9, state)) {
             const struct blob_constant *compact = blob_constant(&j9->blob, "OMRVMSTATE_GC_COMPACT");
             collection = compact != NULL && compact->value == state ? COLLECTION_COMPACTING
                                                                     : COLLECTION_RUNNING;

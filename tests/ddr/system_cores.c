@@ -306,6 +306,16 @@ START_TEST(a_throwable_prints_as_its_program_prints_it) {
 }
 END_TEST
 
+START_TEST(a_requested_core_of_a_server_is_healthy_and_whole) {
+    const struct dump dump = make_dump("tomcat", "openj9", "-Xmx128m --snapshot -- idle");
+    const struct outcome outcome = INQUEST(dump.core, "--no-cache", "-c", "!verify");
+    ck_assert_str_eq(outcome.output, "No damage was found.\n");
+    ck_assert_str_eq(outcome.errors, "");
+    ck_assert_str_eq(text_of(only_record(ask(dump.core, "!crash")), "kind"), "none");
+    ck_assert_uint_eq(json_array_size(records_of_type(ask(dump.core, "!diagnose"), "finding")), 0);
+}
+END_TEST
+
 START_TEST(a_javacore_says_that_it_omits_virtual_threads) {
     const struct outcome outcome =
         INQUEST(format("%s/javacore.txt", roots_dump(0).folder), "-c", "!vthreads");
@@ -390,6 +400,7 @@ SUITE(system_cores) {
     tcase_add_test(tests, the_heap_is_whole_at_an_out_of_memory_error);
     tcase_add_test(tests, the_process_memory_has_its_owners);
     tcase_add_test(tests, a_throwable_prints_as_its_program_prints_it);
+    tcase_add_test(tests, a_requested_core_of_a_server_is_healthy_and_whole);
     tcase_add_test(tests, a_javacore_says_that_it_omits_virtual_threads);
     tcase_add_test(tests, objects_count_once_after_a_crash_in_the_scavenger);
     tcase_add_loop_test(tests, an_overwritten_header_is_reported_and_skipped, 0, 2);
