@@ -144,9 +144,18 @@ static struct error *visit_declared(const struct reference_walk *walk,
     return NULL;
 }
 
+/* An arraylet gets its leaves one by one, and allocating one may start a collection. */
+static bool lacks_leaf(const struct reference_walk *walk, uint32_t index) {
+    const struct j9 *j9 = j9_of(walk->vm);
+    struct reader reader = j9_reader(j9);
+    const uint64_t start = j9_array_piece(j9, &reader, walk->object, index).start;
+    return succeeded(reader.error) && start == 0;
+}
+
 static struct error *visit_elements(const struct reference_walk *walk) {
     uint64_t targets[1024];
-    for (uint32_t first = 0; first < walk->object->length; first += COUNT_OF(targets)) {
+    for (uint32_t first = 0; first < walk->object->length && !lacks_leaf(walk, first);
+         first += COUNT_OF(targets)) {
         const uint32_t count = (uint32_t)smaller(walk->object->length - first, COUNT_OF(targets));
         TRY(progress_check());
         TRY(j9_read_references(walk->vm, walk->object, first, count, targets));

@@ -165,7 +165,14 @@ static enum j9_collection find_collection(const struct j9 *j9) {
     struct reader reader = j9_reader(j9);
     struct address_list threads = {0};
     enum j9_collection collection = COLLECTION_NONE;
-    if (j9_read(j9, &reader, j9->java_vm, "J9JavaVM.exclusiveAccessState") != 0) {
+    const uint64_t access = j9_read(j9, &reader, j9->java_vm, "J9JavaVM.exclusiveAccessState");
+    if (access != 0) {
+        /* Between its tasks, the balanced policy's main thread is in no GC state. */
+        if (access == j9_constant(j9, &reader, "J9_XACCESS_EXCLUSIVE") &&
+            j9_read(j9, &reader, j9->extensions, "MM_GCExtensions.gcExclusiveAccessThreadId") !=
+                0) {
+            collection = COLLECTION_RUNNING;
+        }
         j9_list_vm_threads(j9, &reader, &threads);
     }
     error_free(reader.error);

@@ -336,6 +336,20 @@ START_TEST(objects_count_once_after_a_crash_in_the_scavenger) {
 }
 END_TEST
 
+/* At the second place no thread is in a GC state, and regions are being freed. */
+static const char *const places_in_copying[] = {"MM_CopyForwardScheme::completeScan[(]+2000",
+                                                "MM_CopyForwardScheme::postProcessRegions+300"};
+
+START_TEST(objects_count_once_while_the_balanced_policy_copies) {
+    const struct dump dump = make_dump(
+        "busy", "openj9", format("%s -Xms64m --stop-in '%s'", ARRAYLETS, places_in_copying[_i]));
+    const struct outcome outcome = INQUEST(dump.core, "--json", "--no-cache", "-c", "!histo");
+    assert_status(outcome, 0);
+    assert_contains(outcome.output, "a collection was running");
+    ck_assert_int_eq(count_in(outcome.records, "Main$Kept"), planted_number(dump, "kept"));
+}
+END_TEST
+
 START_TEST(an_overwritten_header_is_reported_and_skipped) {
     const struct dump dump = layouts_dump(_i == 0 ? 0 : 3);
     const char *core = copy_core(dump.core);
@@ -403,6 +417,7 @@ SUITE(system_cores) {
     tcase_add_test(tests, a_requested_core_of_a_server_is_healthy_and_whole);
     tcase_add_test(tests, a_javacore_says_that_it_omits_virtual_threads);
     tcase_add_test(tests, objects_count_once_after_a_crash_in_the_scavenger);
+    ADD_FOR_EACH(tests, objects_count_once_while_the_balanced_policy_copies, places_in_copying);
     tcase_add_loop_test(tests, an_overwritten_header_is_reported_and_skipped, 0, 2);
     tcase_add_test(tests, another_policy_is_refused_by_name);
     tcase_add_test(tests, another_platform_is_refused_by_name);
