@@ -47,6 +47,7 @@ static const struct instant healthy[] = {
      "after_unwind"},
     /* The chunk has let go of frames that the stack does not have yet. */
     {"21", "Parallel", TRAVELLER, "ThawBase::finish_thaw", "ThawBase::finish_thaw"},
+    {newest_jdk, "Serial", TRAVELLER, "ThawBase::finish_thaw", "ThawBase::finish_thaw"},
     /* The compiled frame is gone, and the interpreted ones are empty. */
     {"8", "Serial", RELOADER, "Deoptimization::unpack_frames", "being deoptimised"},
     {"25", "G1", RELOADER, "Deoptimization::cleanup_deopt_info", "being deoptimised"},

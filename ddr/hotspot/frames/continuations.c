@@ -22,6 +22,7 @@ enum {
     THAW_SPARE_WORDS = 4,
     /* From the JavaThread to the top frame's address, in the C++ object that does a slow thaw. */
     THAW_OBJECT_WORDS = 10,
+    THAW_TOP_WORDS = 4,
     X86_RAX = 0,
     X86_RBX = 3,
 };
@@ -197,8 +198,24 @@ static uint64_t chunk_around(struct walk *walk, uint64_t address, uint64_t end) 
     return 0;
 }
 
-/* A slow thaw keeps a C++ object on the stack, which begins with the JavaThread. Further on it has
- * where the chunk's top frame lay, a count, and where the chunk's frames end. */
+/* `members` are where the chunk's top frame lay, a count, in newer VMs one more word, and where the
+ * chunk's frames end. */
+static bool read_thaw_top(struct walk *walk, const uint8_t *members, struct chunk_top *top) {
+    const uint64_t sp = load_u64(members);
+    for (uint64_t word = 2; word < THAW_TOP_WORDS; word++) {
+        const uint64_t end = load_u64(members + WORD * word);
+        if (sp < end && end - sp < LIMIT_FRAME_BYTES && sp % WORD == 0 &&
+            hotspot_heap_may_hold(walk->hotspot, sp)) {
+            *top = (struct chunk_top){chunk_around(walk, sp, end), sp};
+            if (top->chunk != 0) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/* A slow thaw keeps a C++ object on the stack, which begins with the JavaThread. */
 static bool find_slow_thaw(struct walk *walk, struct chunk_top *top) {
     const uint64_t low = walk->os_thread->registers.values[walk->process->processor->sp];
     const uint64_t words = smaller(walk_sp(walk) - low, LIMIT_FRAME_BYTES) / WORD;
@@ -208,16 +225,10 @@ static bool find_slow_thaw(struct walk *walk, struct chunk_top *top) {
         if (load_u64(stack + WORD * object) != walk->thread->java.address) {
             continue;
         }
-        for (uint64_t word = object + 2; word < smaller(object + THAW_OBJECT_WORDS, words - 2);
-             word++) {
-            const uint64_t sp = load_u64(stack + WORD * word);
-            const uint64_t end = load_u64(stack + WORD * (word + 2));
-            if (sp < end && end - sp < LIMIT_FRAME_BYTES && sp % WORD == 0 &&
-                hotspot_heap_may_hold(walk->hotspot, sp)) {
-                *top = (struct chunk_top){chunk_around(walk, sp, end), sp};
-                if (top->chunk != 0) {
-                    return true;
-                }
+        for (uint64_t word = object + 2;
+             word < object + THAW_OBJECT_WORDS && word + THAW_TOP_WORDS <= words; word++) {
+            if (read_thaw_top(walk, stack + WORD * word, top)) {
+                return true;
             }
         }
     }
