@@ -161,8 +161,10 @@ static bool starts_chain(const struct heap_map *map, const struct heap_run *run,
     return true;
 }
 
-static bool could_be_filler(const struct hotspot_class *type) {
-    return strcmp(type->java.name, "[I") == 0 || strstr(type->java.name, "Filler") != NULL;
+/* A filler's body is never cleared, nor is a stack chunk's. */
+static bool could_hold_stale_objects(const struct hotspot_class *type) {
+    return type->shape == SHAPE_STACK_CHUNK || strcmp(type->java.name, "[I") == 0 ||
+           strstr(type->java.name, "Filler") != NULL;
 }
 
 /* Text can pass for a compact header, but hardly for one with no hash, no age and no lock. */
@@ -177,7 +179,7 @@ uint64_t walk_soundly(const struct heap_map *map, const struct heap_run *run, ui
            mark_is_believable(map, load_u64(run_bytes(run, from)))) {
         const uint64_t next = from + larger(object.bytes, run->area->smallest_block);
         if (next > until &&
-            ((!could_be_filler(object.type) && could_be_new(map, run_bytes(run, until))) ||
+            ((!could_hold_stale_objects(object.type) && could_be_new(map, run_bytes(run, until))) ||
              !starts_chain(map, run, next, CHAIN_WHEN_GUESSING))) {
             break;
         }

@@ -83,8 +83,8 @@ uint64_t find_object_chain(const struct heap_map *map, const struct heap_run *ru
 
 /* Steps over believable objects from `from` to `until`, and gives `until`; or the start of the
  * first that is not believable or straddles `until`. An object may straddle it if it could be a
- * filler, since stale objects lie inside those, or if no new object begins at `until`: its end is
- * then given. */
+ * filler or a stack chunk, since stale objects lie inside those, or if no new object begins at
+ * `until`: its end is then given. */
 uint64_t walk_soundly(const struct heap_map *map, const struct heap_run *run, uint64_t from,
                       uint64_t until);
 
