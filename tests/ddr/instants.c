@@ -47,7 +47,6 @@ static const struct instant healthy[] = {
      "after_unwind"},
     /* The chunk has let go of frames that the stack does not have yet. */
     {"21", "Parallel", TRAVELLER, "ThawBase::finish_thaw", "ThawBase::finish_thaw"},
-    {newest_jdk, "Serial", TRAVELLER, "ThawBase::finish_thaw", "ThawBase::finish_thaw"},
     /* The compiled frame is gone, and the interpreted ones are empty. */
     {"8", "Serial", RELOADER, "Deoptimization::unpack_frames", "being deoptimised"},
     {"25", "G1", RELOADER, "Deoptimization::cleanup_deopt_info", "being deoptimised"},
@@ -67,6 +66,18 @@ static const struct instant healthy[] = {
 
 START_TEST(a_thread_in_a_transition_keeps_its_frames_and_objects) {
     ck_assert_str_eq(verdict_on(dump_at(&healthy[_i]), healthy[_i].jdk), "right\n");
+}
+END_TEST
+
+/* The first thaw after a freeze takes the innermost frames. */
+START_TEST(frames_that_are_being_thawed_are_still_shown) {
+    const struct dump dump = dump_at(&(struct instant){
+        newest_jdk, "Serial", TRAVELLER, "FreezeBase::finish_freeze;ThawBase::finish_thaw",
+        "ThawBase::finish_thaw"});
+    const struct outcome stack = INQUEST(dump.core, "-c", "!stack traveller-1");
+    assert_status(stack, 0);
+    assert_contains(stack.output, "ThawBase::finish_thaw");
+    assert_contains(stack.output, "Continuation.yield0");
 }
 END_TEST
 
@@ -109,6 +120,7 @@ START_TEST(a_virtual_thread_that_poses_as_its_carrier_is_still_mounted) {
 END_TEST
 
 SUITE(instants) {
+    tcase_add_test(tests, frames_that_are_being_thawed_are_still_shown);
     tcase_add_test(tests, a_virtual_thread_that_poses_as_its_carrier_is_still_mounted);
     ADD_FOR_EACH(tests, a_thread_in_a_transition_keeps_its_frames_and_objects, healthy);
     ADD_FOR_EACH(tests, a_full_collection_that_has_only_marked_gives_whole_answers, before_moving);
