@@ -284,7 +284,7 @@ START_TEST(the_trap_frame_is_that_of_the_javacore) {
     json_t *thread = only_record(ask(dump.core, "!threads main"));
     assert_contains(dump_text(dump, "javacore.txt"),
                     format("native thread ID:0x%llX,", number_of(thread, "tid")));
-    json_t *members = ask(dump.core, "!j9vmthread %s", text_of(thread, "address"));
+    json_t *members = ask(dump.core, "!j9vmthread main");
     ck_assert_str_eq(text_of(require_record(members, "name", "threadObject"), "value"),
                      text_of(thread, "object"));
 }

@@ -3,6 +3,7 @@
 
 #include "cli/query/command.h"
 #include "cli/render/page.h"
+#include "ddr/analysis/threads/target_threads.h"
 #include "ddr/model/lookup.h"
 #include "ddr/model/structures.h"
 
@@ -96,6 +97,21 @@ static struct error *emit_member(void *context, const struct structure_member *m
     return call_emit(context, &schema, values);
 }
 
+/* For the structure of a thread, "main" is that thread and not the C function. */
+static struct error *parse_base(struct call *call, const struct structure *structure,
+                                uint64_t *base) {
+    const char *word = call->arguments[1];
+    struct thread_list threads = {0};
+    const bool is_thread =
+        (strcmp(structure->name, "J9VMThread") == 0 ||
+         strcmp(structure->name, "JavaThread") == 0) &&
+        !parse_address(word, base) &&
+        succeeded(target_find_threads(call->target, word, call->notes, &threads));
+    *base = is_thread && threads.count == 1 ? threads.items[0]->address : 0;
+    VECTOR_FREE(&threads);
+    return *base != 0 ? NULL : call_parse_pointer(call, word, base);
+}
+
 static struct error *emit_members(struct call *call, const struct structure *structure) {
     struct member_query query = {.structure = structure,
                                  .statics = call->argument_count == 1,
@@ -104,7 +120,7 @@ static struct error *emit_members(struct call *call, const struct structure *str
                                  .arena = call->arena,
                                  .notes = call->notes};
     if (!query.statics) {
-        TRY(call_parse_pointer(call, call->arguments[1], &query.base));
+        TRY(parse_base(call, structure, &query.base));
         if (memory_view(&call->process->memory, query.base, 1) == NULL) {
             return memory_explain(&call->process->memory, query.base, 1);
         }
