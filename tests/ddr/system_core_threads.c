@@ -268,7 +268,8 @@ START_TEST(each_death_has_its_verdict) {
     ck_assert_str_eq(text_of(verdict, "kind"), deaths[_i].kind);
     assert_contains(text_of(verdict, "message"), deaths[_i].message);
     assert_contains(text_of(verdict, "signature"), deaths[_i].signature);
-    if (string_starts_with(deaths[_i].words, "-- ")) {
+    /* Any thread may take a signal from outside, or meet the damage in a collection. */
+    if (string_starts_with(deaths[_i].words, "-- ") && strcmp(deaths[_i].kind, "vm_error") != 0) {
         ck_assert_str_eq(text_of(verdict, "thread"), "main");
     }
 }
