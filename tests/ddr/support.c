@@ -210,12 +210,19 @@ END_TEST
 
 SUITE(support) {
     list_rows();
+    bool has_every_row = true;
     /* Row by row, since there is no room to keep all their dumps unpacked. */
     for (int row = 0; row < (int)row_count; row++) {
+        if (!jvm_is_chosen(row, (int)row_count)) {
+            has_every_row = false;
+            continue;
+        }
         tcase_add_loop_test(tests, the_verdict_names_the_store, row, row + 1);
         tcase_add_loop_test(tests, live_counts_are_those_planted, row, row + 1);
         tcase_add_loop_test(tests, statics_are_those_planted, row, row + 1);
         tcase_add_loop_test(tests, stacks_are_those_of_jcmd, row, row + 1);
     }
-    tcase_add_test(tests, the_manual_shows_these_outcomes);
+    if (has_every_row) {
+        tcase_add_test(tests, the_manual_shows_these_outcomes);
+    }
 }

@@ -15,11 +15,6 @@ struct dump {
  * `words` are the rest of dump.sh's arguments, between spaces: "-XX:+UseG1GC -- argument". */
 struct dump make_dump(const char *fixture, const char *jdk, const char *words);
 
-struct configuration {
-    const char *jdk;
-    const char *flags;
-};
-
 /* JDK 17, 21, 25 and the newest, each with G1, Parallel and Serial. */
 extern const struct configuration main_configurations[12];
 

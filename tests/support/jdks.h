@@ -28,6 +28,6 @@ const char *broad_jdk(int index);
 int broad_jdk_count(void);
 
 /* Runs `test` once for each of those, which is broad_jdk(_i). */
-#define ADD_FOR_EACH_JDK(tests, test) tcase_add_loop_test(tests, test, 0, broad_jdk_count())
+#define ADD_FOR_EACH_JDK(tests, test) add_for_rows(tests, test, broad_jdk_count(), true)
 
 #endif

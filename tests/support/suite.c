@@ -21,6 +21,18 @@ const char *format(const char *format, ...) {
     return keep(text_release(&text));
 }
 
+bool jvm_is_chosen(int row, int count) {
+    return getenv("INQUEST_FEWER_JVMS") == NULL || row % 4 == 0 || row == count - 1;
+}
+
+void add_for_rows(TCase *tests, const TTest *test, int count, bool are_jvms) {
+    for (int row = 0; row < count; row++) {
+        if (!are_jvms || jvm_is_chosen(row, count)) {
+            tcase_add_loop_test(tests, test, row, row + 1);
+        }
+    }
+}
+
 /* Check has no skipped state, so a skip travels as a failure that tests/main.c recognises. */
 void skip_test(const char *format, ...) {
     struct text reason = {0};

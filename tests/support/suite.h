@@ -24,8 +24,21 @@ struct suite_entry {
         __attribute__((used, section("inquest_suites"))) = &name##_suite;                          \
     static void add_##name##_tests(TCase *tests)
 
-/* Runs `test` once for each item of an array, with the index in `_i`. */
-#define ADD_FOR_EACH(tests, test, array) tcase_add_loop_test(tests, test, 0, (int)COUNT_OF(array))
+struct configuration {
+    const char *jdk;
+    const char *flags;
+};
+
+/* Whether this row of a table of JVMs is run. All are, unless INQUEST_FEWER_JVMS asks for only
+ * every fourth and the last, as CI does when it repeats the tests under the sanitizers. */
+bool jvm_is_chosen(int row, int count);
+
+/* Runs `test` once for each row, with its index in `_i`. */
+void add_for_rows(TCase *tests, const TTest *test, int count, bool are_jvms);
+
+#define ADD_FOR_EACH(tests, test, array)                                                           \
+    add_for_rows(tests, test, (int)COUNT_OF(array),                                                \
+                 _Generic(&(array)[0], const struct configuration *: true, default: false))
 
 /* End the test as skipped, which is counted and shown. The first fails in CI, where only a
  * missing GPU or OpenJ9 may skip a test. */
