@@ -293,7 +293,8 @@ static const char *printed_trace(struct dump dump, const char *array, int kind) 
 }
 
 START_TEST(a_throwable_prints_as_its_program_prints_it) {
-    const struct dump dump = make_dump("history", "openj9", "");
+    const struct dump dump = make_dump(
+        "history", "openj9", _i == 0 ? "" : "'-Xjit:count=0,optLevel=warm,limit={Failures*}'");
     for (int kind = 0; kind < planted_number(dump, "kinds"); kind++) {
         const char *truth = planted(dump, format("trace%d", kind));
         if (strstr(truth, "CIRCULAR") == NULL) { /* which OpenJ9 words in its own way */
@@ -313,6 +314,23 @@ START_TEST(a_requested_core_of_a_server_is_healthy_and_whole) {
     ck_assert_str_eq(outcome.errors, "");
     ck_assert_str_eq(text_of(only_record(ask(dump.core, "!crash")), "kind"), "none");
     ck_assert_uint_eq(json_array_size(records_of_type(ask(dump.core, "!diagnose"), "finding")), 0);
+}
+END_TEST
+
+START_TEST(a_javacore_says_which_cycle_can_time_out) {
+    const struct dump dump = make_dump("hangs", "openj9", "-- hung");
+    json_t *cycles = records_of_type(
+        INQUEST(format("%s/javacore.txt", dump.folder), "--json", "-c", "!deadlock").records,
+        "deadlock");
+    size_t timed = 0;
+    for (size_t index = 0; index < json_array_size(cycles); index++) {
+        json_t *cycle = json_array_get(cycles, index);
+        const bool is_timed = string_starts_with(
+            json_string_value(json_array_get(json_object_get(cycle, "threads"), 0)), "timed-");
+        ck_assert(boolean_of(cycle, "can_end") == is_timed);
+        timed += is_timed;
+    }
+    ck_assert_uint_eq(timed, 1);
 }
 END_TEST
 
@@ -413,8 +431,9 @@ SUITE(system_cores) {
     tcase_add_test(tests, the_same_objects_are_retained_as_on_hotspot);
     tcase_add_test(tests, the_heap_is_whole_at_an_out_of_memory_error);
     tcase_add_test(tests, the_process_memory_has_its_owners);
-    tcase_add_test(tests, a_throwable_prints_as_its_program_prints_it);
+    tcase_add_loop_test(tests, a_throwable_prints_as_its_program_prints_it, 0, 2);
     tcase_add_test(tests, a_requested_core_of_a_server_is_healthy_and_whole);
+    tcase_add_test(tests, a_javacore_says_which_cycle_can_time_out);
     tcase_add_test(tests, a_javacore_says_that_it_omits_virtual_threads);
     tcase_add_test(tests, objects_count_once_after_a_crash_in_the_scavenger);
     ADD_FOR_EACH(tests, objects_count_once_while_the_balanced_policy_copies, places_in_copying);
