@@ -315,19 +315,5 @@ const char *hotspot_read_symbol(const struct hotspot *hotspot, struct reader *re
     const size_t length = (uint16_t)reader_field(reader, address, hotspot->symbol_length);
     const uint8_t *bytes =
         length != 0 ? reader_view(reader, address + hotspot->symbol_body.offset, length) : NULL;
-    if (bytes == NULL) {
-        return "";
-    }
-    uint8_t all_bits = 0;
-    for (size_t index = 0; index < length; index++) {
-        all_bits |= bytes[index];
-    }
-    if (all_bits < 0x80) {
-        return arena_copy(arena, bytes, length);
-    }
-    struct text text = {0};
-    java_append_modified_utf8(&text, bytes, length);
-    const char *symbol = arena_string(arena, text_string(&text));
-    text_free(&text);
-    return symbol;
+    return bytes != NULL ? java_decode_name(arena, bytes, length) : "";
 }

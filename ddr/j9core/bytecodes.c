@@ -61,6 +61,7 @@ static void take_switch(struct cursor *code, struct java_instruction *instructio
     instruction->second = is_table ? (int32_t)take_signed(code, 4) : 1;
     const uint64_t count = (uint64_t)(take_signed(code, 4) - instruction->second + 1);
     instruction->cases = cursor_take(code, smaller(count, UINT32_MAX) * (is_table ? 4 : 8));
+    instruction->cases_are_little_endian = true;
     instruction->case_count = instruction->cases != NULL ? (uint32_t)count : 0;
 }
 
@@ -130,15 +131,6 @@ int32_t j9_instruction_start(const struct j9_method *method, int32_t index) {
         find_rewriting(method->code[index - 2]).original == OPCODE_INVOKEINTERFACE &&
         method->code[index - 1] == 0;
     return is_prefixed ? index - 2 : index;
-}
-
-struct switch_case j9_instruction_case(const struct java_instruction *instruction,
-                                       uint32_t position) {
-    const bool is_table = instruction->opcode->form == FORM_TABLE;
-    const uint8_t *entry = instruction->cases + (size_t)position * (is_table ? 4 : 8);
-    const uint32_t key = is_table ? (uint32_t)instruction->second + position : load_u32(entry);
-    return (struct switch_case){
-        (int32_t)key, instruction->index + sign_extend(load_u32(entry + (is_table ? 0 : 4)), 4)};
 }
 
 uint64_t j9_constant_kind(const struct j9 *j9, struct reader *reader, const struct j9_class *type,
@@ -239,26 +231,11 @@ void j9_append_constant(const struct j9 *j9, struct reader *reader, const struct
 
 void j9_append_operands(const struct j9 *j9, struct reader *reader, const struct j9_method *method,
                         const struct java_instruction *instruction, struct text *text) {
-    static const char array_types[] = "ZCFDBSIJ";
-    const enum operand_form form = instruction->opcode->form;
-    const uint64_t array_type = (uint64_t)instruction->operand - 4;
-    if (form == FORM_CALL_SITE) {
+    if (instruction->opcode->form == FORM_CALL_SITE) {
         append_pair(j9, reader, j9_instruction_member(j9, reader, method, instruction), text);
-    } else if (form >= FORM_SMALL_CONSTANT && form <= FORM_DIMENSIONS) {
+    } else if (instruction_names_constant(instruction)) {
         j9_append_constant(j9, reader, j9_class_of(method->java.holder),
                            (uint64_t)instruction->operand, text);
-    } else if (form == FORM_ARRAY_TYPE && array_type < strlen(array_types)) {
-        text_append(text, java_primitive_name(array_types[array_type]));
-    } else if (form == FORM_TABLE || form == FORM_LOOKUP) {
-        for (uint32_t position = 0; position < instruction->case_count; position++) {
-            const struct switch_case entry = j9_instruction_case(instruction, position);
-            text_format(text, "%" PRId32 ": %" PRId64 ", ", entry.key, entry.target);
-        }
-        text_format(text, "default: %" PRId64, instruction->operand);
-    } else if (form != FORM_NONE && form != FORM_IMPLIED_LOCAL) {
-        text_format(text, "%" PRId64, instruction->operand);
     }
-    if (form == FORM_INCREMENT || form == FORM_DIMENSIONS) {
-        text_format(text, ", %" PRId32, instruction->second);
-    }
+    instruction_append_numbers(instruction, text);
 }

@@ -65,9 +65,6 @@ bool j9_decode_instruction(const struct j9 *j9, struct reader *reader,
 /* The VM's pc for an invokeinterface points two bytes into it. */
 int32_t j9_instruction_start(const struct j9_method *method, int32_t index);
 
-struct switch_case j9_instruction_case(const struct java_instruction *instruction,
-                                       uint32_t position);
-
 uint64_t j9_constant_address(const struct j9 *j9, struct reader *reader,
                              const struct j9_class *type, uint64_t index);
 

@@ -56,21 +56,7 @@ const char *j9_read_utf8(struct reader *reader, uint64_t address, struct arena *
     const size_t length = reader_unsigned(reader, address, sizeof(uint16_t));
     const uint8_t *bytes =
         length != 0 ? reader_view(reader, address + sizeof(uint16_t), length) : NULL;
-    if (bytes == NULL) {
-        return "";
-    }
-    uint8_t all_bits = 0;
-    for (size_t index = 0; index < length; index++) {
-        all_bits |= bytes[index];
-    }
-    if (all_bits < 0x80) {
-        return arena_copy(arena, bytes, length);
-    }
-    struct text text = {0};
-    java_append_modified_utf8(&text, bytes, length);
-    const char *string = arena_string(arena, text_string(&text));
-    text_free(&text);
-    return string;
+    return bytes != NULL ? java_decode_name(arena, bytes, length) : "";
 }
 
 void j9_list_vm_threads(const struct j9 *j9, struct reader *reader, struct address_list *threads) {

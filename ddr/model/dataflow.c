@@ -256,7 +256,7 @@ static bool branch(struct flow *flow, const struct java_instruction *instruction
         merge(flow, flow->now, instruction->operand);
     }
     for (uint32_t position = 0; position < instruction->case_count; position++) {
-        merge(flow, flow->now, flow->method->switch_case(instruction, position).target);
+        merge(flow, flow->now, instruction_case(instruction, position).target);
     }
     return instruction_falls_through(instruction);
 }
@@ -297,7 +297,7 @@ static void find_meetings(struct flow *flow) {
             mark_meeting(flow, instruction.operand);
         }
         for (uint32_t position = 0; position < instruction.case_count; position++) {
-            mark_meeting(flow, flow->method->switch_case(&instruction, position).target);
+            mark_meeting(flow, instruction_case(&instruction, position).target);
         }
         if (calls_subroutine(&instruction)) {
             VECTOR_PUSH(&flow->subroutine_calls, instruction);

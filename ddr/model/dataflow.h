@@ -45,8 +45,6 @@ struct analysed_method {
     struct reader *reader; /* which keeps the first failure, of these functions too */
     bool (*decode)(const struct analysed_method *method, uint32_t index,
                    struct java_instruction *instruction);
-    struct switch_case (*switch_case)(const struct java_instruction *instruction,
-                                      uint32_t position);
     /* Of the field, method or call site that the instruction names. */
     const char *(*signature_used)(const struct analysed_method *method,
                                   const struct java_instruction *instruction);

@@ -188,6 +188,21 @@ void java_append_modified_utf8(struct text *text, const uint8_t *bytes, size_t l
     }
 }
 
+const char *java_decode_name(struct arena *arena, const uint8_t *bytes, size_t length) {
+    uint8_t all_bits = 0;
+    for (size_t index = 0; index < length; index++) {
+        all_bits |= bytes[index];
+    }
+    if (all_bits < 0x80) {
+        return arena_copy(arena, bytes, length);
+    }
+    struct text text = {0};
+    java_append_modified_utf8(&text, bytes, length);
+    const char *name = arena_string(arena, text_string(&text));
+    text_free(&text);
+    return name;
+}
+
 /* Where the characters of a string lie: in a char[], or since JDK 9 in a byte[]. */
 struct string_storage {
     struct java_object array;

@@ -19,6 +19,9 @@ void java_append_utf16(struct text *text, const uint16_t *units, size_t count);
 /* Decodes the "modified UTF-8" in which class files and VMs keep names. */
 void java_append_modified_utf8(struct text *text, const uint8_t *bytes, size_t length);
 
+/* The same, as a string in `arena`. */
+const char *java_decode_name(struct arena *arena, const uint8_t *bytes, size_t length);
+
 /* Appends at most `most_units` characters of a String, a StringBuilder or a StringBuffer. Unless
  * `length` is null, it receives how many there are in all. */
 MUST_USE struct error *java_append_string(struct vm *vm, const struct java_object *string,

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "core/base/bytes.h"
+
 const struct opcode java_opcodes[OPCODE_COUNT] = {
     {"nop", FORM_NONE, 0, 0},
     {"aconst_null", FORM_NONE, 0, 'L'},
@@ -228,5 +230,41 @@ char stack_type_of(char signature_start) {
         return 'L';
     default:
         return 'I';
+    }
+}
+
+static uint32_t load_case_word(const struct java_instruction *instruction, size_t index) {
+    const uint8_t *bytes = instruction->cases + index * sizeof(uint32_t);
+    return instruction->cases_are_little_endian ? load_u32(bytes) : (uint32_t)load_big(bytes, 4);
+}
+
+struct switch_case instruction_case(const struct java_instruction *instruction, uint32_t position) {
+    const bool is_table = instruction->opcode->form == FORM_TABLE;
+    const uint32_t key = is_table ? (uint32_t)instruction->second + position
+                                  : load_case_word(instruction, (size_t)2 * position);
+    const uint32_t offset =
+        load_case_word(instruction, is_table ? position : (size_t)2 * position + 1);
+    return (struct switch_case){(int32_t)key, instruction->index + sign_extend(offset, 4)};
+}
+
+void instruction_append_numbers(const struct java_instruction *instruction, struct text *text) {
+    static const char *const array_types[] = {"boolean", "char",  "float", "double",
+                                              "byte",    "short", "int",   "long"};
+    const enum operand_form form = instruction->opcode->form;
+    const uint64_t array_type = (uint64_t)instruction->operand - 4;
+    if (form == FORM_ARRAY_TYPE && array_type < COUNT_OF(array_types)) {
+        text_append(text, array_types[array_type]);
+    } else if (form == FORM_TABLE || form == FORM_LOOKUP) {
+        for (uint32_t position = 0; position < instruction->case_count; position++) {
+            const struct switch_case entry = instruction_case(instruction, position);
+            text_format(text, "%" PRId32 ": %" PRId64 ", ", entry.key, entry.target);
+        }
+        text_format(text, "default: %" PRId64, instruction->operand);
+    } else if (form != FORM_NONE && form != FORM_IMPLIED_LOCAL &&
+               !instruction_names_constant(instruction)) {
+        text_format(text, "%" PRId64, instruction->operand);
+    }
+    if (form == FORM_INCREMENT || form == FORM_DIMENSIONS) {
+        text_format(text, ", %" PRId32, instruction->second);
     }
 }

@@ -3,7 +3,7 @@
 #ifndef DDR_MODEL_OPCODES_H
 #define DDR_MODEL_OPCODES_H
 
-#include "core/base/common.h"
+#include "core/base/text.h"
 
 /* What follows the opcode, which also says what `operand` and `second` are. */
 enum operand_form {
@@ -96,7 +96,18 @@ struct java_instruction {
     int32_t second; /* of a table: its lowest key */
     uint32_t case_count;
     const uint8_t *cases;
+    bool cases_are_little_endian; /* a class file's are not, but a VM may have rewritten them */
 };
+
+struct switch_case instruction_case(const struct java_instruction *instruction, uint32_t position);
+
+static inline bool instruction_names_constant(const struct java_instruction *instruction) {
+    return instruction->opcode->form >= FORM_SMALL_CONSTANT &&
+           instruction->opcode->form <= FORM_DIMENSIONS;
+}
+
+/* Appends the operands, but for a constant, which only the source can spell out and comes first. */
+void instruction_append_numbers(const struct java_instruction *instruction, struct text *text);
 
 /* A row of the local variable table: `slot` has this name in [start, start + length). */
 struct method_variable {

@@ -155,35 +155,10 @@ bool bytecode_decode(const struct hotspot_method *method, struct constant_pool *
     return pool->reader.error == NULL;
 }
 
-struct switch_case instruction_case(const struct java_instruction *instruction, uint32_t position) {
-    const bool is_table = instruction->opcode->form == FORM_TABLE;
-    const uint8_t *entry = instruction->cases + (size_t)position * (is_table ? 4 : 8);
-    const uint32_t key =
-        is_table ? (uint32_t)instruction->second + position : (uint32_t)load_big(entry, 4);
-    return (struct switch_case){
-        (int32_t)key, instruction->index + sign_extend(load_big(entry + (is_table ? 0 : 4), 4), 4)};
-}
-
 void instruction_append_operands(const struct java_instruction *instruction,
                                  struct constant_pool *pool, struct text *text) {
-    static const char *const array_types[] = {"boolean", "char",  "float", "double",
-                                              "byte",    "short", "int",   "long"};
-    const enum operand_form form = instruction->opcode->form;
-    const uint64_t array_type = (uint64_t)instruction->operand - 4;
-    if (form >= FORM_SMALL_CONSTANT && form <= FORM_DIMENSIONS) {
+    if (instruction_names_constant(instruction)) {
         constant_pool_describe(pool, (uint32_t)instruction->operand, text);
-    } else if (form == FORM_ARRAY_TYPE && array_type < COUNT_OF(array_types)) {
-        text_append(text, array_types[array_type]);
-    } else if (form == FORM_TABLE || form == FORM_LOOKUP) {
-        for (uint32_t position = 0; position < instruction->case_count; position++) {
-            const struct switch_case entry = instruction_case(instruction, position);
-            text_format(text, "%" PRId32 ": %" PRId64 ", ", entry.key, entry.target);
-        }
-        text_format(text, "default: %" PRId64, instruction->operand);
-    } else if (form != FORM_NONE && form != FORM_IMPLIED_LOCAL) {
-        text_format(text, "%" PRId64, instruction->operand);
     }
-    if (form == FORM_INCREMENT || form == FORM_DIMENSIONS) {
-        text_format(text, ", %" PRId32, instruction->second);
-    }
+    instruction_append_numbers(instruction, text);
 }

@@ -12,8 +12,6 @@
 bool bytecode_decode(const struct hotspot_method *method, struct constant_pool *pool,
                      uint32_t index, struct java_instruction *instruction);
 
-struct switch_case instruction_case(const struct java_instruction *instruction, uint32_t position);
-
 /* Appends the operands, with constants spelled out. */
 void instruction_append_operands(const struct java_instruction *instruction,
                                  struct constant_pool *pool, struct text *text);

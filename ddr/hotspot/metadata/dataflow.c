@@ -46,7 +46,6 @@ static struct error *analyse(struct vm *vm, uint64_t address, uint32_t index, st
          .handler_count = method->handler_count,
          .reader = &pool.reader,
          .decode = decode,
-         .switch_case = instruction_case,
          .signature_used = signature_used,
          .constant_type = constant_type},
         method,

@@ -101,7 +101,7 @@ static void seek_beyond(struct read_search *search, const struct java_instructio
         seek_at(search, instruction->operand, slots);
     }
     for (uint32_t position = 0; position < instruction->case_count; position++) {
-        seek_at(search, j9_instruction_case(instruction, position).target, slots);
+        seek_at(search, instruction_case(instruction, position).target, slots);
     }
     if (instruction_falls_through(instruction)) {
         seek_at(search, instruction->index + instruction->length, slots);
@@ -157,14 +157,13 @@ static struct error *analyse(struct vm *vm, uint64_t address, uint32_t index, st
     struct reader reader = j9_reader(j9);
     struct arena scratch = {0};
     const struct java_method *java = &method->java;
-    const struct decoding decoding = {{address, java->full_name, java->signature,
-                                       (java->access & JAVA_ACCESS_STATIC) != 0, java->code_bytes,
-                                       java->max_locals, java->max_stack, method->handlers,
-                                       method->handler_count, &reader, decode, j9_instruction_case,
-                                       signature_used, constant_type},
-                                      j9,
-                                      method,
-                                      &scratch};
+    const struct decoding decoding = {
+        {address, java->full_name, java->signature, (java->access & JAVA_ACCESS_STATIC) != 0,
+         java->code_bytes, java->max_locals, java->max_stack, method->handlers,
+         method->handler_count, &reader, decode, signature_used, constant_type},
+        j9,
+        method,
+        &scratch};
     dataflow_analyse(&decoding.analysed, index, arena, contents);
     if (reader.error == NULL && !keeps_unread_locals(j9, &reader)) {
         uint8_t *locals = arena_copy(arena, contents->locals, contents->local_count);
