@@ -101,7 +101,7 @@ Dwarf_Frame *call_frame_at(struct image *image, uint64_t address) {
         return frame;
     }
     if (dwarf_cfi_addrframe(frames->rules, address - image->bias, &frame) != 0 &&
-        dwarf_cfi_addrframe(dwarf_getcfi(image_dwarf_with(image, "frame")), address - image->bias,
+        dwarf_cfi_addrframe(dwarf_getcfi(image_frame_dwarf(image)), address - image->bias,
                             &frame) != 0) {
         return NULL;
     }

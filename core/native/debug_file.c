@@ -122,7 +122,7 @@ static void close_dwarf(void *product) {
     dwarf_end(*(Dwarf **)product);
 }
 
-Dwarf *image_dwarf_with(struct image *image, const char *section) {
+static Dwarf *dwarf_with(struct image *image, const char *section) {
     static const struct lazy_recipe own = {sizeof(Dwarf *), open_module_dwarf, close_dwarf};
     static const struct lazy_recipe separate = {sizeof(Dwarf *), open_separate_dwarf, close_dwarf};
     if (has_debug_section(image_file(image)->elf, section)) {
@@ -131,4 +131,26 @@ Dwarf *image_dwarf_with(struct image *image, const char *section) {
     return has_debug_section(image_debug_file(image), section)
                ? *(Dwarf **)lazy_infallible(&image->lazies, &separate, image)
                : NULL;
+}
+
+static struct error *find_lines(void *owner, void *product, struct notes *notes) {
+    (void)notes;
+    *(Dwarf **)product = dwarf_with(owner, "line");
+    return NULL;
+}
+
+static struct error *find_frames(void *owner, void *product, struct notes *notes) {
+    (void)notes;
+    *(Dwarf **)product = dwarf_with(owner, "frame");
+    return NULL;
+}
+
+Dwarf *image_line_dwarf(struct image *image) {
+    static const struct lazy_recipe recipe = {sizeof(Dwarf *), find_lines, NULL};
+    return *(Dwarf **)lazy_infallible(&image->lazies, &recipe, image);
+}
+
+Dwarf *image_frame_dwarf(struct image *image) {
+    static const struct lazy_recipe recipe = {sizeof(Dwarf *), find_frames, NULL};
+    return *(Dwarf **)lazy_infallible(&image->lazies, &recipe, image);
 }

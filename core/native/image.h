@@ -98,9 +98,10 @@ char *debuginfod_fetch(const struct image *image, enum fetched_file kind);
 /* The separate file of debug information, or null. */
 Elf *image_debug_file(struct image *image);
 
-/* The DWARF of the module's file, or else of its debug file, whichever has the section that is
- * named without its ".debug_": "line" or "frame". Null if neither has. */
-Dwarf *image_dwarf_with(struct image *image, const char *section);
+/* The DWARF of the module's file, or else of its debug file, whichever has .debug_line, or
+ * .debug_frame. Null if neither has. */
+Dwarf *image_line_dwarf(struct image *image);
+Dwarf *image_frame_dwarf(struct image *image);
 
 /* The dynamic symbol table, as it lay in memory. */
 struct dynamic_symbols {

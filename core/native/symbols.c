@@ -243,7 +243,7 @@ bool native_locate(struct process *process, uint64_t address, struct native_loca
         return false;
     }
     struct image *image = image_of(location->module);
-    Dwarf *dwarf = image_dwarf_with(image, "line");
+    Dwarf *dwarf = image_line_dwarf(image);
     Dwarf_Die unit;
     if (dwarf == NULL || !find_unit(dwarf, address - image->bias, &unit)) {
         return true;
