@@ -13,7 +13,6 @@ enum {
     PIECE_BLOCKS = 1 << 15,
     PIECE_BYTES = 1 << 24,
     WORDS_AT_ONCE = 1 << 7,
-
     BYTES_AHEAD = 2048,
 };
 

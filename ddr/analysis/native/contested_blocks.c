@@ -153,7 +153,6 @@ struct error *settle_contested_blocks(struct native_tracing *tracing, uint64_t *
     election.open = vm_blocks;
     uint64_t candidates = 0;
     for (uint64_t word = 0; word < bitmap_words(tracing->graph->node_count); word++) {
-
         candidates += (uint64_t)__builtin_popcountll(vm_blocks[word]);
     }
     struct error *error = hold_election(&election, candidates);
