@@ -16,6 +16,7 @@ enum {
     LARGEST_REGION_SHIFT = 29,
     MOST_REGIONS = 1 << 24,
     YOUNG_SPACES = 3,
+    MOST_RESERVE_BYTES = 2048,
 };
 
 struct space_layout {
@@ -260,16 +261,36 @@ static void search_segment(struct free_search *search, struct area_list *tlabs) 
     }
 }
 
+static const struct heap_area *space_using(const struct area_list *spaces, size_t count,
+                                           const struct heap_area *tlab) {
+    for (size_t index = 0; index < count; index++) {
+        if (spaces->items[index].start <= tlab->start && tlab->end <= spaces->items[index].top) {
+            return &spaces->items[index];
+        }
+    }
+    return NULL;
+}
+
+/* Every TLAB has the same room beyond its `end`, for a filler and for prefetching. The variable
+ * with its size is cut off, but the TLAB that was claimed last shows it, by its space's top. */
+static uint64_t tlab_reserve(const struct area_list *spaces, const struct area_list *tlabs) {
+    uint64_t least = UINT64_MAX;
+    for (size_t number = 0; number < tlabs->count; number++) {
+        const struct heap_area *space = space_using(spaces, spaces->count, &tlabs->items[number]);
+        least = space != NULL ? smaller(least, space->top - tlabs->items[number].end) : least;
+    }
+    return least <= MOST_RESERVE_BYTES ? least : 0;
+}
+
 /* A TLAB counts only if it lies in the used part of one space. */
 static void add_tlabs_in_use(struct area_list *spaces, const struct area_list *tlabs) {
     const size_t space_count = spaces->count;
+    const uint64_t reserve = tlab_reserve(spaces, tlabs);
     for (size_t number = 0; number < tlabs->count; number++) {
-        const struct heap_area tlab = tlabs->items[number];
-        for (size_t index = 0; index < space_count; index++) {
-            if (spaces->items[index].start <= tlab.start && tlab.end <= spaces->items[index].top) {
-                VECTOR_PUSH(spaces, tlab);
-                break;
-            }
+        struct heap_area tlab = tlabs->items[number];
+        if (space_using(spaces, space_count, &tlab) != NULL) {
+            tlab.end += reserve;
+            VECTOR_PUSH(spaces, tlab);
         }
     }
 }
