@@ -232,9 +232,13 @@ static struct error *unwind_by_guess(struct process *process, const struct regis
     if (memory_view(&process->memory, pc, 1) == NULL) {
         return memory_explain(&process->memory, pc, 1);
     }
-    return error_at(ERROR_NOT_FOUND, pc,
-                    "the code at " ADDRESS_FORMAT " has no unwinding rules and no frame pointer",
-                    pc);
+    const struct module *module = module_at(process, pc);
+    return error_at(
+        ERROR_NOT_FOUND, pc,
+        "the code at " ADDRESS_FORMAT " has no unwinding rules and no frame pointer%s", pc,
+        module != NULL && module->is_incomplete
+            ? "; its file is not here or is another build: name it with --sysroot or --jdk"
+            : "");
 }
 
 /* nop; mov rsp, r12; add rsp, and then a size and the pops below. */

@@ -199,7 +199,7 @@ START_TEST(files_are_found_under_a_sysroot_and_checked) {
     ck_assert_ptr_null(find_record(outcome.records, "method", "ledger::post"));
     require_record(outcome.records, "what",
                    "the right build (this machine has another) of plain program");
-    assert_contains(outcome.output, "C frames may be missing, since");
+    assert_contains(outcome.output, "is another build: name it with --sysroot");
     assert_contains(INQUEST(plain.core, "-c", "!crash").errors, "is another build here");
     outcome = INQUEST(plain.core, "--sysroot", root, "--json", "-c", "!stack");
     ck_assert_str_eq(text_of(top_frame(outcome), "method"), "ledger::post");
