@@ -67,9 +67,15 @@ static void consider(struct pointer_batch *batch, uint32_t holder, uint64_t word
     }
 }
 
+static bool is_field(const struct java_field *field, const char *owner, const char *name) {
+    return strcmp(field->name, name) == 0 && strcmp(field->owner->name, owner) == 0;
+}
+
+/* On OpenJ9, a loader's vmRef is its J9ClassLoader, and NEXT_TID_OFFSET lies in the J9JavaVM. */
 static bool is_internal(const struct java_field *field) {
-    return field->injected || (strcmp(field->name, "eetop") == 0 &&
-                               strcmp(field->owner->name, "java.lang.Thread") == 0);
+    return field->injected || is_field(field, "java.lang.Thread", "eetop") ||
+           is_field(field, "java.lang.ClassLoader", "vmRef") ||
+           is_field(field, "java.lang.Thread$ThreadIdentifiers", "NEXT_TID_OFFSET");
 }
 
 static struct error *search_array(struct pointer_batch *batch, uint32_t node,
@@ -128,7 +134,7 @@ static void search_statics(struct pointer_batch *batch, const struct java_class 
         struct java_value value;
         if (field_is_static(field) && field_type(field) == 'J' &&
             succeeded(vm_read_static(heap->vm, field, &value))) {
-            consider(batch, node, value.bits, false);
+            consider(batch, node, value.bits, is_internal(field));
         }
     }
 }
