@@ -266,6 +266,8 @@ static const struct vm_operations operations = {
 struct error *j9_open(struct process *process, struct notes *notes, struct vm **vm) {
     struct j9 *j9 = allocate(1, sizeof(*j9));
     *j9 = (struct j9){.vm.operations = &operations, .process = process, .memory = &process->memory};
+    /* A J9MemTag comes first, and in Unsafe's blocks then the links of a J9UnsafeMemoryBlock. */
+    j9->vm.malloc_header = (struct malloc_header){.mark = 0xb1234567, .most_bytes = 48};
     struct error *error = read_vm(j9, notes);
     if (error != NULL) {
         vm_close(&j9->vm);

@@ -149,6 +149,11 @@ struct vm {
     uint32_t reference_bytes;   /* in an object; set once the classes are read */
     const char *unseen_garbage; /* why a walk of the heap misses some garbage, or null */
     bool walks_freed_space;     /* so a walk also meets stale copies; set once the spans are read */
+    /* What the VM's own wrappers of malloc put before the memory that they hand out; or zeros. */
+    struct malloc_header {
+        uint32_t mark;       /* its first four bytes */
+        uint32_t most_bytes; /* any multiple of 16 up to this may be its size */
+    } malloc_header;
 };
 
 void vm_close(struct vm *vm);

@@ -30,9 +30,7 @@ static void assert_java_suspect(json_t *suspects, const char *field, const char 
     assert_contains(text_of(suspect, "path"), format("static Main.%s (", field));
 }
 
-START_TEST(one_command_names_every_leak) {
-    const struct dump dump = leaking_dump(_i);
-    const char *jdk = block_configurations[_i].jdk;
+static void assert_every_leak_is_named(struct dump dump, const char *jdk) {
     const bool has_ffm = atoi(jdk) >= 22;
     const bool lists_files = strcmp(jdk, "arm64") != 0; /* qemu's cores do not */
     json_t *suspects = ask(dump.core, "!leaks --native");
@@ -70,6 +68,15 @@ START_TEST(one_command_names_every_leak) {
         ck_assert_int_ge(number_of(json_array_get(suspects, index - 1), "native_bytes"),
                          number_of(json_array_get(suspects, index), "native_bytes"));
     }
+}
+
+START_TEST(one_command_names_every_leak) {
+    assert_every_leak_is_named(leaking_dump(_i), block_configurations[_i].jdk);
+}
+END_TEST
+
+START_TEST(one_command_names_every_leak_on_openj9) {
+    assert_every_leak_is_named(make_dump("blocks", "openj9", "-Xmn24m -- leaks"), "openj9");
 }
 END_TEST
 
@@ -196,6 +203,7 @@ END_TEST
 
 SUITE(native_leaks) {
     ADD_FOR_EACH(tests, one_command_names_every_leak, block_configurations);
+    tcase_add_test(tests, one_command_names_every_leak_on_openj9);
     tcase_add_test(tests, blocks_name_their_owners_on_every_engine);
     tcase_add_test(tests, retained_sizes_can_include_native_bytes);
     tcase_add_test(tests, a_redacted_report_has_no_contents_of_blocks);

@@ -314,8 +314,9 @@ START_TEST(a_requested_core_of_a_server_is_healthy_and_whole) {
     ck_assert_str_eq(outcome.errors, "");
     ck_assert_str_eq(text_of(only_record(ask(dump.core, "!crash")), "kind"), "none");
     ck_assert_uint_eq(json_array_size(records_of_type(ask(dump.core, "!diagnose"), "finding")), 0);
-    /* A class's static and the loaders point at the VM's own memory, which is no suspect. */
-    json_t *suspects = ask(dump.core, "!leaks --native | !where class ~ *Class*");
+    /* A static, the loaders and stale words in buffers point at the VM's own memory, which is no
+     * suspect. */
+    json_t *suspects = ask(dump.core, "!leaks --native");
     ck_assert_uint_eq(json_array_size(records_of_type(suspects, "native_suspect")), 0);
 }
 END_TEST

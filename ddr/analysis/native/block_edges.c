@@ -68,8 +68,10 @@ struct piece_scan {
     struct link_finder finder;
     struct link_buffer *buffer;
     uint64_t link_count;
-    uint32_t *degrees; /* by node */
-    uint64_t latest;   /* the last link, and above it the node that has it */
+    struct malloc_header header;
+    const uint8_t *claims; /* by node: not 0 if Java points at it */
+    uint32_t *degrees;     /* by node */
+    uint64_t latest;       /* the last link, and above it the node that has it */
     size_t waiting;
     uint64_t words[2 * WORDS_AT_ONCE];
     uint32_t sources[2 * WORDS_AT_ONCE];
@@ -112,7 +114,7 @@ static struct error *resolve_words(struct piece_scan *scan) {
     for (size_t index = 0; index < scan->waiting; index++) {
         const uint32_t source = scan->sources[index];
         const uint32_t link =
-            find_link_in_run(scan->finder.heap, scan->runs[index], scan->words[index]);
+            find_link_in_run(&scan->finder, scan->runs[index], scan->words[index]);
         const uint64_t edge = (uint64_t)source << 32 | link;
         if (link != 0 && edge != latest && (link & ~LINK_LOOSE) != source) {
             links[count++] = link;
@@ -127,12 +129,22 @@ static struct error *resolve_words(struct piece_scan *scan) {
     return NULL;
 }
 
+/* The header may chain together all the blocks that the VM gave to Java, which would let the owner
+ * of one take its neighbours. */
+static inline uint64_t header_words(const struct piece_scan *scan, const uint8_t *bytes,
+                                    struct block block) {
+    const bool has_header = scan->header.mark != 0 && block.bytes >= scan->header.most_bytes &&
+                            scan->claims[block.number + 1] != 0 &&
+                            load_u32(bytes) == scan->header.mark;
+    return has_header ? scan->header.most_bytes / sizeof(uint64_t) : 0;
+}
+
 static inline struct error *scan_block(struct piece_scan *scan, const uint8_t *bytes,
                                        struct block block) {
     const uint64_t words = block.bytes / sizeof(uint64_t);
     const uint64_t low = scan->finder.low;
     const uint64_t span = scan->finder.span;
-    for (uint64_t place = 0; place < words;) {
+    for (uint64_t place = header_words(scan, bytes, block); place < words;) {
         size_t waiting = scan->waiting;
         for (const uint64_t end = smaller(words, place + WORDS_AT_ONCE); place < end; place++) {
             const uint64_t word = load_u64(bytes + place * sizeof(word));
@@ -155,8 +167,11 @@ static struct error *scan_piece(struct scan *scan, struct piece *piece,
     const uint64_t start = block_address_in(heap, piece->run, piece->first_block);
     const uint64_t extent = memory_extent(memory, start, piece->run->end - start);
     const uint8_t *window = memory_view(memory, start, extent);
-    struct piece_scan words = {.finder = link_finder_for(heap),
+    const struct vm *vm = scan->tracing->graph->target->vm;
+    struct piece_scan words = {.finder = link_finder_for(scan->tracing->graph),
                                .buffer = buffer,
+                               .header = vm != NULL ? vm->malloc_header : (struct malloc_header){0},
+                               .claims = scan->tracing->graph->states,
                                .degrees = scan->tracing->rows.row_starts};
     for (uint32_t number = piece->first_block; number < piece->end_block; number++) {
         struct block block = block_in_run(heap, piece->run, number);

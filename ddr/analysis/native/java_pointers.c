@@ -110,7 +110,7 @@ static struct error *search_object(struct pointer_batch *batch, uint32_t node,
 static struct error *search_nodes(void *context, uint32_t worker, uint64_t begin, uint64_t end) {
     (void)worker;
     struct pointer_search *search = context;
-    struct pointer_batch batch = {.search = search, .finder = link_finder_for(search->graph->heap)};
+    struct pointer_batch batch = {.search = search, .finder = link_finder_for(search->graph)};
     for (uint32_t node = (uint32_t)larger(begin, 1); node < end; node++) {
         const struct java_class *type = node_class(search->heap, node);
         const struct field_list *longs = &search->longs[type->index];
@@ -155,7 +155,7 @@ struct error *each_java_pointer(const struct native_graph *graph, struct traced_
     const struct class_list *classes = heap->classes;
     struct pointer_search search = {graph, heap,    allocate(classes->count, sizeof(*search.longs)),
                                     visit, context, PTHREAD_MUTEX_INITIALIZER};
-    struct pointer_batch statics = {.search = &search, .finder = link_finder_for(graph->heap)};
+    struct pointer_batch statics = {.search = &search, .finder = link_finder_for(graph)};
     for (size_t index = 0; index < classes->count; index++) {
         list_longs(classes->items[index], &search.longs[index]);
         search_statics(&statics, classes->items[index]);

@@ -74,15 +74,19 @@ struct link_finder {
     const struct block_run *run; /* the latest that was hit */
     uint64_t low;
     uint64_t span;
+    uint64_t most_header_bytes; /* a pointer to just past a header is as good as one to the start */
 };
 
-static inline struct link_finder link_finder_for(const struct native_heap *heap) {
+static inline struct link_finder link_finder_for(const struct native_graph *graph) {
+    const struct native_heap *heap = graph->heap;
+    const struct vm *vm = graph->target->vm;
     if (heap->runs.count == 0) {
         return (struct link_finder){.heap = heap};
     }
     const struct block_run *runs = heap->runs.items;
-    return (struct link_finder){heap, runs, runs->start,
-                                runs[heap->runs.count - 1].end - runs->start};
+    return (struct link_finder){
+        heap, runs, runs->start, runs[heap->runs.count - 1].end - runs->start,
+        larger(TRACKING_HEADER_BYTES, vm != NULL ? vm->malloc_header.most_bytes : 0)};
 }
 
 /* Null if the word lies in none. There is at least one. */
@@ -95,8 +99,9 @@ static inline const struct block_run *find_run(struct link_finder *finder, uint6
     return run;
 }
 
-static inline uint32_t find_link_in_run(const struct native_heap *heap, const struct block_run *run,
-                                        uint64_t word) {
+static inline uint32_t find_link_in_run(const struct link_finder *finder,
+                                        const struct block_run *run, uint64_t word) {
+    const struct native_heap *heap = finder->heap;
     const uint32_t number = block_number_at(heap, run, word);
     if (block_state_of(heap, number) != BLOCK_USED) {
         return 0;
@@ -105,18 +110,20 @@ static inline uint32_t find_link_in_run(const struct native_heap *heap, const st
     if (offset == 0) {
         return number + 1;
     }
+    const bool follows_header =
+        offset <= finder->most_header_bytes && offset % BLOCK_ALIGNMENT == 0;
     /* The allocator's own links, which linger in reused memory, lead to the next block's header. */
     const uint64_t to_next = block_address_in(heap, run, number + 1) - word;
     if (to_next == BLOCK_ALIGNMENT || to_next <= heap->header_bytes) {
-        return offset == TRACKING_HEADER_BYTES ? (number + 1) | LINK_LOOSE : 0;
+        return follows_header ? (number + 1) | LINK_LOOSE : 0;
     }
-    return offset == TRACKING_HEADER_BYTES ? number + 1 : (number + 1) | LINK_LOOSE;
+    return follows_header ? number + 1 : (number + 1) | LINK_LOOSE;
 }
 
 /* 0 unless the word points into a used block. */
 static inline uint32_t find_link(struct link_finder *finder, uint64_t word) {
     const struct block_run *run = word - finder->low < finder->span ? find_run(finder, word) : NULL;
-    return run != NULL ? find_link_in_run(finder->heap, run, word) : 0;
+    return run != NULL ? find_link_in_run(finder, run, word) : 0;
 }
 
 static inline enum held node_held(const struct native_graph *graph, uint32_t node) {

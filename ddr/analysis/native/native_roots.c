@@ -139,7 +139,7 @@ static void add_root(struct native_tracing *tracing, uint32_t link, enum area_ki
 
 static struct error *scan_area(struct native_tracing *tracing, struct area area) {
     const struct memory *memory = &tracing->graph->process->memory;
-    struct link_finder finder = link_finder_for(tracing->graph->heap);
+    struct link_finder finder = link_finder_for(tracing->graph);
     for (uint64_t start = align_up(area.range.start, sizeof(uint64_t));
          area.kind != AREA_SKIPPED && start >= area.range.start && start < area.range.end;
          start += BYTES_AT_ONCE) {
@@ -197,7 +197,7 @@ static struct error *scan_segments(struct native_tracing *tracing, const struct 
 
 static void scan_registers(struct native_tracing *tracing) {
     const struct process *process = tracing->graph->process;
-    struct link_finder finder = link_finder_for(tracing->graph->heap);
+    struct link_finder finder = link_finder_for(tracing->graph);
     for (size_t index = 0; index < process->threads.count; index++) {
         const struct registers *registers = &process->threads.items[index].registers;
         for (uint32_t number = 0; number < process->processor->register_count; number++) {
