@@ -10,7 +10,8 @@
 
 #define COMPILE_HOT "-Xjit:limit={Hot*},count=50,optLevel=hot,disableAsyncCompilation"
 
-static const char *const modes[] = {"-Xgcpolicy:gencon", "-Xgcpolicy:balanced -Xnocompressedrefs"};
+static const char *const modes[] = {"-Xgcpolicy:gencon", "-Xgcpolicy:balanced -Xnocompressedrefs",
+                                    "-Xgcpolicy:optthruput", "-Xgcpolicy:optavgpause"};
 
 static struct dump stacks_dump(size_t mode) {
     return make_dump("stacks", "openj9",
