@@ -106,7 +106,7 @@ START_TEST(fields_and_elements_are_those_planted) {
         ck_assert_int_gt(bytes, 4 * (last + 1));
         ck_assert_int_le(bytes, 4 * (last + 1) + 64);
     }
-    assert_planted_counts(dump, ask(dump.core, "!histo --live"));
+    assert_planted_counts_of(dump, ask(dump.core, "!histo --live"), 7);
     ck_assert(check_marking(dump.core));
     ck_assert_str_eq(INQUEST(dump.core, "--no-cache", "-c", "!verify").output,
                      "No damage was found.\n");
@@ -115,7 +115,7 @@ END_TEST
 
 START_TEST(live_counts_and_statics_are_those_of_hotspot) {
     const struct dump dump = roots_dump(_i);
-    assert_planted_counts(dump, ask(dump.core, "!histo --live"));
+    assert_planted_counts_of(dump, ask(dump.core, "!histo --live"), 7);
     ck_assert(check_marking(dump.core));
     json_t *statics = ask(dump.core, "!j9statics Values");
     ck_assert_int_eq(json_array_size(statics), 11);
@@ -150,7 +150,7 @@ START_TEST(a_heap_dump_has_the_same_live_objects) {
     const char *hprof = scratch_path("heap.hprof");
     ask(dump.core, "!heapdump '%s'", hprof);
     const struct dump written = {.folder = dump.folder, .core = hprof};
-    assert_planted_counts(dump, ask(hprof, "!histo --live"));
+    assert_planted_counts_of(dump, ask(hprof, "!histo --live"), 7);
     ck_assert_str_eq(print(written, "Main.NUMBERS[3][262200]"), "1835400");
 }
 END_TEST
@@ -418,7 +418,7 @@ START_TEST(the_zip_of_jpackcore_opens) {
     const char *zip = scratch_path("core.zip");
     assert_status(run_shell("%s/bin/jpackcore '%s' '%s'", require_jdk("openj9"), dump.core, zip),
                   0);
-    assert_planted_counts(dump, ask(zip, "!histo --live"));
+    assert_planted_counts_of(dump, ask(zip, "!histo --live"), 7);
 }
 END_TEST
 

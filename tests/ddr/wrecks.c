@@ -87,7 +87,7 @@ START_TEST(dead_objects_of_unloaded_classes_are_no_damage) {
     const struct dump dump =
         make_dump("wrecks", unloaders[_i].jdk,
                   format("%s -XX:+ExplicitGCInvokesConcurrent -- unload", unloaders[_i].flags));
-    ck_assert_int_gt(planted_number(dump, "unloaded"), 1000);
+    ck_assert_int_gt(planted_number(dump, "unloaded"), 1990);
     const char *const lines[] = {"!histo", "!histo --live"};
     for (size_t index = 0; index < COUNT_OF(lines); index++) {
         const struct outcome outcome = run_line(dump, lines[index]);

@@ -9,7 +9,7 @@ long long count_in(json_t *histogram, const char *class_name) {
     return row != NULL ? number_of(row, "count") : 0;
 }
 
-void assert_planted_counts(struct dump dump, json_t *histogram) {
+void assert_planted_counts_of(struct dump dump, json_t *histogram, int least_classes) {
     static const char prefix[] = "truth live.";
     int classes = 0;
     for (const char *line = strstr(dump_text(dump, "output.txt"), prefix); line != NULL;
@@ -21,7 +21,11 @@ void assert_planted_counts(struct dump dump, json_t *histogram) {
                       "%lld of %s are live, not %lld", count_in(histogram, name), name,
                       atoll(start + length + 1));
     }
-    ck_assert_int_ge(classes, 7);
+    ck_assert_int_ge(classes, least_classes);
+}
+
+void assert_planted_counts(struct dump dump, json_t *histogram) {
+    assert_planted_counts_of(dump, histogram, 26);
 }
 
 bool is_java(json_t *frame) {

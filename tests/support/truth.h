@@ -10,6 +10,9 @@ long long count_in(json_t *histogram, const char *class_name);
 /* Every count that the program reported as live.CLASS must be the histogram's. */
 void assert_planted_counts(struct dump dump, json_t *histogram);
 
+/* The same for a program that may report fewer classes than fixtures/roots. */
+void assert_planted_counts_of(struct dump dump, json_t *histogram, int least_classes);
+
 bool is_java(json_t *frame);
 
 /* The Java frames among these, none approximate, a line each as a thread dump spells them. */
