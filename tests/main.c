@@ -13,9 +13,11 @@
 #include "core/base/workers.h"
 #include "tests/support/suite.h"
 
-/* Only to end a hang: no test measures time. */
 enum {
-    TIMEOUT_SECONDS = 600
+    /* Only to end a hang: no test measures time. */
+    TIMEOUT_SECONDS = 600,
+    REPEATED_FAILURES = 10,
+    FAILURE_LENGTH = 600
 };
 
 extern const struct suite_entry *const __start_inquest_suites[];
@@ -27,6 +29,8 @@ struct tally {
     atomic_int passed;
     atomic_int failed;
     atomic_int skipped;
+    /* The last lines of a run repeat its first failures, since a long log is read from its end. */
+    char failures[REPEATED_FAILURES][FAILURE_LENGTH];
 };
 
 /* A path has to match in whole parts, so that "test" does not stand for everything. */
@@ -70,11 +74,17 @@ static bool report(TestResult *result, struct tally *tally) {
         return false;
     }
     const bool skipped = strncmp(tr_msg(result), "skipped: ", strlen("skipped: ")) == 0;
-    atomic_fetch_add(skipped ? &tally->skipped : &tally->failed, 1);
     if (skipped) {
+        tally->skipped++;
         printf("%s: %s\n", tr_tcname(result), tr_msg(result));
+        return false;
     }
-    return !skipped;
+    const int earlier = tally->failed++;
+    if (earlier < REPEATED_FAILURES) {
+        snprintf(tally->failures[earlier], FAILURE_LENGTH, "%s: %s:%d: %s", tr_tcname(result),
+                 tr_lfile(result), tr_lno(result), tr_msg(result));
+    }
+    return true;
 }
 
 static void run_suite(const struct suite_entry *entry, struct tally *tally) {
@@ -147,8 +157,16 @@ int main(int argument_count, char **arguments) {
             return 0;
         }
     }
+    int lost_runners = 0;
     for (int status = 0; wait(&status) > 0;) {
-        tally->failed += status != 0;
+        lost_runners += status != 0;
+    }
+    for (int index = 0; index < tally->failed && index < REPEATED_FAILURES; index++) {
+        printf("failed: %s\n", tally->failures[index]);
+    }
+    if (lost_runners > 0) {
+        printf("failed: %d of the processes that run suites died\n", lost_runners);
+        tally->failed += lost_runners;
     }
     printf("%d passed, %d failed, %d skipped\n", tally->passed, tally->failed, tally->skipped);
     return tally->failed > 0 || tally->passed == 0;
