@@ -50,6 +50,20 @@ GRAPH_FUNCTION uint32_t graph_degree(const struct graph *graph, uint32_t node) {
     return graph->row_starts[node + 1] - graph->row_starts[node];
 }
 
+/* The node in whose row the edge is. */
+GRAPH_FUNCTION uint32_t graph_edge_source(const struct graph *graph, uint64_t edge) {
+    uint32_t low = 0;
+    for (uint32_t high = graph->node_count; high - low > 1;) {
+        const uint32_t middle = low + (high - low) / 2;
+        if (graph_row_start(graph, middle) <= edge) {
+            low = middle;
+        } else {
+            high = middle;
+        }
+    }
+    return low;
+}
+
 /* For builders: to be called for every node, and for `node_count`. */
 GRAPH_FUNCTION void graph_set_row_start(struct graph *graph, uint32_t node, uint64_t edge) {
     graph->row_starts[node] = (uint32_t)edge;

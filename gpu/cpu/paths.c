@@ -8,16 +8,20 @@
 #include "core/base/workers.h"
 #include "gpu/cpu/cpu.h"
 #include "gpu/cpu/subset.h"
+#include "gpu/path_finder.h"
 
 enum {
     LEVEL_GRAIN = 1 << 12, /* a level of fewer nodes is not worth starting threads for */
     SORTED_SHARE = 256,    /* a level with one node in this many is worth sorting */
     LONG_ROW = 1 << 16,
     OUTBOX_NODES = 1024,
+    /* Beyond one node in this many, clearing them all is quicker than clearing each. */
+    SPARSE_SHARE = 16,
 };
 
 struct search {
     const struct graph *graph;
+    struct path_request request;
     uint32_t *previous;
     uint64_t *settled;    /* found in a level before the one that is being filled */
     uint64_t *wide_level; /* empty, but for a level that is being sorted */
@@ -44,13 +48,20 @@ static void send(struct search *search, struct outbox *outbox) {
     outbox->count = 0;
 }
 
+static inline bool is_cut(const struct search *search, const uint32_t *edge) {
+    const struct path_request *request = &search->request;
+    return (request->cut_edges != NULL &&
+            bitmap_test(request->cut_edges, (uint64_t)(edge - search->graph->edges))) ||
+           (request->cut_nodes != NULL && bitmap_test(request->cut_nodes, *edge));
+}
+
 static inline void offer(struct search *search, uint32_t source, const uint32_t *edges,
                          uint64_t count, struct outbox *outbox) {
     for (const uint32_t *edge = edges; edge < edges + count; edge++) {
         if (edge + PREFETCH_DISTANCE < edges + count) {
             __builtin_prefetch(&search->previous[edge[PREFETCH_DISTANCE]], 1);
         }
-        if (bitmap_test(search->settled, *edge)) {
+        if (bitmap_test(search->settled, *edge) || is_cut(search, edge)) {
             continue;
         }
         uint32_t *previous = &search->previous[*edge];
@@ -178,16 +189,19 @@ static struct error *settle_found(void *context, uint32_t worker, uint64_t begin
     return NULL;
 }
 
-static struct error *run(struct search *search, const uint32_t *frontier) {
-    static const char purpose[] = "the search for shortest paths";
-    const uint32_t node_count = search->graph->node_count;
-    TRY(LARGE_ALLOCATE(search->settled, bitmap_words(node_count), purpose));
-    TRY(LARGE_ALLOCATE(search->wide_level, bitmap_words(node_count), purpose));
-    TRY(LARGE_ALLOCATE(search->queue, node_count, purpose));
-    TRY(workers_for(node_count, CPU_GRAIN, settle_found, search));
-    memcpy(search->queue, frontier, search->queue_length * sizeof(*frontier));
-    uint64_t reported = 0;
-    for (uint64_t begin = 0; begin < search->queue_length;) {
+/* `*met` remembers how many of the goals have been reached. */
+static bool goals_are_met(const struct search *search, size_t *met) {
+    const struct path_request *request = &search->request;
+    while (*met < request->goal_count && search->previous[request->goals[*met]] != GRAPH_NO_NODE) {
+        ++*met;
+    }
+    return *met > 0 && *met == request->goal_count;
+}
+
+/* Expands the level that begins here in the queue, and those that follow from it. */
+static struct error *expand_queue(struct search *search, uint64_t begin) {
+    uint64_t reported = begin;
+    for (size_t met = 0; begin < search->queue_length && !goals_are_met(search, &met);) {
         const uint64_t end = search->queue_length;
         search->level = search->queue + begin;
         TRY(expand_level(search, end - begin));
@@ -199,6 +213,49 @@ static struct error *run(struct search *search, const uint32_t *frontier) {
         }
     }
     return NULL;
+}
+
+struct error *path_finder_restart(struct path_finder *finder) {
+    const uint32_t node_count = finder->graph->node_count;
+    if (!bitmap_test(finder->reached, GRAPH_ROOT) ||
+        finder->queue_length > node_count / SPARSE_SHARE) {
+        TRY(cpu_fill(finder->previous, node_count, GRAPH_NO_NODE));
+        memset(finder->reached, 0, bitmap_words(node_count) * sizeof(*finder->reached));
+        bitmap_set(finder->reached, GRAPH_ROOT);
+        finder->queue_length = 0;
+    }
+    while (finder->queue_length > 0) {
+        const uint32_t node = finder->queue[--finder->queue_length];
+        finder->previous[node] = GRAPH_NO_NODE;
+        bitmap_clear(finder->reached, node);
+    }
+    return NULL;
+}
+
+struct error *path_finder_extend(struct path_finder *finder, const struct path_request *request) {
+    struct search search = {.graph = finder->graph,
+                            .request = *request,
+                            .previous = finder->previous,
+                            .settled = finder->reached,
+                            .wide_level = finder->spare_set,
+                            .queue = finder->queue,
+                            .queue_length = finder->queue_length,
+                            .level = request->frontier};
+    struct error *error = expand_level(&search, request->frontier_count);
+    error = error != NULL ? error : expand_queue(&search, finder->queue_length);
+    finder->queue_length = search.queue_length;
+    return error;
+}
+
+static struct error *run(struct search *search, const uint32_t *frontier) {
+    static const char purpose[] = "the search for shortest paths";
+    const uint32_t node_count = search->graph->node_count;
+    TRY(LARGE_ALLOCATE(search->settled, bitmap_words(node_count), purpose));
+    TRY(LARGE_ALLOCATE(search->wide_level, bitmap_words(node_count), purpose));
+    TRY(LARGE_ALLOCATE(search->queue, node_count, purpose));
+    TRY(workers_for(node_count, CPU_GRAIN, settle_found, search));
+    memcpy(search->queue, frontier, search->queue_length * sizeof(*frontier));
+    return expand_queue(search, 0);
 }
 
 struct error *cpu_finish_paths(const struct graph *graph, const uint32_t *frontier,

@@ -26,6 +26,11 @@ static const struct leak {
      "static Main$QuoteCache.entries", "Main$QuoteCache.entries; and by thread \"main\""},
     {"busy-tree", "17", "java.util.TreeMap$Entry", "Main$Quote", 20000,
      "static Main$QuoteCache.sorted", "belongs to a java.util.TreeMap"},
+    {"shared-cache", "11", "java.util.HashMap", "Main$Quote", 20000,
+     "static Main$QuoteCache.entries", "entries; and by static Main.sink. Clearing both"},
+    /* Each quote is 16 bytes, and its array 520. */
+    {"soft-cache", "17", "java.util.HashMap", "java.lang.ref.SoftReference", 20000,
+     "static Main$QuoteCache.spare", "But 10.2 MiB of it is held only by soft references"},
 };
 
 static struct dump leak_dump(const struct leak *leak) {

@@ -4,6 +4,7 @@
 
 #include "core/base/bitmap.h"
 #include "core/base/workers.h"
+#include "gpu/path_finder.h"
 #include "tests/gpu/support/plain.h"
 #include "tests/support/run.h"
 
@@ -132,6 +133,71 @@ void assert_paths_agree(struct subject *subject) {
     }
     free(previous);
     free(expected);
+}
+
+/* An edge to node 0 leads nowhere new. */
+static uint32_t *plain_paths_around(const struct graph *graph, const struct path_request *request) {
+    struct graph rest = *graph;
+    rest.edges = allocate(graph->edge_count, sizeof(*rest.edges));
+    for (uint64_t edge = 0; edge < graph->edge_count; edge++) {
+        const bool is_cut = (request->cut_edges != NULL && bitmap_test(request->cut_edges, edge)) ||
+                            bitmap_test(request->cut_nodes, graph->edges[edge]);
+        rest.edges[edge] = is_cut ? GRAPH_ROOT : graph->edges[edge];
+    }
+    uint32_t *previous = plain_shortest_paths(&rest);
+    free(rest.edges);
+    return keep(previous);
+}
+
+static void assert_opening_agrees(struct subject *subject, struct path_finder *finder,
+                                  struct path_request request, const uint32_t *before) {
+    request.frontier = keep(allocate(subject->graph.node_count, sizeof(*request.frontier)));
+    request.frontier_count = 0;
+    request.cut_edges = NULL;
+    for (uint32_t node = 0; node < subject->graph.node_count; node++) {
+        if (bitmap_test(finder->reached, node)) {
+            request.frontier[request.frontier_count++] = node;
+        }
+    }
+    assert_ok(path_finder_extend(finder, &request));
+    const uint32_t *open = plain_paths_around(&subject->graph, &request);
+    for (uint32_t node = 1; node < subject->graph.node_count; node++) {
+        REQUIRE(subject, bitmap_test(finder->reached, node) == (open[node] != GRAPH_NO_NODE), node);
+        REQUIRE(subject, before[node] == GRAPH_NO_NODE || finder->previous[node] == before[node],
+                node);
+    }
+}
+
+void assert_path_finder_agrees(struct subject *subject) {
+    const struct graph *graph = &subject->graph;
+    const uint32_t nodes = graph->node_count;
+    uint64_t state = mix(subject->generator.seed, 1);
+    struct path_finder finder = {.graph = graph,
+                                 .previous = keep(allocate(nodes, sizeof(uint32_t))),
+                                 .reached = keep(random_set(nodes, 0, &state)),
+                                 .spare_set = keep(random_set(nodes, 0, &state)),
+                                 .queue = keep(allocate(nodes, sizeof(uint32_t)))};
+    uint32_t goal = (uint32_t)(next_random(&state) % nodes);
+    struct path_request request = {
+        .frontier = (uint32_t[]){GRAPH_ROOT},
+        .frontier_count = 1,
+        .cut_edges = keep(random_set(graph->edge_count, graph->edge_count / 10, &state)),
+        .cut_nodes = keep(random_set(nodes, nodes / 30, &state)),
+        .goals = &goal,
+        .goal_count = 1};
+    const uint32_t *expected = plain_paths_around(graph, &request);
+    assert_ok(path_finder_restart(&finder));
+    assert_ok(path_finder_extend(&finder, &request));
+    for (uint32_t node = goal; node != GRAPH_NO_NODE; node = expected[node]) {
+        REQUIRE(subject, finder.previous[node] == expected[node], node);
+    }
+    request.goal_count = 0;
+    assert_ok(path_finder_restart(&finder));
+    assert_ok(path_finder_extend(&finder, &request));
+    for (uint32_t node = 0; node < nodes; node++) {
+        REQUIRE(subject, finder.previous[node] == expected[node], node);
+    }
+    assert_opening_agrees(subject, &finder, request, expected);
 }
 
 void assert_groups_agree(struct subject *subject, uint32_t group_count, uint32_t step) {

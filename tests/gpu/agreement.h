@@ -45,6 +45,9 @@ void assert_cut_trace_agrees(struct subject *subject, uint64_t seed, uint64_t ra
 void assert_class_totals_agree(struct subject *subject);
 void assert_paths_agree(struct subject *subject);
 
+/* Around cut nodes and edges, to a goal, and on once the edges are opened. It uses no engine. */
+void assert_path_finder_agrees(struct subject *subject);
+
 /* Classes are dealt to `group_count` groups, some to none. Every `step`th group is checked. */
 void assert_groups_agree(struct subject *subject, uint32_t group_count, uint32_t step);
 

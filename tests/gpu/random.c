@@ -42,6 +42,18 @@ START_TEST(large_graphs_agree_with_the_definitions) {
 }
 END_TEST
 
+START_TEST(paths_around_cuts_agree_with_the_definition) {
+    for (uint64_t seed = 0; seed < 100; seed++) {
+        const struct recipe *recipe = seed == 0 ? &heap_shaped : &random_graph;
+        const uint32_t objects = seed < 3 ? 70000 + SCALED(130000) : (uint32_t)(mix(seed, 0) % 400);
+        struct subject subject;
+        subject_open(&subject, ENGINE_CPU, (struct generator){recipe, objects, seed});
+        assert_path_finder_agrees(&subject);
+        subject_close(&subject);
+    }
+}
+END_TEST
+
 /* As under leaked loaders: most classes have an instance or two, and some have none. */
 static void deal_many_classes(struct graph *graph, uint64_t seed) {
     graph->class_count = graph->shape_count = 2 * graph->node_count;
@@ -91,6 +103,7 @@ START_TEST(thousands_of_groups_agree_with_the_definition) {
 END_TEST
 
 SUITE(engine_random) {
+    tcase_add_test(tests, paths_around_cuts_agree_with_the_definition);
     ADD_FOR_EACH(tests, thousands_of_groups_agree_with_the_definition, engines);
     ADD_FOR_EACH(tests, small_graphs_agree_with_the_definitions, engines);
     ADD_FOR_EACH(tests, large_graphs_agree_with_the_definitions, engines);

@@ -117,19 +117,9 @@ struct marking {
 
 static void mark_source(void *context, uint64_t edge) {
     const struct marking *marking = context;
-    const struct graph *rows = object_graph_rows(marking->index->graph);
-    uint32_t low = GRAPH_ROOT;
-    uint32_t high = rows->node_count;
-    while (high - low > 1) {
-        const uint32_t middle = low + (high - low) / 2;
-        if (graph_row_start(rows, middle) <= edge) {
-            low = middle;
-        } else {
-            high = middle;
-        }
-    }
-    if (low != GRAPH_ROOT) {
-        bitmap_set(marking->holders, low);
+    const uint32_t source = graph_edge_source(object_graph_rows(marking->index->graph), edge);
+    if (source != GRAPH_ROOT) {
+        bitmap_set(marking->holders, source);
     }
 }
 

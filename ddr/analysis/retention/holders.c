@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "ddr/analysis/retention/root_path.h"
+#include "ddr/analysis/retention/sole_way.h"
 
 enum {
     /* Of many objects, so many have a say in which holder is cut next. */
@@ -26,6 +27,7 @@ struct error *holder_search_open(struct traced_heap *heap, struct holder_search 
             bitmap_set(search->live_threads, node);
         }
     }
+    TRY(all_best_paths(heap, PATHS_LASTING, &search->uncut));
     TRY(path_search_open(&search->cut, PATHS_LASTING, &search->paths));
     memcpy(search->cut.edges, search->paths.last_resorts,
            bitmap_words(heap->rows->edge_count) * sizeof(uint64_t));
@@ -185,7 +187,7 @@ static void cut_thread_locals(struct holder_search *search, const struct holder 
     class_append_name(node_class(heap, holder->to), name);
     uint32_t thread = holder->from;
     while (thread != GRAPH_ROOT && !bitmap_test(search->live_threads, thread)) {
-        thread = search->paths.previous[thread];
+        thread = search->previous[thread];
     }
     if (thread != GRAPH_ROOT) {
         text_append(name, ", as in ");
@@ -222,7 +224,7 @@ static struct error *cut_and_name(struct holder_search *search, struct holder *h
     }
     holder->name = arena_string(&heap->arena, text_string(&text));
     text_clear(&text);
-    error = error != NULL ? error : path_append_text(heap, search->paths.previous, example, &text);
+    error = error != NULL ? error : path_append_text(heap, search->previous, example, &text);
     holder->path = arena_string(&heap->arena, text_string(&text));
     text_free(&text);
     return error;
@@ -248,16 +250,30 @@ static void restore_edges(struct holder_search *search, const struct address_lis
     }
 }
 
-static struct error *trace(struct holder_search *search) {
+/* Finds what survives the cuts of `first`. Where many objects may need their paths next, the search
+ * for those would cover the heap, so it serves as the trace. */
+static struct error *trace(struct holder_search *search, const struct inquiry *first) {
     struct traced_heap *heap = search->cut.heap;
-    struct engine *engine = NULL;
+    const size_t set_bytes = bitmap_words(heap->rows->node_count) * sizeof(uint64_t);
     uint64_t *survivors = search->earlier_survivors;
     search->earlier_survivors = search->survivors;
     search->survivors = survivors;
     search->traces++;
-    TRY(target_engine(heap->target, heap->notes, &engine));
-    return engine_trace(engine, &(struct trace_request){.cut_edges = search->cut.edges}, survivors,
-                        heap->notes);
+    search->previous = NULL;
+    if (first->cuts.count == 0) {
+        search->previous = search->uncut->previous;
+        memcpy(survivors, search->uncut->firmly_held, set_bytes);
+    } else if (first->left >= VOTERS) {
+        TRY(path_search_run(&search->paths, NULL));
+        search->previous = search->paths.finder.previous;
+        memcpy(survivors, search->paths.finder.reached, set_bytes);
+    } else {
+        struct engine *engine = NULL;
+        const struct trace_request request = {.cut_edges = search->cut.edges};
+        TRY(target_engine(heap->target, heap->notes, &engine));
+        TRY(engine_trace(engine, &request, survivors, heap->notes));
+    }
+    return NULL;
 }
 
 /* Takes in what the trace has left of its objects, and decides whether to cut more. */
@@ -285,14 +301,9 @@ static void judge_trace(const struct holder_search *search, struct inquiry *inqu
 /* Appends an even sample of its survivors. */
 static void choose_voters(const struct holder_search *search, struct inquiry *inquiry,
                           struct node_list *voters) {
-    uint64_t passed_over = 0;
     inquiry->first_voter = voters->count;
-    FOR_EACH_NODE(node, search->cut.heap, inquiry->question.objects) {
-        if (bitmap_test(search->survivors, node) && passed_over-- == 0) {
-            VECTOR_PUSH(voters, node);
-            passed_over = inquiry->left / VOTERS;
-        }
-    }
+    sample_nodes(search->cut.heap, inquiry->question.objects, search->survivors,
+                 inquiry->left / VOTERS + 1, voters);
     inquiry->voter_count = voters->count - inquiry->first_voter;
 }
 
@@ -301,7 +312,7 @@ static struct error *add_commonest(struct holder_search *search, struct inquiry 
                                    const uint32_t *voters) {
     struct holder votes[VOTERS] = {0};
     for (size_t voter = 0; voter < inquiry->voter_count; voter++) {
-        TRY(choose_holder(search, search->paths.previous, voters[voter], inquiry->question.choice,
+        TRY(choose_holder(search, search->previous, voters[voter], inquiry->question.choice,
                           &votes[voter]));
     }
     size_t winner = 0;
@@ -327,7 +338,7 @@ static struct error *add_commonest(struct holder_search *search, struct inquiry 
 /* One trace and one search for paths, which serve all that are in the round. */
 static struct error *run_round(struct holder_search *search, struct inquiry *inquiries,
                                const struct inquiry *end, struct node_list *voters) {
-    TRY(trace(search));
+    TRY(trace(search, inquiries));
     for (struct inquiry *inquiry = inquiries; inquiry < end; inquiry++) {
         if (inquiry->in_round) {
             judge_trace(search, inquiry);
@@ -340,7 +351,10 @@ static struct error *run_round(struct holder_search *search, struct inquiry *inq
     if (voters->count == 0) {
         return NULL;
     }
-    TRY(path_search_run(&search->paths, voters));
+    if (search->previous == NULL) {
+        TRY(path_search_run(&search->paths, voters));
+        search->previous = search->paths.finder.previous;
+    }
     for (struct inquiry *inquiry = inquiries; inquiry < end; inquiry++) {
         if (inquiry->in_round) {
             TRY(add_commonest(search, inquiry, voters->items + inquiry->first_voter));
@@ -355,6 +369,19 @@ static bool have_same_cuts(const struct address_list *left, const struct address
             memcmp(left->items, right->items, left->count * sizeof(*left->items)) == 0);
 }
 
+/* Answers the inquiry if its cuts, which are in place, have closed the only way to its objects. */
+static struct error *answer_by_dominance(const struct holder_search *search,
+                                         struct inquiry *inquiry) {
+    struct holders *holders = inquiry->question.holders;
+    if (holders->count > 0 && inquiry->question.dominator != GRAPH_ROOT) {
+        TRY(cut_closes_sole_way(&search->cut, search->uncut->firmly_held,
+                                holders->items[holders->count - 1].to, inquiry->question.dominator,
+                                &inquiry->is_answered));
+        holders->freed = inquiry->is_answered ? inquiry->held : holders->freed;
+    }
+    return NULL;
+}
+
 /* Takes the first a step further, and with it those of the others that have cut the same. */
 static struct error *advance(struct holder_search *search, struct inquiry *first,
                              const struct inquiry *end) {
@@ -365,7 +392,10 @@ static struct error *advance(struct holder_search *search, struct inquiry *first
         bitmap_set(search->cut.edges, first->cuts.items[index]);
     }
     struct node_list voters = {0};
-    struct error *error = run_round(search, first, end, &voters);
+    struct error *error = answer_by_dominance(search, first);
+    if (error == NULL && !first->is_answered) {
+        error = run_round(search, first, end, &voters);
+    }
     VECTOR_FREE(&voters);
     restore_edges(search, &first->cuts, 0);
     return error;
@@ -391,7 +421,8 @@ struct error *find_holders_together(struct holder_search *search,
 
 struct error *find_holders(struct holder_search *search, const uint64_t *objects,
                            enum holder_choice choice, struct holders *holders) {
-    return find_holders_together(search, &(struct holder_question){objects, choice, holders}, 1);
+    return find_holders_together(
+        search, &(struct holder_question){objects, holders, choice, GRAPH_ROOT}, 1);
 }
 
 struct error *holders_also_fit(struct holder_search *search, const struct holders *holders,

@@ -46,7 +46,9 @@ enum holder_choice {
 struct holder_search {
     struct cut cut;
     struct address_list *noted_cuts; /* where the numbers of newly cut edges go */
+    const struct ranked_paths *uncut;
     struct path_search paths;
+    const uint32_t *previous; /* the paths around the present cut, or null until they are found */
     const bool *is_thread_local_entry; /* by class index */
     uint64_t *live_threads;
     uint64_t *survivors;         /* the nodes that outlive the cut of the holders last found */
@@ -63,8 +65,11 @@ MUST_USE struct error *find_holders(struct holder_search *search, const uint64_t
 
 struct holder_question {
     const uint64_t *objects;
-    enum holder_choice choice;
     struct holders *holders;
+    enum holder_choice choice;
+    /* A node that is or dominates each of the objects, or node 0. It can spare the last trace, and
+     * the search's survivors are then not those of this question. */
+    uint32_t dominator;
 };
 
 /* The same for several sets. They share traces and searches for as long as their cuts are alike. */

@@ -103,6 +103,32 @@ static uint32_t collection_of(const struct writer *writer) {
     return suspect;
 }
 
+/* Walking millions of links takes long. So a collection's own count is taken where the suspect
+ * retains exactly as many; one that was changed without a lock may be wrong about itself. */
+static struct error *count_items(const struct writer *writer, const struct java_object *collection,
+                                 uint64_t *count) {
+    static const char *const count_fields[] = {"size", "baseCount"};
+    const struct traced_heap *heap = writer->heap;
+    *count = 0;
+    for (size_t index = 0; index < heap->classes->count; index++) {
+        const struct java_class *type = heap->classes->items[index];
+        const uint64_t objects = writer->suspect->contents[index].objects;
+        if (objects > 0 && is_collection_link(type) && type->referent_strength == STRENGTH_STRONG) {
+            *count += objects;
+        }
+    }
+    for (size_t index = 0; index < COUNT_OF(count_fields) && *count > ITEMS_SAMPLED; index++) {
+        const struct java_field *field =
+            class_instance_field(collection->type, count_fields[index]);
+        struct java_value recorded = {0};
+        TRY(field != NULL ? vm_read_field(heap->vm, collection, field, &recorded) : NULL);
+        if (recorded.bits == *count) {
+            return NULL;
+        }
+    }
+    return collection_size(heap->vm, collection, count);
+}
+
 /* False, and nothing said, unless the suspect is a collection that can be read, or part of one. */
 static bool say_items(struct writer *writer) {
     struct traced_heap *heap = writer->heap;
@@ -115,7 +141,7 @@ static bool say_items(struct writer *writer) {
         error != NULL
             ? error
             : error_unless_enough(collection_each_item(heap->vm, &object, sample_item, &sample));
-    error = error != NULL ? error : collection_size(heap->vm, &object, &diagnosis->items);
+    error = error != NULL ? error : count_items(writer, &object, &diagnosis->items);
     if (error != NULL) {
         /* The caller then counts the objects under it, which needs no reading. */
         do_without(writer, error);
@@ -364,7 +390,7 @@ static void say_advice(struct writer *writer, uint32_t end) {
     if (passes_through(writer, end, "java.lang.ref.Finalizer")) {
         say_finalizers(writer);
     }
-    if (writer->suspect->soft_bytes > writer->suspect->retained / 10) {
+    if (writer->suspect->soft_bytes > 0) {
         say(writer, " But ");
         text_append_size(&writer->text, writer->suspect->soft_bytes);
         say(writer,
@@ -374,9 +400,11 @@ static void say_advice(struct writer *writer, uint32_t end) {
 
 struct error *diagnose_suspect(struct traced_heap *heap, const struct suspect *suspect,
                                struct diagnosis *diagnosis) {
-    struct writer writer = {
-        .heap = heap, .suspect = suspect, .previous = suspect->previous, .diagnosis = diagnosis};
+    const struct ranked_paths *paths = NULL;
     *diagnosis = (struct diagnosis){0};
+    TRY(all_best_paths(heap, PATHS_LASTING, &paths));
+    struct writer writer = {
+        .heap = heap, .suspect = suspect, .previous = paths->previous, .diagnosis = diagnosis};
     TRY(traced_heap_dominators(heap, &writer.tree));
     struct path path = {0};
     path_find(heap, writer.previous, suspect->node, PATH_STEPS_EXAMINED, &path);
@@ -399,9 +427,6 @@ struct error *diagnose_suspect(struct traced_heap *heap, const struct suspect *s
         say_threads(&writer, root_of_node(heap, path.items[0].node));
     }
     const uint32_t end = pins_loaders ? suspect->loader : suspect->node;
-    if (pins_loaders) {
-        keep_error(&writer, best_path(heap, PATHS_LASTING, end, &writer.previous));
-    }
     if (writer.error == NULL) {
         say_advice(&writer, end);
     }

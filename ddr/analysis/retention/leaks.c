@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/base/progress.h"
+#include "core/base/workers.h"
 #include "ddr/analysis/graph/reach.h"
 #include "ddr/analysis/objects/collections.h"
 #include "ddr/analysis/retention/merged_tree.h"
@@ -15,6 +16,8 @@ enum {
     CROWD = 3,
     /* Classes have nothing in common, and every program has many: they need a larger share. */
     CLASSES_PERCENT = 33,
+    SOFT_PERCENT = 10,
+    NODES_IN_A_PIECE = 1 << 16, /* whole words of a bitmap */
     MEMBERS_SAMPLED = 10000,
     LABEL_NONE = UINT8_MAX,
 };
@@ -22,6 +25,7 @@ enum {
 struct search {
     struct traced_heap *heap;
     const struct dominator_tree *tree;
+    const struct ranked_paths *paths;
     uint64_t least_bytes;
     struct outline outline;
     bool *descend;     /* by row */
@@ -266,24 +270,27 @@ static const bool *member_classes(struct traced_heap *heap, const struct suspect
     return fits;
 }
 
-/* Labels and marks the members of a group, and lists an even sample of them. */
-static void label_group(const struct search *search, const struct suspect *suspect, uint8_t label,
-                        uint8_t *labels, struct node_list *sample) {
-    const struct traced_heap *heap = search->heap;
-    const uint64_t stride = suspect->instances / MEMBERS_SAMPLED + 1;
-    const bool *fits = member_classes(search->heap, suspect);
-    uint64_t count = 0;
-    for (uint32_t node = 1; node < heap->rows->node_count; node++) {
-        if (fits[graph_shape(heap->rows, node)->class_index] &&
-            search->tree->parents[node] == suspect->dominator &&
-            (suspect->is_crowd || search->tree->retained[node] < search->least_bytes)) {
-            labels[node] = label;
-            bitmap_set(search->members, node);
-            if (count++ % stride == 0) {
-                VECTOR_PUSH(sample, node);
-            }
+struct labelling {
+    const struct search *search;
+    const struct suspect *group;
+    const bool *fits;
+    uint8_t label;
+    uint8_t *labels;
+};
+
+static struct error *label_members(void *context, uint32_t worker, uint64_t begin, uint64_t end) {
+    (void)worker;
+    const struct labelling work = *(const struct labelling *)context;
+    const struct search search = *work.search;
+    for (uint32_t node = (uint32_t)larger(begin, 1); node < end; node++) {
+        if (search.tree->parents[node] == work.group->dominator &&
+            work.fits[graph_shape(search.heap->rows, node)->class_index] &&
+            (work.group->is_crowd || search.tree->retained[node] < search.least_bytes)) {
+            work.labels[node] = work.label;
+            bitmap_set(search.members, node);
         }
     }
+    return NULL;
 }
 
 /* Takes the largest of the members whose paths, merged by class, carry the most bytes. */
@@ -312,7 +319,7 @@ static struct error *find_example(const struct search *search, const struct node
     struct traced_heap *heap = search->heap;
     const size_t scratch_before = heap->scratch.count;
     struct merged_tree paths;
-    struct error *error = merged_tree_open(&paths, heap, suspect->previous, GRAPH_ROOT,
+    struct error *error = merged_tree_open(&paths, heap, search->paths->previous, GRAPH_ROOT,
                                            GROUPING_CLASS, DEEPEST_SUSPECT);
     if (error == NULL) {
         choose_example(search, &paths, sample, suspect);
@@ -322,17 +329,16 @@ static struct error *find_example(const struct search *search, const struct node
     return error;
 }
 
-static struct error *explain_group(const struct search *search, const struct node_list *sample,
-                                   struct suspect *suspect) {
-    TRY(best_paths(search->heap, PATHS_LASTING, search->members, &suspect->previous));
-    return find_example(search, sample, suspect);
-}
-
 static struct error *examine_group(const struct search *search, struct suspect *suspect,
                                    uint8_t label, uint8_t *labels) {
+    struct labelling labelling = {search, suspect, member_classes(search->heap, suspect), label,
+                                  NULL};
+    labelling.labels = labels;
+    TRY(workers_for(search->heap->rows->node_count, NODES_IN_A_PIECE, label_members, &labelling));
     struct node_list sample = {0};
-    label_group(search, suspect, label, labels, &sample);
-    struct error *error = explain_group(search, &sample, suspect);
+    sample_nodes(search->heap, search->members, search->members,
+                 suspect->instances / MEMBERS_SAMPLED + 1, &sample);
+    struct error *error = find_example(search, &sample, suspect);
     VECTOR_FREE(&sample);
     return error;
 }
@@ -365,8 +371,9 @@ static struct error *find_holders_of(struct traced_heap *heap, struct suspect *s
         struct suspect *suspect = &suspects[index];
         if (suspect->type != heap->mirror_class &&
             !bitmap_test(search.live_threads, suspect->node)) {
-            questions[asked++] =
-                (struct holder_question){members[index], HOLDERS_OUTER, &suspect->holders};
+            questions[asked++] = (struct holder_question){
+                members[index], &suspect->holders, HOLDERS_OUTER,
+                suspect->instances > 1 ? suspect->dominator : suspect->node};
         }
     }
     TRY(find_holders_together(&search, questions, asked));
@@ -382,7 +389,7 @@ static struct error *find_holders_of(struct traced_heap *heap, struct suspect *s
     return NULL;
 }
 
-/* Finds each suspect's paths and holders, and labels its members with its number. */
+/* Finds each suspect's holders, and labels its members with its number. */
 static struct error *explain_suspects(struct search *search, struct suspect *suspects, size_t count,
                                       uint8_t *labels) {
     struct traced_heap *heap = search->heap;
@@ -396,7 +403,6 @@ static struct error *explain_suspects(struct search *search, struct suspect *sus
         } else {
             labels[suspect->node] = (uint8_t)(index + 1);
             bitmap_set(search->members, suspect->node);
-            TRY(best_path(heap, PATHS_LASTING, suspect->node, &suspect->previous));
         }
         members[index] = search->members;
     }
@@ -405,14 +411,44 @@ static struct error *explain_suspects(struct search *search, struct suspect *sus
     return NULL;
 }
 
-static struct error *total_contents(struct search *search, struct suspect *suspects, size_t count) {
+/* Sets each suspect's `soft_bytes` to what it retains of the nodes that are not in `held`. Returns
+ * whether that is much of any. */
+static bool weigh_unheld(const struct search *search, const uint8_t *labels, const uint64_t *held,
+                         struct suspect *suspects, size_t count) {
+    const struct graph *rows = search->heap->rows;
+    uint64_t bytes[LABEL_NONE + 1] = {0};
+    for (uint32_t node = 1; node < rows->node_count; node++) {
+        if (held[node / 64] == UINT64_MAX) {
+            node |= 63;
+        } else if (!bitmap_test(held, node)) {
+            bytes[labels[node]] += graph_shape(rows, node)->bytes;
+        }
+    }
+    bool is_much = false;
+    for (size_t index = 0; index < count; index++) {
+        const bool counts = bytes[index + 1] > suspects[index].retained * SOFT_PERCENT / 100;
+        suspects[index].soft_bytes = counts ? bytes[index + 1] : 0;
+        is_much |= counts;
+    }
+    return is_much;
+}
+
+/* What is firmly held is strongly held too, which usually spares a trace. */
+static struct error *find_soft_bytes(const struct search *search, const uint8_t *labels,
+                                     struct suspect *suspects, size_t count) {
     struct traced_heap *heap = search->heap;
-    uint8_t *labels = NULL;
-    const uint64_t *strong = NULL;
-    TRY(target_nodes_alive(heap->target, LIVENESS_STRONG, heap->notes, &strong));
-    TRY(SCRATCH_ARRAY(heap, labels, heap->rows->node_count, "the suspects' objects"));
-    labels[GRAPH_ROOT] = LABEL_NONE;
-    TRY(explain_suspects(search, suspects, count, labels));
+    if (weigh_unheld(search, labels, search->paths->firmly_held, suspects, count)) {
+        const uint64_t *strong = NULL;
+        TRY(target_nodes_alive(heap->target, LIVENESS_STRONG, heap->notes, &strong));
+        weigh_unheld(search, labels, strong, suspects, count);
+    }
+    return NULL;
+}
+
+/* Hands the members' labels down to all that they retain. */
+static struct error *total_contents(const struct search *search, uint8_t *labels,
+                                    struct suspect *suspects, size_t count) {
+    struct traced_heap *heap = search->heap;
     for (size_t index = 0; index < count; index++) {
         suspects[index].contents =
             arena_allocate(&heap->arena, heap->classes->count, sizeof(struct total));
@@ -428,7 +464,6 @@ static struct error *total_contents(struct search *search, struct suspect *suspe
             const struct shape *shape = graph_shape(heap->rows, node);
             suspect->contents[shape->class_index].objects++;
             suspect->contents[shape->class_index].bytes += shape->bytes;
-            suspect->soft_bytes += bitmap_test(strong, node) ? 0 : shape->bytes;
             if (is_loader[shape->class_index] && !is_reflection_loader(node_class(heap, node)) &&
                 suspect->loaders++ == 0) {
                 suspect->loader = node;
@@ -439,6 +474,18 @@ static struct error *total_contents(struct search *search, struct suspect *suspe
     return progress_check();
 }
 
+static struct error *examine_suspects(struct search *search, struct suspect *suspects,
+                                      size_t count) {
+    struct traced_heap *heap = search->heap;
+    uint8_t *labels = NULL;
+    TRY(all_best_paths(heap, PATHS_LASTING, &search->paths));
+    TRY(SCRATCH_ARRAY(heap, labels, heap->rows->node_count, "the suspects' objects"));
+    labels[GRAPH_ROOT] = LABEL_NONE;
+    TRY(explain_suspects(search, suspects, count, labels));
+    TRY(total_contents(search, labels, suspects, count));
+    return find_soft_bytes(search, labels, suspects, count);
+}
+
 struct error *find_suspects(struct traced_heap *heap, struct suspect *suspects, size_t *count) {
     struct search search = {.heap = heap};
     TRY(traced_heap_dominators(heap, &search.tree));
@@ -447,5 +494,5 @@ struct error *find_suspects(struct traced_heap *heap, struct suspect *suspects, 
     struct error *error = choose_suspects(&search, suspects, count);
     VECTOR_FREE(&search.outline);
     VECTOR_FREE(&search.found);
-    return error != NULL || *count == 0 ? error : total_contents(&search, suspects, *count);
+    return error != NULL || *count == 0 ? error : examine_suspects(&search, suspects, *count);
 }

@@ -25,10 +25,9 @@ struct suspect {
     bool is_crowd;          /* it includes any that are large enough to be suspects */
     bool has_many_holders;  /* too many outer ones, so `holders` are the nearest */
     uint64_t retained;
-    const uint32_t *previous; /* the paths that explain it best */
     struct class_share piled; /* the largest class among the one object's children, if any */
     struct total *contents;   /* by class index: everything that it retains */
-    uint64_t soft_bytes;      /* of that, what is reachable only through soft references */
+    uint64_t soft_bytes;      /* of that, what only soft references hold, if it is much */
     uint64_t loaders;         /* class loaders among that, */
     uint32_t loader;          /* and one of them */
     struct holders holders;   /* none for classes and live threads, which nobody need hold */

@@ -16,13 +16,6 @@ enum edge_rank {
     RANK_FINAL,
 };
 
-enum {
-    LOOK_AHEAD = 16, /* nodes of the queue, for each load that depends on another */
-    /* Beyond one node in this many, clearing them all is quicker than clearing each. */
-    SPARSE_SHARE = 16,
-    ROWS_BETWEEN_CHECKS = 256,
-};
-
 bool root_is_last_resort(const struct root *root) {
     return root->conservative || root->kind == ROOT_CODE || root->kind == ROOT_FINALIZER;
 }
@@ -64,134 +57,110 @@ struct error *last_resort_edges(struct traced_heap *heap, const uint64_t **edges
     return NULL;
 }
 
+/* All but the finder's `previous`. */
 static struct error *prepare(struct path_search *search) {
     struct traced_heap *heap = search->cut->heap;
-    memset(search->previous, 0xff, heap->rows->node_count * sizeof(*search->previous));
+    search->finder.graph = heap->rows;
     TRY(last_resort_edges(heap, &search->last_resorts));
-    TRY(SCRATCH_SET(heap, search->visited));
-    return SCRATCH_ARRAY(heap, search->queue, heap->rows->node_count, "the paths");
+    TRY(SCRATCH_ARRAY(heap, search->closed_edges, bitmap_words(heap->rows->edge_count),
+                      "the paths"));
+    TRY(SCRATCH_SET(heap, search->finder.reached));
+    TRY(SCRATCH_SET(heap, search->finder.spare_set));
+    return SCRATCH_ARRAY(heap, search->finder.queue, heap->rows->node_count, "the paths");
 }
 
 struct error *path_search_open(const struct cut *cut, enum path_preference preference,
                                struct path_search *search) {
     *search = (struct path_search){.cut = cut, .preference = preference};
-    TRY(SCRATCH_ARRAY(cut->heap, search->previous, cut->heap->rows->node_count, "the paths"));
+    TRY(SCRATCH_ARRAY(cut->heap, search->finder.previous, cut->heap->rows->node_count,
+                      "the paths"));
     return prepare(search);
 }
 
-static inline void follow(struct path_search *search, uint32_t holder, uint64_t edge) {
+/* Closes the roots, the last resorts and the cut. */
+static struct error *restart(struct path_search *search) {
     const struct cut *cut = search->cut;
-    const uint32_t node = cut->heap->rows->edges[edge];
-    if (!bitmap_test(search->visited, node) &&
-        (cut->edges == NULL || !bitmap_test(cut->edges, edge)) &&
-        (cut->nodes == NULL || !bitmap_test(cut->nodes, node))) {
-        bitmap_set(search->visited, node);
-        search->previous[node] = holder;
-        search->queue[search->reached++] = node;
+    for (uint64_t word = 0; word < bitmap_words(cut->heap->rows->edge_count); word++) {
+        search->closed_edges[word] =
+            search->last_resorts[word] | (cut->edges != NULL ? cut->edges[word] : 0);
     }
+    for (uint32_t edge = 0; edge < graph_degree(cut->heap->rows, GRAPH_ROOT); edge++) {
+        bitmap_set(search->closed_edges, edge);
+    }
+    return path_finder_restart(&search->finder);
 }
 
-static inline void follow_row(struct path_search *search, uint32_t node, enum edge_rank worst) {
-    const struct traced_heap *heap = search->cut->heap;
-    const uint64_t start = graph_row_start(heap->rows, node);
-    const uint64_t end = start + graph_degree(heap->rows, node);
-    for (uint64_t edge = start; edge < end; edge++) {
-        if (!bitmap_test(search->last_resorts, edge) || rank_of_referent(heap, node) <= worst) {
-            follow(search, node, edge);
-        }
-    }
+static bool is_cut(const struct path_search *search, uint64_t edge) {
+    return search->cut->edges != NULL && bitmap_test(search->cut->edges, edge);
 }
 
-/* A node's row start, its row and what that leads to are each asked for a step before the next. */
-static inline __attribute__((always_inline)) void look_ahead(const struct path_search *search,
-                                                             const uint32_t *nodes) {
-    const struct cut *cut = search->cut;
-    const struct graph *rows = cut->heap->rows;
-    __builtin_prefetch(&rows->row_starts[nodes[(size_t)3 * LOOK_AHEAD]]);
-    const uint64_t coming = graph_row_start(rows, nodes[(size_t)2 * LOOK_AHEAD]);
-    __builtin_prefetch(&rows->edges[coming]);
-    __builtin_prefetch(&search->last_resorts[coming / 64]);
-    __builtin_prefetch(&(cut->edges != NULL ? cut->edges : search->last_resorts)[coming / 64]);
-    /* Reading into the next row is quicker than asking where this one ends. */
-    const uint64_t first = graph_row_start(rows, nodes[LOOK_AHEAD]);
-    for (uint64_t edge = first; edge < first + 3; edge++) {
-        const uint32_t target = rows->edges[smaller(edge, rows->edge_count - 1)];
-        __builtin_prefetch(&search->visited[target / 64]);
-        __builtin_prefetch(&search->previous[target], 1);
-    }
-}
-
-/* Takes the edges of this rank that lead out of what has been reached. */
-static void admit_rank(struct path_search *search, enum edge_rank rank) {
-    const struct traced_heap *heap = search->cut->heap;
+static void open_roots(struct path_search *search, enum edge_rank rank) {
     size_t root_count = 0;
-    const struct root *roots = object_graph_roots(heap->graph, &root_count);
-    const uint64_t reached_before = search->reached;
+    const struct root *roots = object_graph_roots(search->cut->heap->graph, &root_count);
     for (size_t index = 0; index < root_count; index++) {
-        if (rank_of_root(&roots[index], search->preference) == rank) {
-            follow(search, GRAPH_ROOT, index);
-        }
-    }
-    for (uint64_t place = 0; rank >= RANK_SOFT && place < reached_before; place++) {
-        if (rank_of_referent(heap, search->queue[place]) == rank) {
-            follow_row(search, search->queue[place], rank);
+        if (rank_of_root(&roots[index], search->preference) == rank && !is_cut(search, index)) {
+            bitmap_clear(search->closed_edges, index);
         }
     }
 }
 
-/* `*met` remembers how many of the goals have been reached. */
-static bool goals_are_met(const struct path_search *search, const struct node_list *goals,
-                          size_t *met) {
-    while (goals != NULL && *met < goals->count &&
-           bitmap_test(search->visited, goals->items[*met])) {
-        ++*met;
-    }
-    return goals != NULL && *met == goals->count;
-}
-
-static void forget_paths(struct path_search *search) {
-    const uint32_t node_count = search->cut->heap->rows->node_count;
-    if (search->reached > node_count / SPARSE_SHARE) {
-        memset(search->previous, 0xff, node_count * sizeof(*search->previous));
-        memset(search->visited, 0, bitmap_words(node_count) * sizeof(*search->visited));
-        search->reached = 0;
-    }
-    while (search->reached > 0) {
-        const uint32_t node = search->queue[--search->reached];
-        search->previous[node] = GRAPH_NO_NODE;
-        bitmap_clear(search->visited, node);
-    }
-}
-
-/* Follows the rows of the queue from `head` on, for a while. Returns the new head. */
-static uint64_t advance(struct path_search *search, uint64_t head, enum edge_rank rank) {
-    struct path_search local = *search; /* so that stores to its arrays do not reload it */
-    for (const uint64_t stop = head + ROWS_BETWEEN_CHECKS; head < smaller(local.reached, stop);
-         head++) {
-        if (head + (size_t)3 * LOOK_AHEAD < local.reached) {
-            look_ahead(&local, local.queue + head);
+/* Adds to `frontier` the Reference objects of this rank that have been reached. Each has one such
+ * edge. */
+static void open_referents(struct path_search *search, enum edge_rank rank,
+                           struct node_list *frontier) {
+    const struct traced_heap *heap = search->cut->heap;
+    const uint64_t end = heap->rows->edge_count;
+    for (uint64_t edge =
+             bitmap_next(search->last_resorts, graph_degree(heap->rows, GRAPH_ROOT), end);
+         edge < end; edge = bitmap_next(search->last_resorts, edge + 1, end)) {
+        const uint32_t node =
+            is_cut(search, edge) ? GRAPH_ROOT : graph_edge_source(heap->rows, edge);
+        if (node != GRAPH_ROOT && rank_of_referent(heap, node) == rank) {
+            bitmap_clear(search->closed_edges, edge);
+            if (bitmap_test(search->finder.reached, node)) {
+                VECTOR_PUSH(frontier, node);
+            }
         }
-        follow_row(&local, local.queue[head], rank);
     }
-    search->reached = local.reached;
-    return head;
+}
+
+static bool have_paths(const struct path_search *search, const struct node_list *goals) {
+    for (size_t index = 0; index < goals->count; index++) {
+        if (search->finder.previous[goals->items[index]] == GRAPH_NO_NODE) {
+            return false;
+        }
+    }
+    return goals->count > 0;
+}
+
+/* Opens the edges of one rank after another, and follows all that is open. */
+static struct error *follow_ranks(struct path_search *search, enum edge_rank first,
+                                  enum edge_rank last, const struct node_list *goals) {
+    struct error *error = NULL;
+    for (enum edge_rank rank = first; rank <= last && error == NULL && !have_paths(search, goals);
+         rank++) {
+        struct node_list frontier = {0};
+        VECTOR_PUSH(&frontier, GRAPH_ROOT);
+        open_roots(search, rank);
+        if (rank >= RANK_SOFT) {
+            open_referents(search, rank, &frontier);
+        }
+        const struct path_request request = {frontier.items,       frontier.count,
+                                             search->closed_edges, search->cut->nodes,
+                                             goals->items,         goals->count};
+        error = path_finder_extend(&search->finder, &request);
+        VECTOR_FREE(&frontier);
+    }
+    return error;
 }
 
 struct error *path_search_run(struct path_search *search, const struct node_list *goals) {
-    forget_paths(search);
-    progress_begin("finding other paths", 0);
-    uint64_t head = 0;
-    size_t met = 0;
-    for (enum edge_rank rank = RANK_ORDINARY;
-         rank <= RANK_FINAL && !goals_are_met(search, goals, &met); rank++) {
-        admit_rank(search, rank);
-        while (head < search->reached && !goals_are_met(search, goals, &met) &&
-               !progress_cancelled()) {
-            head = advance(search, head, rank);
-        }
-    }
+    TRY(restart(search));
+    progress_begin("finding other paths", search->cut->heap->rows->node_count);
+    struct error *error = follow_ranks(search, RANK_ORDINARY, RANK_FINAL,
+                                       goals != NULL ? goals : &(struct node_list){0});
     progress_end();
-    return progress_check();
+    return error;
 }
 
 /* Whether the step to `node` may be of a rank that the search would have put off. */
@@ -213,20 +182,52 @@ static bool path_is_poor(struct traced_heap *heap, enum path_preference preferen
     return false;
 }
 
-/* This runs on one thread and is not saved, so it is only for when the engine's paths are poor. */
+static struct error *follow_all_ranks(struct path_search *search, uint64_t *firmly_held) {
+    const struct node_list no_goals = {0};
+    TRY(restart(search));
+    TRY(follow_ranks(search, RANK_ORDINARY, RANK_PASSING, &no_goals));
+    memcpy(firmly_held, search->finder.reached,
+           bitmap_words(search->finder.graph->node_count) * sizeof(*firmly_held));
+    return follow_ranks(search, RANK_DOUBTFUL, RANK_FINAL, &no_goals);
+}
+
+static struct error *find_ranked_paths(struct traced_heap *heap, enum path_preference preference,
+                                       struct ranked_paths *paths) {
+    TRY(LARGE_ALLOCATE(paths->previous, heap->rows->node_count, "the paths"));
+    TRY(LARGE_ALLOCATE(paths->firmly_held, bitmap_words(heap->rows->node_count), "the paths"));
+    const struct cut nothing = {.heap = heap};
+    struct path_search search = {
+        .cut = &nothing, .preference = preference, .finder.previous = paths->previous};
+    TRY(prepare(&search));
+    progress_begin("finding the best paths", heap->rows->node_count);
+    struct error *error = follow_all_ranks(&search, paths->firmly_held);
+    progress_end();
+    return error;
+}
+
+struct error *all_best_paths(struct traced_heap *heap, enum path_preference preference,
+                             const struct ranked_paths **paths) {
+    struct ranked_paths *kept =
+        preference == PATHS_LASTING ? &heap->lasting_paths : &heap->short_paths;
+    *paths = kept;
+    if (kept->previous != NULL) {
+        return NULL;
+    }
+    const size_t scratch_before = heap->scratch.count;
+    struct error *error = find_ranked_paths(heap, preference, kept);
+    traced_heap_release_scratch(heap, scratch_before);
+    if (error != NULL) {
+        ranked_paths_free(kept);
+    }
+    return error;
+}
+
+/* These are not saved in the index, so they are only for when the engine's paths are poor. */
 static struct error *ranked_paths(struct traced_heap *heap, enum path_preference preference,
                                   const uint32_t **previous) {
-    uint32_t **kept = preference == PATHS_LASTING ? &heap->lasting_paths : &heap->short_paths;
-    if (*kept == NULL) {
-        const size_t scratch_before = heap->scratch.count;
-        const struct cut nothing = {.heap = heap};
-        TRY(LARGE_ALLOCATE(*kept, heap->rows->node_count, "the paths"));
-        struct path_search search = {.cut = &nothing, .preference = preference, .previous = *kept};
-        TRY(prepare(&search));
-        TRY(path_search_run(&search, NULL));
-        traced_heap_release_scratch(heap, scratch_before);
-    }
-    *previous = *kept;
+    const struct ranked_paths *paths = NULL;
+    TRY(all_best_paths(heap, preference, &paths));
+    *previous = paths->previous;
     return NULL;
 }
 
@@ -259,6 +260,6 @@ struct error *best_paths_around(const struct cut *cut, const uint64_t *wanted,
     }
     struct path_search search;
     TRY(path_search_open(cut, PATHS_SHORT, &search));
-    *previous = search.previous;
+    *previous = search.finder.previous;
     return path_search_run(&search, NULL);
 }

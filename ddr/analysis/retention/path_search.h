@@ -9,6 +9,7 @@
 #define DDR_ANALYSIS_RETENTION_PATH_SEARCH_H
 
 #include "ddr/analysis/retention/cuts.h"
+#include "gpu/path_finder.h"
 
 enum path_preference {
     PATHS_SHORT,
@@ -26,6 +27,10 @@ MUST_USE struct error *best_paths(struct traced_heap *heap, enum path_preference
 MUST_USE struct error *best_path(struct traced_heap *heap, enum path_preference preference,
                                  uint32_t node, const uint32_t **previous);
 
+/* The same for all nodes. It takes a search, also where the index has the shortest paths. */
+MUST_USE struct error *all_best_paths(struct traced_heap *heap, enum path_preference preference,
+                                      const struct ranked_paths **paths);
+
 /* As best_paths with PATHS_SHORT, over nothing that has been cut. They are in the heap's scratch.
  */
 MUST_USE struct error *best_paths_around(const struct cut *cut, const uint64_t *wanted,
@@ -36,22 +41,20 @@ bool root_is_last_resort(const struct root *root);
 /* The bitmap of edges that are a last resort. It lasts until the heap is closed. */
 MUST_USE struct error *last_resort_edges(struct traced_heap *heap, const uint64_t **edges);
 
-/* A breadth-first search that can be run again as the cut grows. */
+/* A search that can be run again as the cut grows. */
 struct path_search {
     const struct cut *cut;
     enum path_preference preference;
     const uint64_t *last_resorts;
-    uint32_t *previous;
-    uint64_t *visited;
-    uint32_t *queue;
-    uint64_t reached; /* the length of the queue */
+    uint64_t *closed_edges; /* cut, or of a rank whose turn has not come */
+    struct path_finder finder;
 };
 
 /* Its arrays are in the heap's scratch. */
 MUST_USE struct error *path_search_open(const struct cut *cut, enum path_preference preference,
                                         struct path_search *search);
 
-/* Fills `previous`. Unless `goals` is null, it stops soon after it has reached them all. */
+/* Fills the finder. Unless `goals` is null, it stops soon after it has reached them all. */
 MUST_USE struct error *path_search_run(struct path_search *search, const struct node_list *goals);
 
 #endif

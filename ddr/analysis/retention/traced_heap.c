@@ -30,6 +30,12 @@ void traced_heap_release_scratch(struct traced_heap *heap, size_t kept) {
     }
 }
 
+void ranked_paths_free(struct ranked_paths *paths) {
+    large_free(paths->previous);
+    large_free(paths->firmly_held);
+    *paths = (struct ranked_paths){0};
+}
+
 void traced_heap_close(struct traced_heap *heap) {
     traced_heap_release_scratch(heap, 0);
     VECTOR_FREE(&heap->scratch);
@@ -37,8 +43,8 @@ void traced_heap_close(struct traced_heap *heap) {
     large_free(heap->weighted_tree.retained);
     large_free(heap->element_indexes);
     large_free(heap->last_resorts);
-    large_free(heap->short_paths);
-    large_free(heap->lasting_paths);
+    ranked_paths_free(&heap->short_paths);
+    ranked_paths_free(&heap->lasting_paths);
     arena_free(&heap->arena);
 }
 
@@ -168,6 +174,25 @@ struct error *traced_heap_complete_index(struct traced_heap *heap) {
     const uint32_t *previous = NULL;
     const bool saving = dominators != NULL && dominators->part != NULL && !dominators->loaded;
     return saving ? traced_heap_paths(heap, &previous) : NULL;
+}
+
+void sample_nodes(const struct traced_heap *heap, const uint64_t *set, const uint64_t *other_set,
+                  uint64_t stride, struct node_list *sample) {
+    uint64_t to_pass = 0;
+    for (uint64_t word = 0; word < bitmap_words(heap->rows->node_count); word++) {
+        uint64_t bits = set[word] & other_set[word];
+        const uint64_t count = (uint64_t)__builtin_popcountll(bits);
+        if (count <= to_pass) {
+            to_pass -= count;
+            continue;
+        }
+        for (; bits != 0; bits &= bits - 1) {
+            if (to_pass-- == 0) {
+                VECTOR_PUSH(sample, (uint32_t)(64 * word) + (uint32_t)__builtin_ctzll(bits));
+                to_pass = stride - 1;
+            }
+        }
+    }
 }
 
 const struct java_class *node_mirrored(const struct traced_heap *heap, uint32_t node) {

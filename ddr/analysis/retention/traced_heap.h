@@ -8,6 +8,15 @@
 #include "core/base/bitmap.h"
 #include "ddr/analysis/graph/object_graph.h"
 
+/* What path_search.h finds, in arrays from core/base/large.h. */
+struct ranked_paths {
+    uint32_t *previous;
+    uint64_t *firmly_held; /* the nodes that need no last resort */
+};
+
+/* Leaves it empty. */
+void ranked_paths_free(struct ranked_paths *paths);
+
 struct traced_heap {
     struct target *target;
     struct vm *vm;
@@ -27,8 +36,8 @@ struct traced_heap {
     uint32_t *element_indexes; /* by node: its place in the large array that was indexed last */
     /* What path_search.c has worked out. */
     uint64_t *last_resorts;
-    uint32_t *short_paths;
-    uint32_t *lasting_paths;
+    struct ranked_paths short_paths;
+    struct ranked_paths lasting_paths;
 };
 
 struct node_list VECTOR_OF(uint32_t);
@@ -71,6 +80,10 @@ MUST_USE struct error *traced_heap_complete_index(struct traced_heap *heap);
     for (uint32_t node = (uint32_t)bitmap_next(set, 0, (heap)->rows->node_count);                  \
          node < (heap)->rows->node_count;                                                          \
          node = (uint32_t)bitmap_next(set, node + 1, (heap)->rows->node_count))
+
+/* Appends the first of the nodes that are in both bitmaps, and every `stride`th after it. */
+void sample_nodes(const struct traced_heap *heap, const uint64_t *set, const uint64_t *other_set,
+                  uint64_t stride, struct node_list *sample);
 
 static inline const struct java_class *node_class(const struct traced_heap *heap, uint32_t node) {
     return heap->classes->items[graph_shape(heap->rows, node)->class_index];
