@@ -82,6 +82,17 @@ static void add_row(struct row row) {
     rows[row_count++] = row;
 }
 
+/* Those of this JDK in its usual mode; with a null name, all the others. */
+static void add_further_rows(const char *jdk) {
+    for (size_t index = 0; index < COUNT_OF(further_rows); index++) {
+        const struct row row = further_rows[index];
+        const bool is_usual = atoi(row.jdk) != 0 && row.mode[0] == '\0';
+        if (is_usual ? jdk != NULL && strcmp(row.jdk, jdk) == 0 : jdk == NULL) {
+            add_row(row);
+        }
+    }
+}
+
 static void list_rows(void) {
     const struct jdk *jdk;
     row_count = 0;
@@ -94,10 +105,9 @@ static void list_rows(void) {
                 add_row((struct row){jdk->name, collector->name, collector->flags, USUAL});
             }
         }
+        add_further_rows(jdk->name);
     }
-    for (size_t index = 0; index < COUNT_OF(further_rows); index++) {
-        add_row(further_rows[index]);
-    }
+    add_further_rows(NULL);
 }
 
 static const char table_heading[] =
