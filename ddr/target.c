@@ -258,7 +258,8 @@ struct error *target_process(struct target *target, struct process **process) {
         return NULL;
     }
     return target->vm != NULL
-               ? vm_lacks(target->vm, "native memory, registers or libraries: that takes a core")
+               ? vm_lacks(target->vm,
+                          "native memory, nor each thread's registers: that takes a core")
                : error_create(ERROR_UNSUPPORTED, "an Arm trace snapshot has no process: it answers "
                                                  "!etm, !trapframe, !hexdump and !disasm");
 }
