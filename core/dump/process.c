@@ -265,3 +265,19 @@ const struct file_mapping *process_mapping(const struct process *process, uint64
                : bsearch(&address, process->mappings.items, process->mappings.count,
                          sizeof(*process->mappings.items), compare_with_mapping);
 }
+
+/* The call's result, in the first register, is then EINTR or one of the kernel's ERESTART codes.
+ * For the latter, AArch64's kernel has already put the pc back on the `svc #0`. */
+bool native_thread_was_blocked(const struct process *process, const struct native_thread *thread) {
+    const uint64_t interrupted = 4;
+    const uint64_t first_restart = 512;
+    const uint64_t last_restart = 516;
+    const uint64_t supervisor_call = 0xd4000001;
+    const uint64_t code = -thread->registers.values[0];
+    const uint64_t pc = thread->registers.values[process->processor->pc];
+    uint64_t instruction = 0;
+    return code == interrupted || (first_restart <= code && code <= last_restart) ||
+           (process->processor->architecture == ARCHITECTURE_AARCH64 &&
+            memory_peek(&process->memory, pc, sizeof(uint32_t), &instruction) &&
+            instruction == supervisor_call);
+}

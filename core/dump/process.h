@@ -74,6 +74,9 @@ static inline uint64_t process_code_address(const struct process *process, uint6
            ~(process->signature_mask != 0 ? process->signature_mask | tag : UINT64_MAX << 48);
 }
 
+/* Whether the dump broke into a system call in which the thread was waiting. */
+bool native_thread_was_blocked(const struct process *process, const struct native_thread *thread);
+
 /* For a core of one thread that a process forked off to dump itself: takes on the parent's ids. */
 void process_set_parent_ids(struct process *process, uint32_t pid, uint32_t tid);
 

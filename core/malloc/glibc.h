@@ -48,15 +48,8 @@ static inline uint64_t glibc_word(const struct glibc *glibc, uint64_t address) {
     return value;
 }
 
-/* Whether a thread may have been stopped halfway through a change to the arena. A process that
- * ended itself with an arena locked has more likely met real damage there. */
 static inline bool glibc_was_interrupted(const struct glibc *glibc, uint32_t arena) {
-    const struct process *process = glibc->builder->process;
-    const struct signal_info *signal =
-        process->threads.count > 0 ? &process->threads.items[0].signal : NULL;
-    return glibc->heap->arenas.items[arena].is_locked && signal != NULL &&
-           (signal->number == 0 || signal->number == SIGNAL_STOP ||
-            (signal_was_sent(signal) && signal->sender != process->pid));
+    return glibc->heap->arenas.items[arena].was_interrupted;
 }
 
 static inline uint64_t glibc_top(const struct glibc *glibc, uint32_t arena) {

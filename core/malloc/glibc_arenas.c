@@ -4,6 +4,7 @@
 #include "core/malloc/glibc.h"
 #include "core/native/modules.h"
 
+#define SAVED_REGISTER_SLOTS 64 /* at the top of a stack */
 #define NONCONTIGUOUS_BIT 2
 #define DEFAULT_MMAP_MAX 65536
 #define FEWEST_SOUND_BINS 96
@@ -114,6 +115,42 @@ static void find_parameters(struct glibc *glibc, struct address_range data) {
     glibc->sbrk_base = glibc->has_parameters ? glibc->sbrk_base : base;
 }
 
+/* malloc's functions pass the arena on in a register, which one that they call may have saved. */
+static bool works_in(const struct glibc *glibc, const struct native_thread *thread,
+                     uint64_t arena) {
+    struct process *process = glibc->builder->process;
+    const struct processor *processor = process->processor;
+    const uint64_t *values = thread->registers.values;
+    const struct module *module = module_at(process, values[processor->pc]);
+    if (module == NULL || !module_is_glibc(module) || native_thread_was_blocked(process, thread)) {
+        return false;
+    }
+    bool has_arena = false;
+    for (uint32_t number = 0; number < processor->register_count; number++) {
+        has_arena |= values[number] == arena;
+    }
+    for (uint64_t slot = 0; slot < SAVED_REGISTER_SLOTS; slot++) {
+        has_arena |= glibc_word(glibc, values[processor->sp] + slot * WORD) == arena;
+    }
+    return has_arena;
+}
+
+/* A thread that ends the process with the lock held has met real damage, and was not interrupted.
+ */
+static bool was_interrupted(const struct glibc *glibc, uint64_t arena) {
+    const struct process *process = glibc->builder->process;
+    if ((uint32_t)glibc_word(glibc, arena) == 0 || process->threads.count == 0) {
+        return false;
+    }
+    const struct signal_info *signal = &process->threads.items[0].signal;
+    bool is_found = signal->number == 0 || signal->number == SIGNAL_STOP ||
+                    (signal_was_sent(signal) && signal->sender != process->pid);
+    for (size_t index = 1; index < process->threads.count && !is_found; index++) {
+        is_found = works_in(glibc, &process->threads.items[index], arena);
+    }
+    return is_found;
+}
+
 static void add_arenas(struct glibc *glibc, uint64_t main_arena) {
     struct address_map seen = {0};
     uint64_t address = main_arena;
@@ -130,7 +167,7 @@ static void add_arenas(struct glibc *glibc, uint64_t main_arena) {
         VECTOR_PUSH(&glibc->heap->arenas,
                     (struct malloc_arena){.address = address,
                                           .is_main = address == main_arena,
-                                          .is_locked = (uint32_t)glibc_word(glibc, address) != 0});
+                                          .was_interrupted = was_interrupted(glibc, address)});
         address = glibc_word(glibc, address + glibc->top_offset + TOP_TO_NEXT);
     } while (address != main_arena);
     address_map_free(&seen);

@@ -37,6 +37,23 @@ static bool is_loaded(struct process *process, const struct allocator *allocator
     return false;
 }
 
+/* A chunk that is being split has no header yet for its rest, so the walk skips that. */
+static void note_unread(const struct native_heap *heap, bool interrupted, struct notes *notes) {
+    uint64_t unread = 0;
+    for (size_t index = 0; index < heap->arenas.count; index++) {
+        const struct malloc_arena *arena = &heap->arenas.items[index];
+        unread += arena->was_interrupted == interrupted ? arena->unread_bytes : 0;
+    }
+    struct text size = {0};
+    text_append_size(&size, unread);
+    if (unread > 0) {
+        notes_gap(notes,
+                  "%s of malloc's heap could not be read%s, and count as neither used nor free",
+                  text_string(&size), interrupted ? " while a thread was changing it" : "");
+    }
+    text_free(&size);
+}
+
 static void note_damage(const struct native_heap *heap, struct notes *notes) {
     const struct malloc_damage *lasting = NULL;
     for (size_t index = heap->damage.count; index > 0; index--) {
@@ -48,15 +65,8 @@ static void note_damage(const struct native_heap *heap, struct notes *notes) {
         notes_gap(notes, "malloc's heap is damaged at " ADDRESS_FORMAT " (see !verify)",
                   lasting->address);
     }
-    const uint64_t unread = native_heap_totals(heap).unread_bytes;
-    if (unread > 0) {
-        struct text size = {0};
-        text_append_size(&size, unread);
-        notes_gap(notes,
-                  "%s of malloc's heap could not be read, and count as neither used nor free",
-                  text_string(&size));
-        text_free(&size);
-    }
+    note_unread(heap, false, notes);
+    note_unread(heap, true, notes);
 }
 
 static struct error *build(struct heap_builder *builder) {

@@ -33,7 +33,8 @@ struct block {
 struct malloc_arena {
     uint64_t address;
     bool is_main;
-    bool is_locked; /* a thread was inside it */
+    /* A thread was stopped inside it, perhaps halfway through a change. */
+    bool was_interrupted;
     uint64_t bytes; /* taken from the system */
     uint64_t used_bytes;
     uint64_t free_bytes;   /* in bins, fast bins and the top */

@@ -119,7 +119,32 @@ START_TEST(arenas_in_pieces_are_read_whole) {
 }
 END_TEST
 
+START_TEST(a_bystander_halfway_through_malloc_is_no_damage) {
+    const struct outcome stepped = run_shell(
+        "cc -g -O1 -pthread -Wl,-z,now -o '%1$s/bystander' fixtures/arenas/bystander.c && "
+        "cp fixtures/arenas/bystander.gdb '%1$s' && cd '%1$s' && ulimit -s 256 && "
+        "MALLOC_ARENA_MAX=1 gdb -nx -batch -iex 'set auto-solib-add off' -iex 'set debuginfod "
+        "enabled off' -ex 'set $stride = 9' -x bystander.gdb bystander >&2 && ls \"$PWD\"/core.*",
+        scratch_path(""));
+    assert_status(stepped, 0);
+    size_t unfinished = 0;
+    char *rest = keep(strdup(stepped.output));
+    for (const char *core; (core = strsep(&rest, "\n")) != NULL && *core != '\0';) {
+        struct walked walked = walk(core);
+        ck_assert_int_eq(walked.process->threads.items[0].signal.number, SIGNAL_ABRT);
+        for (size_t index = 0; index < walked.heap->damage.count; index++) {
+            const struct malloc_damage *damage = &walked.heap->damage.items[index];
+            ck_assert_msg(damage->may_be_transient, "%s: %s", core, damage->problem);
+            unfinished++;
+        }
+        finish(&walked);
+    }
+    ck_assert_uint_gt(unfinished, 0);
+}
+END_TEST
+
 SUITE(malloc) {
+    tcase_add_test(tests, a_bystander_halfway_through_malloc_is_no_damage);
     ADD_FOR_EACH(tests, arenas_in_pieces_are_read_whole, tunables);
     ADD_FOR_EACH(tests, totals_are_those_of_mallinfo, block_configurations);
     tcase_add_test(tests, a_write_to_a_cached_block_is_found);
