@@ -66,9 +66,10 @@ static int compare_addresses(const void *left, const void *right) {
     return compare_unsigned(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
-/* Where the suspect's memory could end, ascending. Compiled code counts bytes, and the VM words. */
-static void list_ends(const struct search *search, const struct suspect *suspect,
-                      const struct heap_run *run, struct address_list *ends) {
+/* Where the suspect's memory could end, above `floor`. Compiled code counts bytes, and the VM
+ * words. */
+static void add_ends(const struct search *search, const struct suspect *suspect,
+                     const struct heap_run *run, uint64_t floor, struct address_list *ends) {
     const uint64_t room = run->top - suspect->start;
     if ((run->ends_in_use && room <= INLINE_OBJECT_BYTES) || run->area->kind == AREA_HUMONGOUS) {
         VECTOR_PUSH(ends, run->top);
@@ -78,10 +79,23 @@ static void list_ends(const struct search *search, const struct suspect *suspect
         const uint64_t sizes[] = {word <= room ? WORD * word : 0, suspect->in_java ? word : 0,
                                   suspect->in_java && word == run->top ? room : 0};
         for (size_t size = 0; size < COUNT_OF(sizes); size++) {
-            if (sizes[size] != 0 && sizes[size] <= room &&
+            if (sizes[size] > floor - suspect->start && sizes[size] <= room &&
                 is_boundary(search->map, run, suspect->start + sizes[size])) {
                 VECTOR_PUSH(ends, suspect->start + sizes[size]);
             }
+        }
+    }
+}
+
+/* Ascending. The suspect may be an address inside its thread's claim, as that of a TLAB's second
+ * object is, so the ends of the thread's lower suspects count too. */
+static void list_ends(const struct search *search, const struct suspect *suspect,
+                      const struct heap_run *run, struct address_list *ends) {
+    const struct suspect *last = search->suspects.items + search->suspects.count;
+    for (const struct suspect *lower = suspect; lower < last && lower->start >= run->start;
+         lower++) {
+        if (lower->first_word == suspect->first_word) {
+            add_ends(search, lower, run, suspect->start, ends);
         }
     }
     VECTOR_SORT(ends, compare_addresses);
